@@ -8,6 +8,12 @@ class Excerpt(Struct, frozen=True, array_like=True, gc=False):
 
     header: bytes  # one "name: value" line a field
     text: bytes  # the Subject, then what a reader would see, with link hosts and attachment names
+    size: int = 0  # bytes of raw body, without white space and ">", so that delivery does not change it
+    links: int = 0  # web links that a reader would see
+    html_only: bool = False  # HTML with no plain text part
+    misleading_links: int = 0  # links whose text names another site than their target
+    attachments: int = 0  # parts that are not shown as text, inline images included
+    images: int = 0  # images that the HTML shows
 
 
 class Mail(Struct, frozen=True, gc=False):
