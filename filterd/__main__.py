@@ -1,0 +1,5 @@
+import sys
+
+from filterd.cli import main
+
+sys.exit(main())

@@ -1,0 +1,70 @@
+"""One worker's connections and buffered mail, shared by all of its doors. Each refusal is counted here."""
+
+from collections import Counter
+
+from filterd import metrics
+from filterd.config import Limits
+
+LARGE = 1 << 20
+EXEMPT = ("", "127.0.0.1", "::1", "::ffff:127.0.0.1")  # a local mail server speaks for all of its clients
+
+
+class Budget:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.clients: Counter[str] = Counter()
+        self.connections = 0
+        self.buffered = 0
+
+    def admit(self, client: str) -> bool:
+        """Count a new connection from an address, or refuse it. Call `leave` when an admitted one ends."""
+        if self.connections >= self.limits.connections:
+            metrics.LIMITED.inc("connections")
+            return False
+        if client not in EXEMPT and self.clients[client] >= self.limits.connections_per_client:
+            metrics.LIMITED.inc("connections_per_client")
+            return False
+        self.clients[client] += 1
+        self.connections += 1
+        metrics.CONNECTIONS.set(self.connections)
+        return True
+
+    def leave(self, client: str) -> None:
+        self.clients[client] -= 1
+        if not self.clients[client]:
+            del self.clients[client]
+        self.connections -= 1
+        metrics.CONNECTIONS.set(self.connections)
+
+
+class OverLimit(Exception):
+    """`message_size` is for good; `buffered` may pass if the client tries again."""
+
+    def __init__(self, limit: str) -> None:
+        super().__init__(limit)
+        self.limit = limit
+        metrics.LIMITED.inc(limit)
+
+
+class Claim:
+    """The memory of one message. Call `grow` before keeping more of it, and `release` when it is let go."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.size = 0
+
+    def grow(self, more: int) -> None:
+        budget, size = self.budget, self.size + more
+        if size > budget.limits.message_size:
+            raise OverLimit("message_size")
+        # Large messages leave a quarter free, so that ordinary mail flows however many of them come.
+        if budget.buffered + more > budget.limits.buffered * (0.75 if size > LARGE else 1):
+            raise OverLimit("buffered")
+        self.size = size
+        budget.buffered += more
+        metrics.BUFFERED.set(budget.buffered)
+
+    def release(self) -> None:
+        self.budget.buffered -= self.size
+        self.size = 0
+        metrics.BUFFERED.set(self.budget.buffered)

@@ -1,0 +1,66 @@
+"""The command line. Each command is a module with `arguments(parser)` and `run(args)`, imported only when called."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from filterd import __version__
+from filterd.errors import FilterdError, Unavailable
+
+COMMANDS = {
+    "demo": "try filterd on made-up mail, with no set-up",
+    "serve": "run the daemon",
+    "learn": "import mailboxes of ham and spam",
+    "report": "report one message as spam or ham, or forget it",
+    "check": "print the verdicts of messages",
+    "explain": "show what decided a verdict",
+    "reports": "list reports, or take them back",
+    "eval": "measure accuracy on labelled mail, without touching the live model",
+    "status": "show what the model has learned and still needs",
+    "doctor": "check the set-up, and say what to mend",
+    "rebuild": "weigh all reports again, in shuffled order",
+    "backup": "copy the reports to a file",
+    "restore": "replace the reports with those of a backup",
+    "erase": "remove one person's mail from everything that filterd keeps",
+}
+WITHOUT_RESULTS = ("demo", "serve")
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy's idle threads cost CPU, and do not survive a fork
+    parser = argparse.ArgumentParser("filterd", description="A spam filter that learns the moment a user reports.")
+    parser.add_argument("--version", action="version", version=f"filterd {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"filterd.cli.{name}")
+            command.add_argument("--config", type=Path, metavar="FILE", help="default: /etc/filterd/filterd.yaml")
+            if name not in WITHOUT_RESULTS:
+                command.add_argument("--json", action="store_true", help="print the result as JSON")
+            module.arguments(command)
+            return _run(module.run, command.parse_intermixed_args(argv[1:]))
+    parser.parse_args(argv)
+    parser.error("the command comes first, and its options after it")
+
+
+def _run(run: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> int:
+    try:
+        status = run(args)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `filterd check ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 141
+    except FilterdError as error:
+        print(f"filterd: {error}", file=sys.stderr)
+        return os.EX_TEMPFAIL if isinstance(error, Unavailable) else 1
+    except OSError as error:
+        print(f"filterd: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,55 @@
+"""What the commands share: the settings, the way to the Learner, and input and output."""
+
+import argparse
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from filterd import control, state
+from filterd.config import Settings
+from filterd.config.load import load, locate
+from filterd.errors import FilterdError
+
+
+def settings_of(args: argparse.Namespace) -> Settings:
+    return load(locate(args.config))
+
+
+@contextlib.contextmanager
+def learner_of(settings: Settings) -> Iterator[control.Asker]:
+    """The daemon's Learner (a `control.Client`) or, while the daemon is stopped, one in this process."""
+    with contextlib.closing(control.Client(settings.state)) as client:
+        try:
+            client.connect()
+        except PermissionError:
+            raise FilterdError(f"no access to {settings.state}: run this command as its owner or as root") from None
+        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+            pass
+        else:
+            yield client
+            return
+    from filterd.learner.desk import Desk  # numpy is slow to import
+
+    with state.locked(settings.state), contextlib.closing(Desk(settings)) as desk:
+        yield desk
+
+
+def message_of(path: Path | None) -> bytes:
+    """The bytes of a file or, with no path or "-", of standard input."""
+    if path and str(path) != "-":
+        return path.read_bytes()
+    if sys.stdin.isatty():
+        raise FilterdError("name a file, or send the message on standard input")
+    return sys.stdin.buffer.read()
+
+
+def show(args: argparse.Namespace, result: object, text: str) -> None:
+    print(msgspec.json.encode(result).decode() if args.json else text)
+
+
+def printable(text: str) -> str:
+    """Text from a message or a file name, made unable to steer a terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

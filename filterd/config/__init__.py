@@ -1,0 +1,127 @@
+"""The typed settings. docs/settings.md is generated from these classes."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from filterd.config.feedback import Feedback
+from filterd.config.smtp import Smtp
+from filterd.config.types import Address, Domain, Duration, Mailbox, Network, Section, Size, doc
+
+MOST_WORKERS = 64
+
+
+class Http(Section):
+    """The API, the metrics and the review page."""
+
+    listen: Annotated[Address, doc("There is no TLS here: put a web server in front to leave the host.")] = Address(
+        "127.0.0.1:11380"
+    )
+
+
+class Milter(Section):
+    """The milter door for Postfix and Sendmail. It is off unless named."""
+
+    listen: Annotated[Address, doc("Where the mail server connects.")]
+
+
+class Spamd(Section):
+    """The door that speaks SpamAssassin's spamd protocol. It is off unless named."""
+
+    listen: Annotated[Address, doc("Where spamc, Exim or Haraka connects.")]
+    allow_tell: Annotated[
+        bool, doc("Accept reports (`spamc -L`). The protocol has no authentication, so whoever can connect can teach.")
+    ] = False
+
+
+class Thresholds(Section):
+    """Scores at which the verdict changes. The scale itself starts strict and relaxes as reports accumulate."""
+
+    unsure: Annotated[float, doc("From this score the verdict is `unsure`.", ge=-99, le=99)] = 2.5
+    spam: Annotated[float, doc("From this score the verdict is `spam`.", ge=1, le=99)] = 5.0
+    reject: Annotated[float, doc("With `action: reject`, spam from this score is refused.", ge=1, le=100)] = 10.0
+
+
+class Entries(Section):
+    senders: Annotated[tuple[Mailbox, ...], doc("Addresses in From; for blocking, the envelope sender too.")] = ()
+    domains: Annotated[tuple[Domain, ...], doc("The same by domain, with its subdomains.")] = ()
+    recipients: Annotated[tuple[Mailbox, ...], doc("Counts when all recipients of the message are listed.")] = ()
+    networks: Annotated[tuple[Network, ...], doc("Where the client is.")] = ()
+
+
+class Lists(Section):
+    """Entries that overrule the model."""
+
+    allow: Annotated[Entries, doc("Always ham. A sender or domain counts only when it is vouched for.")] = Entries()
+    block: Annotated[Entries, doc("Always spam.")] = Entries()
+    trusted_hosts: Annotated[
+        tuple[Domain, ...],
+        doc("Your servers whose Authentication-Results vouch for From. They must remove forged fields in their name."),
+    ] = ()
+    trusted_networks: Annotated[tuple[Network, ...], doc("Clients that vouch for From by sending the mail.")] = ()
+
+    def __post_init__(self) -> None:
+        if (self.allow.senders or self.allow.domains) and not (self.trusted_hosts or self.trusted_networks):
+            raise ValueError("anyone can forge From, so allowed senders need trusted_hosts or trusted_networks")
+
+
+class Limits(Section):
+    """What a client may ask of any door. Past a limit it gets a quick refusal."""
+
+    message_size: Annotated[Size, doc("The largest message.")] = Size("64MB")
+    recipients: Annotated[int, doc("Recipients of one message.", ge=100)] = 1000  # RFC 5321 4.5.3.1.8
+    connections: Annotated[int, doc("Open connections in each worker.", ge=1)] = 2000
+    connections_per_client: Annotated[
+        int, doc("Open connections from one address in each worker. This host itself is exempt.", ge=1)
+    ] = 100
+    buffered: Annotated[Size, doc("Mail held in memory at once, in each worker.")] = Size("256MB")
+    idle_time: Annotated[Duration, doc("How long a client may stay silent.")] = Duration("5m")  # RFC 5321 4.5.3.2.7
+    message_time: Annotated[Duration, doc("How long a client may take over one whole message.")] = Duration("30m")
+
+
+class Learning(Section):
+    """What the filter accepts as teaching, and how much of it is kept."""
+
+    max_reports: Annotated[int, doc("Beyond this many, the oldest reports expire.", ge=100, le=1_000_000)] = 200_000
+    daily_cap: Annotated[
+        float,
+        doc("What one user can teach in 24 hours, in corrected mistakes. Agreeing with the model is free.", gt=0),
+    ] = 10.0
+    ignore: Annotated[tuple[str, ...], doc("Reporters whose reports are refused.")] = ()
+    mixed_features: Annotated[bool, doc("Add a message's yes/no facts and numbers to the evidence.")] = False
+    snapshot_interval: Annotated[Duration, doc("How often changed counts are saved.")] = Duration("5m")
+
+
+class History(Section):
+    """Excerpts of recent mail, kept so that a report can name an id and the review page has something to show."""
+
+    enabled: Annotated[bool, doc("Turning it off also deletes this host's history file.")] = True
+    max_age: Annotated[Duration, doc("Older messages are deleted.")] = Duration("14d")
+    max_messages: Annotated[int, doc("Beyond this many, the oldest are deleted.", ge=1)] = 200_000
+
+
+class Settings(Section):
+    state: Annotated[Path, doc("The folder for the ledger, snapshot, history and tokens.")] = Path("/var/lib/filterd")
+    workers: Annotated[int, doc("Processes that score mail.", ge=1, le=MOST_WORKERS)] = 1
+    database: Annotated[
+        str | None, doc("A `postgresql://` URL, for hosts that share one model. Otherwise SQLite under `state`.")
+    ] = None
+    action: Annotated[
+        Literal["observe", "headers", "reject"],
+        doc("`observe` adds X-Filterd alone, `headers` the X-Spam fields too, and `reject` also refuses clear spam."),
+    ] = "headers"
+    thresholds: Thresholds = Thresholds()
+    smtp: Smtp = Smtp()
+    http: Http = Http()
+    milter: Milter | None = None
+    spamd: Spamd | None = None
+    lists: Lists = Lists()
+    limits: Limits = Limits()
+    learning: Learning = Learning()
+    feedback: Feedback = Feedback()
+    history: History = History()
+
+    def __post_init__(self) -> None:
+        if self.database and not self.database.startswith(("postgresql://", "postgres://")):
+            raise ValueError("database: expected a URL that starts with postgresql://")
+        if self.limits.buffered < 2 * self.limits.message_size:
+            raise ValueError("limits.buffered: must be at least twice limits.message_size")

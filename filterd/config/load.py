@@ -1,0 +1,78 @@
+"""From a YAML file to Settings. Whatever is wrong with the file is said in one line."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from filterd.config import Settings
+from filterd.errors import FilterdError
+
+DEFAULT = Path("/etc/filterd/filterd.yaml")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """A key given twice is an error, where PyYAML would drop the first. A key with no value is left out."""
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}
+
+
+def locate(given: Path | None) -> Path | None:
+    """The file named on the command line, or by FILTERD_CONFIG, or the default one if it exists."""
+    named = given or os.environ.get("FILTERD_CONFIG")
+    return Path(named).absolute() if named else DEFAULT if DEFAULT.exists() else None
+
+
+def load(path: Path | None) -> Settings:
+    if path is None:
+        return Settings()
+
+    def parse(kind: type, value: object) -> object:
+        if kind is not Path:
+            return kind(value)
+        if not isinstance(value, str) or not value.strip():
+            raise ValueError(f"expected a path, got {value!r}")
+        return path.parent / Path(os.path.expandvars(value)).expanduser()
+
+    try:
+        data = yaml.load(path.read_bytes(), _Loader)
+        return msgspec.convert({} if data is None else data, Settings, strict=False, dec_hook=parse)
+    except OSError as error:
+        cause = error.strerror
+    except yaml.YAMLError as error:
+        cause = _yaml_cause(error)
+    except (ValueError, msgspec.ValidationError) as error:
+        cause = _setting_cause(str(error))
+    raise FilterdError(f"{path}: {cause}")
+
+
+def _yaml_cause(error: yaml.YAMLError) -> str:
+    if not isinstance(error, yaml.MarkedYAMLError) or not (mark := error.problem_mark):
+        return f"this is not UTF-8 text: {str(error).splitlines()[0]}"
+    hint = ""
+    if "'\\t'" in str(error.problem):
+        hint = "; use spaces, not tabs"
+    elif re.search(r"\[[0-9a-f:]+\]:", mark.get_snippet() or ""):
+        hint = '; put an IPv6 address in quotes, as in "[::1]:25"'
+    return f"line {mark.line + 1}: {error.problem}{hint}"
+
+
+def _setting_cause(message: str) -> str:
+    """Reword msgspec's message, which speaks of JSON, to lead with the setting's name."""
+    problem, _, where = message.partition(" - at `$")
+    name = where.strip(".`")
+    if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", problem, re.DOTALL):
+        key = ascii(f"{name}.{found[2]}".lstrip("."))[1:-1]  # shows a no-break space pasted from a web page
+        return f"unknown setting `{key}`" if found[1] == "contains unknown" else f"`{key}` is required"
+    for theirs, ours in (("object", "`key: value` lines"), ("array", "a list"), ("str", "text"), ("int", "an integer")):
+        problem = re.sub(f"`{theirs}( \\| null)?`", ours, problem)
+    problem = problem[0].lower() + problem[1:].replace("enum ", "")
+    return f"{name}: {problem}" if name else problem

@@ -1,0 +1,117 @@
+"""The kinds of value that settings have. Each parses what a person would type, or says what it expected."""
+
+import ipaddress
+import re
+from typing import Any, ClassVar, Self
+
+from msgspec import Meta, Struct
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A group of settings. Its docstring and its fields' descriptions make the reference page."""
+
+
+def doc(text: str, **bounds: Any) -> Meta:
+    return Meta(description=text, **bounds)
+
+
+class Address:
+    """HOST:PORT, [IPv6]:PORT, a port alone (on loopback), or the absolute path of a Unix socket."""
+
+    def __init__(self, value: object) -> None:
+        text = str(value).strip().removeprefix("unix:").removeprefix("inet:")  # as Postfix writes them
+        self.path = text if text.startswith("/") else ""
+        self.host, self.port = "", 0
+        if not self.path:
+            found = re.fullmatch(r"(?:\[([0-9A-Za-z:.%]+)\]:|([\w.-]+):)?([0-9]{1,5})", text)
+            if not found or not 0 < int(found[3]) < 65536:
+                raise ValueError(f'expected HOST:PORT, "[IPv6]:PORT" or the path of a socket, got {value!r}')
+            self.host, self.port = found[1] or found[2] or "127.0.0.1", int(found[3])
+
+    @property
+    def is_local(self) -> bool:
+        """Whether only this host can reach it."""
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return bool(self.path) or self.host == "localhost"
+
+    def __str__(self) -> str:
+        return self.path or (f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Address) and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+
+class Network(str):
+    """An IP address or a CIDR block."""
+
+    block: ipaddress.IPv4Network | ipaddress.IPv6Network
+
+    def __new__(cls, value: object) -> Self:
+        self = super().__new__(cls, str(value).strip())
+        self.block = ipaddress.ip_network(self.replace("[", "").replace("]", ""), strict=False)
+        return self
+
+    def holds(self, client: str) -> bool:
+        try:
+            address = ipaddress.ip_address(client)
+        except ValueError:  # a Unix socket, or a client that is not known
+            return False
+        return (getattr(address, "ipv4_mapped", None) or address) in self.block
+
+
+class Domain(str):
+    """A domain name, in lower case."""
+
+    def __new__(cls, value: object) -> Self:
+        name = str(value).strip().lower().removeprefix("@").removesuffix(".")
+        if not isinstance(value, str) or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+            raise ValueError(f"expected one domain such as example.org, with no wildcard, got {value!r}")
+        return super().__new__(cls, name)
+
+
+class Mailbox(str):
+    """A mail address, in lower case."""
+
+    def __new__(cls, value: object) -> Self:
+        address = str(value).strip().lower().removeprefix("<").removesuffix(">")
+        if not re.fullmatch(r"[^\s@*,<>]+@[\w.-]+", address):
+            raise ValueError(f"expected one address such as name@example.org, with no wildcard, got {value!r}")
+        return super().__new__(cls, address)
+
+
+class Quantity(int):
+    """A positive whole number, which may be typed with a unit."""
+
+    UNITS: ClassVar[dict[str, int]]
+    EXAMPLE: ClassVar[str]
+
+    def __new__(cls, value: object) -> Self:
+        found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *([a-z]*)", str(value).strip().lower())
+        if not found or found[2] not in cls.UNITS or (amount := float(found[1]) * cls.UNITS[found[2]]) < 1:
+            raise ValueError(f"expected {cls.EXAMPLE}, got {value!r}")
+        return super().__new__(cls, amount)
+
+
+class Size(Quantity):
+    """Bytes, or a number with KB, MB or GB, which are powers of 1,024."""
+
+    UNITS: ClassVar = {"": 1, "b": 1} | {
+        prefix + suffix: 1024**power for power, prefix in enumerate("kmg", 1) for suffix in ("", "b", "ib")
+    }
+    EXAMPLE = "a size such as 50MB"
+
+
+class Duration(Quantity):
+    """Seconds, or a number with s, m, h, d or w."""
+
+    UNITS: ClassVar = {"": 1} | {
+        spelling: seconds
+        for unit, seconds in {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}.items()
+        for spelling in (unit[0], unit[:3], unit, unit + "s")
+    }
+    EXAMPLE = "a time such as 30s, 5m, 12h or 14d"

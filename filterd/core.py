@@ -1,0 +1,102 @@
+"""What stands behind every door of a worker: the Scorer, the way to the Learner, the limits and the log line.
+
+A door turns its protocol into these calls and decides nothing itself. `settings`, `scorer` and `tls` are replaced by a
+reload, so a door reads them when it needs them and does not keep them.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from filterd import log, metrics
+from filterd.budget import Budget
+from filterd.config import Settings
+from filterd.control import Asker
+from filterd.errors import FilterdError, Unavailable
+from filterd.mail.excerpt import Excerpt, Mail
+from filterd.mail.read import read
+from filterd.model.counts import Counts
+from filterd.requests import Forget, Reply, Request, Teach
+from filterd.scorer import Scorer
+from filterd.tls import Tls
+from filterd.values import Envelope, Label, Receipt, Reporter, Result, Scored
+
+LARGE = 256 * 1024  # reading more than this would hold up the other connections for over a millisecond
+LEARNER_TIMEOUT = 30
+UNREAD = Mail("", Excerpt(b"", b""))
+UNSCORED = Result("", "unscored", 0.5, 0.0, 0.0)
+
+
+class Core:
+    def __init__(self, settings: Settings, counts: Counts, learner: Asker) -> None:
+        self.counts = counts
+        self.learner = learner
+        self.budget = Budget(settings.limits)
+        self.remember: Callable[[Scored], None] = lambda scored: None  # the daemon connects this to the history
+        self._readers = ThreadPoolExecutor(1)
+        self._askers = ThreadPoolExecutor(8)
+        self.reload(settings)
+
+    def reload(self, settings: Settings) -> None:
+        """Take the new settings whole, or raise FilterdError and keep the old."""
+        self.tls, self.scorer = Tls(settings.smtp), Scorer(settings, self.counts)
+        self.settings, self.budget.limits = settings, settings.limits
+
+    async def read(self, raw: bytes | bytearray) -> Mail:
+        if len(raw) < LARGE:
+            return read(raw)
+        return await asyncio.get_running_loop().run_in_executor(self._readers, read, raw)
+
+    async def check(self, raw: bytes | bytearray, envelope: Envelope) -> Scored:
+        """Score a message and put it in the history. This never raises: after a fault the verdict is `unscored`."""
+        started = time.perf_counter()
+        try:
+            mail = await self.read(raw)
+            scored = Scored(time.time_ns(), envelope, mail, self.scorer.check(mail, envelope))
+            self.remember(scored)
+            metrics.SCORES.observe(scored.result.score)
+        except Exception as error:
+            log.fault("a message passes unscored", error)
+            scored = Scored(time.time_ns(), envelope, UNREAD, UNSCORED)
+        metrics.MESSAGES.inc(envelope.door, scored.result.verdict)
+        metrics.SCORING.observe(time.perf_counter() - started)
+        return scored
+
+    def finish(self, scored: Scored, reply: str = "", *, delivered: bool = False, rejected: bool = False) -> None:
+        """Write the message's one log line, once its fate is known. `reply` is the relay's, or our own refusal."""
+        envelope, result = scored.envelope, scored.result
+        if delivered:
+            metrics.DELIVERED.inc(result.verdict)
+        if rejected:
+            metrics.REJECTED.inc()
+        log.event(
+            "message",
+            id=result.id,
+            door=envelope.door,
+            client=envelope.client,
+            sender=envelope.sender,
+            recipients=",".join(envelope.recipients),
+            message_id=scored.mail.message_id,
+            verdict=result.verdict,
+            score=result.score,
+            reply=reply,
+        )
+
+    async def ask(self, request: Request[Reply]) -> Reply:
+        """Hand a request to the Learner. Raises a FilterdError; `Unavailable` means that it is worth repeating."""
+        try:
+            async with asyncio.timeout(LEARNER_TIMEOUT):
+                return await asyncio.get_running_loop().run_in_executor(self._askers, self.learner.ask, request)
+        except TimeoutError:
+            raise Unavailable("the learner is busy; try again") from None
+
+    async def report(self, raw: bytes | bytearray, label: Label | None, reporter: Reporter) -> Receipt:
+        """Learn a message, or forget it if the label is None. Raises as `ask` does."""
+        return await self.ask(report_of(await self.read(raw), label, reporter))
+
+
+def report_of(mail: Mail, label: Label | None, reporter: Reporter) -> Request[Receipt]:
+    if not (mail.excerpt.header or mail.excerpt.text):
+        raise FilterdError("the message is empty")
+    return Teach(mail.id, label, reporter, mail.excerpt) if label else Forget(mail.id, reporter)

@@ -1,0 +1,21 @@
+"""Failures that a person can act on. Each has one line of text that names the cause, and is shown without a traceback."""
+
+
+class FilterdError(Exception):
+    """The request is wrong, and would fail again."""
+
+
+class NotFound(FilterdError):
+    """The id names no message that filterd still knows."""
+
+
+class Refused(FilterdError):
+    """The report is well formed, but its reporter may not make it."""
+
+
+class CapReached(Refused):
+    """The reporter has taught as much as one reporter may in a day."""
+
+
+class Unavailable(FilterdError):
+    """A temporary failure. The same request may be sent again."""

@@ -1,0 +1,42 @@
+"""The log: one line an event on standard error, as `event key="value" ...`.
+
+Every value is written as ASCII JSON, so no text from a message can end a line, add a field or steer a terminal.
+"""
+
+import json
+import logging
+import os
+from json.encoder import encode_basestring_ascii
+
+LONGEST_VALUE = 500  # keeps a line under PIPE_BUF, so that lines from different processes do not mix
+
+
+def event(name: str, /, **fields: object) -> None:
+    line = name
+    for key, value in fields.items():
+        line += f" {key}={encode_basestring_ascii(value[:LONGEST_VALUE]) if type(value) is str else json.dumps(value)}"
+    try:  # noqa: SIM105  (contextlib.suppress costs as much as the write)
+        os.write(2, f"{line}\n".encode())
+    except OSError:
+        pass  # a full disk under the log must not stop mail
+
+
+def fault(what: str, error: BaseException, /, **fields: object) -> None:
+    """Log a bug in filterd or a library, with the calls that led to it."""
+    import traceback
+
+    calls = [f"{frame.name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)[-8:]]
+    event("fault", what=what, error=repr(error), calls=" > ".join(calls), **fields)
+
+
+class _Bridge(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and record.exc_info[1]:
+            fault(record.getMessage(), record.exc_info[1], source=record.name)
+        else:
+            event("warning", text=record.getMessage(), source=record.name)
+
+
+def capture_libraries() -> None:
+    """Give the libraries' warnings the same form and the same guarantee."""
+    logging.basicConfig(level=logging.WARNING, handlers=[_Bridge()], force=True)

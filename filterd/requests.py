@@ -1,0 +1,155 @@
+"""Everything that can be asked of the Learner. `Request[T]` is answered with a T, and each one is safe to repeat."""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from filterd.mail.excerpt import Excerpt
+from filterd.values import Label, Receipt, Report, Reporter, Scored, Verdict
+
+Reply = TypeVar("Reply")
+
+
+class Request(Struct, Generic[Reply], tag=True):
+    pass
+
+
+class Teach(Request[Receipt]):
+    """Report a message. Without an excerpt, the id must be in the history or the ledger."""
+
+    id: str
+    label: Label
+    reporter: Reporter
+    excerpt: Excerpt | None = None
+
+
+class Forget(Request[Receipt]):
+    id: str
+    reporter: Reporter
+
+
+class Example(Struct):
+    id: str
+    label: Label
+    excerpt: Excerpt
+
+
+class Imported(Struct):
+    changed: bool  # False if the ledger had this label already, or a report that outranks an import
+    score: float | None = None  # just before it was learned; None if it was known, or the model was still cold
+
+
+class Import(Request[list[Imported]]):
+    """Learn up to a few hundred examples in one commit, in the order given. Shuffle them across classes."""
+
+    name: str
+    examples: list[Example]
+
+
+class Selection(Struct):
+    """Which live reports. Times are seconds since the epoch."""
+
+    reporter: str | None = None
+    imported: str | None = None  # the name of an import
+    since: float | None = None
+    until: float | None = None
+
+
+class ListReports(Request[list[Report]]):
+    """Newest first."""
+
+    selection: Selection
+    limit: int
+
+
+class ForgetReports(Request[int]):
+    """Take back the selected reports, and reinstate those that they had replaced. Answers with how many."""
+
+    selection: Selection
+
+
+class GetLabels(Request[dict[str, Label]]):
+    """The live label of each of these ids that has one."""
+
+    ids: list[str]
+
+
+class Rebuild(Request[int]):
+    """Weigh every live report again, shuffled. Answers with how many."""
+
+
+class Erased(Struct):
+    reports: int
+    messages: int
+
+
+class Erase(Request[Erased]):
+    address: str
+    dry_run: bool
+
+
+class Backup(Request[int]):
+    """Copy the live reports to a new file of this name in the state folder. Answers with how many."""
+
+    name: str
+
+
+class Restore(Request[int]):
+    """Replace the ledger with the backup of this name in the state folder. Answers with its number of reports."""
+
+    name: str
+
+
+class Seen(Struct):
+    """A message in the history, with its live label if it has been reported."""
+
+    scored: Scored
+    label: Label | None
+
+
+class Search(Request[list[Seen]]):
+    """The history, the unsure first and then the newest. Each text is a substring to find, in any case."""
+
+    text: str = ""  # in any of the four below, or in the id
+    sender: str = ""  # the envelope's, or From
+    recipient: str = ""
+    subject: str = ""
+    message_id: str = ""
+    verdict: Verdict | None = None
+    limit: int = 50
+    offset: int = 0
+
+
+class Find(Request[Seen]):
+    """The latest message with this id in the history."""
+
+    id: str
+
+
+class Activity(Struct):
+    verdicts: dict[Verdict, int]
+    reports: dict[Label, int]
+
+
+class GetActivity(Request[Activity]):
+    """How many messages and reports have come since this time, in seconds since the epoch."""
+
+    since: float
+
+
+class Status(Struct):
+    reports: dict[Label, int]
+    needs: dict[Label, int]  # reports still wanted before anything is flagged
+    ready: bool
+    database: str  # "sqlite" or "postgresql"
+    ledger_error: str | None  # why the ledger cannot be reached just now
+    ledger_position: int
+    snapshot_age: float | None  # seconds
+
+
+class GetStatus(Request[Status]):
+    pass
+
+
+class GetCounts(Request[bytes]):
+    """A copy of the counts, for scoring in another process."""

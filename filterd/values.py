@@ -1,0 +1,93 @@
+"""The values that pass between the doors, the Scorer and the Learner."""
+
+from enum import IntEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from filterd.mail.excerpt import Mail
+
+Label = Literal["ham", "spam"]
+Verdict = Literal["ham", "unsure", "spam", "unscored"]
+DoorName = Literal["smtp", "lmtp", "milter", "spamd", "http"]
+
+LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
+
+
+class Envelope(Struct, frozen=True, gc=False):
+    """What a door knows about a message besides its bytes. Addresses have no angle brackets."""
+
+    door: DoorName
+    client: str = ""  # the IP address of the host that the mail came from
+    sender: str = ""
+    recipients: tuple[str, ...] = ()
+    first_hop: bool = False  # no server of this site has seen the message, so every field in it may be forged
+
+
+class Result(Struct, frozen=True, omit_defaults=True, gc=False):
+    id: str
+    verdict: Verdict
+    probability: float
+    evidence: float
+    score: float
+    listed: str = ""  # the allow or block list entry that overruled the model
+
+
+class Scored(Struct, frozen=True, gc=False):
+    """A message with its verdict. The history stores these values, so a field is never renamed."""
+
+    time: int  # nanoseconds since the epoch
+    envelope: Envelope
+    mail: Mail
+    result: Result
+
+
+class Clue(Struct, frozen=True, gc=False):
+    """One word's, field's or fact's share of the evidence: above 0 for spam."""
+
+    text: str
+    where: str  # "header", "text" or "message"
+    evidence: float
+
+
+class Explanation(Result, frozen=True, kw_only=True, gc=False):
+    header: str
+    text: str
+    clues: list[Clue]
+
+
+class Rank(IntEnum):
+    """A report can replace or forget only one of its own rank or below.
+
+    An import ranks lowest: it shows where mail lay at the time, not what someone decided on looking at it.
+    """
+
+    IMPORT = 0
+    USER = 1
+    ADMIN = 2
+
+
+class Reporter(Struct, frozen=True, gc=False):
+    name: str  # for an import, the name of the import
+    rank: Rank = Rank.USER
+
+
+ADMIN = Reporter("admin", Rank.ADMIN)
+
+
+class Receipt(Struct, frozen=True, gc=False):
+    """The acknowledgement of a report: it is in the ledger and in the counts."""
+
+    id: str
+    label: Label | None  # None once forgotten
+    changed: bool
+
+
+class Report(Struct, frozen=True, gc=False):
+    """What the ledger says of one message, without its excerpt."""
+
+    id: str
+    label: Label
+    weight: int  # in 1/1024ths
+    reporter: Reporter
+    time: int  # seconds since the epoch

@@ -1,0 +1,23 @@
+import contextlib
+import itertools
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.daemon import Daemon
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def start_daemon(tmp_path):
+    """Starts daemons with the given settings, and stops them after the test."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stack:
+        yield lambda **settings: stack.enter_context(Daemon(tmp_path / f"daemon{next(numbers)}", **settings))
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()

@@ -1,0 +1,1 @@
+"""The real programs, and made-up mail, that tests and benchmarks share."""
