@@ -19,3 +19,7 @@ class CapReached(Refused):
 
 class Unavailable(FilterdError):
     """A temporary failure. The same request may be sent again."""
+
+
+class BehindHorizon(Unavailable):
+    """The ledger no longer has, or never had, the position that it was to be read from."""

@@ -40,3 +40,21 @@ class _Bridge(logging.Handler):
 def capture_libraries() -> None:
     """Give the libraries' warnings the same form and the same guarantee."""
     logging.basicConfig(level=logging.WARNING, handlers=[_Bridge()], force=True)
+
+
+class Alarm:
+    """A failure that lasts: it is logged when it starts or changes, and when it is over."""
+
+    def __init__(self, subject: str, effect: str) -> None:
+        self.subject, self.effect = subject, effect
+        self.cause: str | None = None
+
+    def sound(self, error: Exception) -> None:
+        if str(error) != self.cause:
+            self.cause = str(error)
+            event(f"{self.subject}_failed", cause=self.cause, effect=self.effect)
+
+    def clear(self) -> None:
+        if self.cause:
+            self.cause = None
+            event(f"{self.subject}_recovered")

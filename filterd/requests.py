@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from filterd.mail.excerpt import Excerpt
-from filterd.values import Label, Receipt, Report, Reporter, Scored, Verdict
+from filterd.values import Label, Rank, Receipt, Report, Reporter, Scored, Verdict
 
 Reply = TypeVar("Reply")
 
@@ -54,6 +54,15 @@ class Selection(Struct):
     since: float | None = None
     until: float | None = None
 
+    def holds(self, report: Report) -> bool:
+        name, is_import = report.reporter.name, report.reporter.rank == Rank.IMPORT
+        return (
+            self.reporter in (None, name)
+            and (self.imported is None or (is_import and self.imported == name))
+            and (self.since is None or report.time >= int(self.since))
+            and (self.until is None or report.time < self.until)
+        )
+
 
 class ListReports(Request[list[Report]]):
     """Newest first."""
@@ -69,7 +78,7 @@ class ForgetReports(Request[int]):
 
 
 class GetLabels(Request[dict[str, Label]]):
-    """The live label of each of these ids that has one."""
+    """The live label of each of up to a thousand ids that has one."""
 
     ids: list[str]
 

@@ -75,6 +75,12 @@ class Reporter(Struct, frozen=True, gc=False):
 ADMIN = Reporter("admin", Rank.ADMIN)
 
 
+def user(name: str) -> Reporter:
+    """The reporter behind a name from outside. Case does not make a new person, with a daily cap of their own."""
+    name = "".join(filter(str.isprintable, name[:254])).strip().lower()  # an address's length, RFC 5321 4.5.3.1.3
+    return Reporter(name or "anonymous")
+
+
 class Receipt(Struct, frozen=True, gc=False):
     """The acknowledgement of a report: it is in the ledger and in the counts."""
 

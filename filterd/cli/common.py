@@ -2,8 +2,11 @@
 
 import argparse
 import contextlib
+import os
 import sys
+import time
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -11,6 +14,7 @@ import msgspec
 from filterd import control, state
 from filterd.config import Settings
 from filterd.config.load import load, locate
+from filterd.config.types import Duration
 from filterd.errors import FilterdError
 
 
@@ -37,6 +41,16 @@ def learner_of(settings: Settings) -> Iterator[control.Asker]:
         yield desk
 
 
+@contextlib.contextmanager
+def scratch_name(settings: Settings) -> Iterator[Path]:
+    """A new name in the state folder, by which a file passes to or from the daemon, which can write nowhere else."""
+    path = settings.state / f"transfer.{os.urandom(4).hex()}{state.SCRATCH}"
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
 def message_of(path: Path | None) -> bytes:
     """The bytes of a file or, with no path or "-", of standard input."""
     if path and str(path) != "-":
@@ -44,6 +58,22 @@ def message_of(path: Path | None) -> bytes:
     if sys.stdin.isatty():
         raise FilterdError("name a file, or send the message on standard input")
     return sys.stdin.buffer.read()
+
+
+def moment(text: str) -> float:
+    """An argument that is a time ago, or a date and time (local, unless it has an offset), as seconds since the epoch."""
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(text).timestamp()
+    with contextlib.suppress(ValueError):
+        if not text.strip().isdigit():  # a year, or days, or seconds?
+            return time.time() - Duration(text.removesuffix(" ago"))
+    raise argparse.ArgumentTypeError(
+        f"expected a time ago such as 12h or 7d, or a date such as 2026-12-31, got {text!r}"
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def show(args: argparse.Namespace, result: object, text: str) -> None:

@@ -1,0 +1,25 @@
+"""filterd erase: remove one person's mail from the ledger, the history and the counts."""
+
+import argparse
+
+from filterd.cli.common import counted, learner_of, settings_of, show
+from filterd.config.types import Mailbox
+from filterd.errors import FilterdError
+from filterd.requests import Erase
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--address", required=True, help="all mail that is from it, to it, reported by it or names it")
+    parser.add_argument("--dry-run", action="store_true", help="count, and remove nothing")
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        address = str(Mailbox(args.address))
+    except ValueError as error:
+        raise FilterdError(f"--address: {error}") from None
+    with learner_of(settings_of(args)) as learner:
+        erased = learner.ask(Erase(address, args.dry_run))
+    what = f"{counted(erased.reports, 'report')} and {counted(erased.messages, 'message')} of the history"
+    show(args, erased, f"Would erase {what}." if args.dry_run else f"Erased {what}. Backups and logs are not touched.")
+    return 0

@@ -1,0 +1,70 @@
+"""filterd explain: the words and header fields that decide a message's verdict."""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from filterd.cli.common import learner_of, message_of, printable, settings_of, show
+from filterd.mail.read import read
+from filterd.model.counts import Counts
+from filterd.requests import Find, GetCounts
+from filterd.scorer import NO_ENVELOPE, Scorer
+from filterd.values import Clue, Explanation
+
+BAR = 14  # columns on each side
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard input")
+    parser.add_argument("--id", help="a message of the history, as in its X-Filterd field")
+    parser.add_argument("--top", type=int, default=10, metavar="N", help="clues shown for each class (default: 10)")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_of(args)
+    with learner_of(settings) as learner:
+        if args.id:
+            scored = learner.ask(Find(args.id)).scored
+            mail, envelope = scored.mail, scored.envelope
+        else:
+            mail, envelope = read(message_of(args.file)), NO_ENVELOPE
+        counts = Counts(bytearray(learner.ask(GetCounts())), mixed=settings.learning.mixed_features)
+    explanation = Scorer(settings, counts).explain(mail, envelope)
+    if args.json:
+        show(args, explanation, "")
+        return 0
+    console = Console(highlight=False, markup=False, emoji=False)
+    console.print(f"{explanation.verdict}: score {explanation.score:.1f}, probability {explanation.probability:.4f}")
+    console.print(f"id {explanation.id}")
+    if explanation.listed:
+        console.print(f"Decided by lists.{explanation.listed}, whatever the clues say.")
+    elif any(counts.needs):
+        console.print("The model flags nothing yet: `filterd status` says what it needs.")
+    console.print(_table(explanation, args.top))
+    return 0
+
+
+def _table(explanation: Explanation, top: int) -> Table:
+    spam = [clue for clue in explanation.clues if clue.evidence > 0][:top]
+    ham = [clue for clue in explanation.clues if clue.evidence < 0][:top]
+    shown = [*spam, *reversed(ham)]
+    scale = max((abs(clue.evidence) for clue in shown), default=1)
+    table = Table(box=None, pad_edge=False)
+    table.add_column("evidence", justify="right", min_width=8)
+    table.add_column("ham", justify="right", style="green", min_width=BAR)
+    table.add_column("spam", style="red", min_width=BAR)
+    table.add_column("clue", overflow="ellipsis", no_wrap=True, max_width=max(20, Console().width - 2 * BAR - 14))
+    for clue in shown:
+        table.add_row(f"{clue.evidence:+.4f}", *_bars(clue, scale), Text(printable(clue.text)))
+    rest = explanation.evidence - sum(clue.evidence for clue in shown)
+    table.add_row(f"{rest:+.4f}", "", "", f"{len(explanation.clues) - len(shown)} weaker clues")
+    table.add_row(f"{explanation.evidence:+.4f}", "", "", "in all", style="bold")
+    return table
+
+
+def _bars(clue: Clue, scale: float) -> tuple[str, str]:
+    bar = "#" * max(1, round(BAR * abs(clue.evidence) / scale))
+    return ("", bar) if clue.evidence > 0 else (bar, "")

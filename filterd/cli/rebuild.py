@@ -1,0 +1,17 @@
+"""filterd rebuild: weigh all reports again, as if they had come in one shuffled import."""
+
+import argparse
+
+from filterd.cli.common import counted, learner_of, settings_of, show
+from filterd.requests import Rebuild
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(args: argparse.Namespace) -> int:
+    with learner_of(settings_of(args)) as learner:
+        reports = learner.ask(Rebuild())
+    show(args, {"reports": reports}, f"Weighed {counted(reports, 'report')} again.")
+    return 0

@@ -1,0 +1,50 @@
+"""filterd reports: list the live reports, or take some of them back."""
+
+import argparse
+from datetime import UTC, datetime
+
+from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
+from filterd.errors import FilterdError
+from filterd.requests import ForgetReports, ListReports, Selection
+from filterd.values import Report, user
+
+EVERYTHING = 2**31
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", choices=["list", "forget"])
+    parser.add_argument("--reporter", metavar="NAME")
+    parser.add_argument("--import", dest="imported", metavar="NAME", help="the name that `filterd learn` printed")
+    parser.add_argument("--since", type=moment, metavar="WHEN", help="as 12h, 7d or 2026-12-31")
+    parser.add_argument("--until", type=moment, metavar="WHEN")
+    parser.add_argument("--all", action="store_true", help="with forget: every report")
+
+
+def run(args: argparse.Namespace) -> int:
+    selection = Selection(args.reporter and user(args.reporter).name, args.imported, args.since, args.until)
+    if args.action == "forget" and selection == Selection() and not args.all:
+        raise FilterdError("say which reports to forget: --reporter, --import, --since, --until or --all")
+    with learner_of(settings_of(args)) as learner:
+        if args.action == "forget":
+            forgotten = learner.ask(ForgetReports(selection))
+            show(args, {"forgotten": forgotten}, f"Forgot {counted(forgotten, 'report')}.")
+            return 0
+        reports = learner.ask(ListReports(selection, EVERYTHING))
+    show(args, [_fields(report) for report in reports], "\n".join(map(_line, reports)) or "No reports.")
+    return 0
+
+
+def _fields(report: Report) -> dict[str, object]:
+    return {
+        "id": report.id,
+        "label": report.label,
+        "weight": report.weight / 1024,
+        "reporter": report.reporter.name,
+        "rank": report.reporter.rank.name.lower(),
+        "time": datetime.fromtimestamp(report.time, UTC),
+    }
+
+
+def _line(report: Report) -> str:
+    when, who = datetime.fromtimestamp(report.time), report.reporter
+    return f"{when}  {report.id}  {report.label:4}  {report.weight / 1024:5.3f}  {who.rank.name.lower():6}  {printable(who.name)}"

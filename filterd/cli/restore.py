@@ -1,0 +1,28 @@
+"""filterd restore: replace all reports with those of a backup, in one step, while the daemon runs or not."""
+
+import argparse
+import os
+import shutil
+from pathlib import Path
+
+from filterd.cli.common import counted, learner_of, scratch_name, settings_of, show
+from filterd.errors import FilterdError
+from filterd.requests import Restore
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="made by `filterd backup`")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_of(args)
+    with args.file.open("rb") as backup, learner_of(settings) as learner, scratch_name(settings) as scratch:
+        with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as copy:
+            os.fchown(copy.fileno(), settings.state.stat().st_uid, -1)
+            shutil.copyfileobj(backup, copy)
+        try:
+            reports = learner.ask(Restore(scratch.name))
+        except FilterdError as error:
+            raise type(error)(str(error).replace(str(scratch), str(args.file))) from None
+    show(args, {"reports": reports}, f"Restored {counted(reports, 'report')} from {args.file}.")
+    return 0

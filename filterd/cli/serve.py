@@ -1,0 +1,15 @@
+"""filterd serve: run the daemon in the foreground, logging to standard error."""
+
+import argparse
+
+from filterd.config.load import locate
+from filterd.daemon.supervisor import serve
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(args: argparse.Namespace) -> int:
+    serve(locate(args.config))
+    return 0

@@ -1,0 +1,30 @@
+"""filterd status: what the model has learned, and what it still needs."""
+
+import argparse
+
+import msgspec
+
+from filterd import control
+from filterd.cli.common import learner_of, settings_of, show
+from filterd.requests import GetStatus
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_of(args)
+    with learner_of(settings) as learner:
+        status, running = learner.ask(GetStatus()), isinstance(learner, control.Client)
+    needs = " and ".join(f"{count} more {label}" for label, count in status.needs.items() if count)
+    lines = {
+        "daemon": f"running; mail goes from {settings.smtp.listen} to {settings.smtp.relay}" if running else "stopped",
+        "model": "ready" if status.ready else f"flags nothing until it has {needs}: see `filterd learn --help`",
+        "reports": ", ".join(f"{count:,} {label}" for label, count in status.reports.items()),
+        "ledger": f"{status.database}, {status.ledger_error or f'at event {status.ledger_position:,}'}",
+        "snapshot": "none yet" if status.snapshot_age is None else f"written {status.snapshot_age:,.0f} s ago",
+    }
+    text = "\n".join(f"{name:9} {value}" for name, value in lines.items())
+    show(args, {"running": running, **msgspec.to_builtins(status)}, text)
+    return 0

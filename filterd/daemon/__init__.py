@@ -1,0 +1,1 @@
+"""The processes: a supervisor, which forks the Learner and the workers, and replaces any that dies or hangs."""

@@ -1,0 +1,104 @@
+"""The Learner's process: a thread for each connection to its socket, and one for each recurring chore."""
+
+import contextlib
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Union
+
+import msgspec
+
+from filterd import control, log, metrics
+from filterd.config import Settings
+from filterd.daemon.child import STOP, Child
+from filterd.daemon.reload import reload
+from filterd.daemon.ring import Ring
+from filterd.errors import FilterdError, Unavailable
+from filterd.learner import recorder
+from filterd.learner.desk import Desk
+from filterd.model.counts import Counts
+from filterd.requests import ListReports, Request, Selection
+
+POLL = 1  # seconds between looks at the ledger, should a notification get lost
+TRIM = 5  # seconds between trimmings of the history
+
+_decode = msgspec.msgpack.Decoder(Union[tuple(Request.__subclasses__())]).decode  # noqa: UP007
+
+
+def run(
+    child: Child, path: Path | None, settings: Settings, counts: Counts, listener: socket.socket, rings: Sequence[Ring]
+) -> None:
+    desk = Desk(settings, counts, lambda: [item for ring in rings for item in ring.take()])
+    metrics.MODEL_SLOTS.set(counts.slots_used())
+    with contextlib.suppress(Unavailable):
+        for latest in desk.ask(ListReports(Selection(), 1)):
+            metrics.REPORT_AGE.set(latest.time)
+    _spawn(_accept, desk, listener)
+    _spawn(_repeat, desk.follow, lambda: desk.ledger.database.wait(POLL))
+    _spawn(_repeat, desk.tidy, lambda: _await_tidying(desk))
+    if desk.recorder:
+        _spawn(_repeat, desk.recorder.flush, lambda: time.sleep(recorder.INTERVAL))
+        _spawn(_repeat, desk.trim_history, lambda: time.sleep(TRIM))
+    was_ready = None
+    while True:
+        if was_ready != (is_ready := not any(counts.needs)):
+            was_ready = is_ready
+            _log_readiness(*counts.needs)
+        child.beat()
+        if caught := signal.sigtimedwait({STOP, signal.SIGHUP}, 0.5):
+            if caught.si_signo == STOP:
+                return desk.close()
+            if reload(path, desk.settings, desk.reload):
+                log.event("reloaded", role="learner")
+
+
+def _log_readiness(ham: int, spam: int) -> None:
+    if ham or spam:
+        log.event("model_cold", needs_ham=ham, needs_spam=spam, effect="nothing is flagged yet: see `filterd learn`")
+    else:
+        log.event("model_ready")
+
+
+def _spawn(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()
+
+
+def _repeat(chore: Callable[[], None], wait: Callable[[], None]) -> None:
+    while True:
+        wait()
+        try:
+            chore()
+        except FilterdError:
+            pass  # the store cannot be reached, as its alarm has said
+        except Exception as error:
+            log.fault("a chore of the learner has failed", error)
+
+
+def _await_tidying(desk: Desk) -> None:
+    """A reload may shorten the interval, so it is looked at anew each second."""
+    started = time.monotonic()
+    while time.monotonic() - started < desk.settings.learning.snapshot_interval:
+        time.sleep(1)
+
+
+def _accept(desk: Desk, listener: socket.socket) -> None:
+    _repeat(lambda: _spawn(_converse, desk, listener.accept()[0]), lambda: None)
+
+
+def _converse(desk: Desk, connection: socket.socket) -> None:
+    with connection, contextlib.suppress(OSError):
+        while True:
+            control.send(connection, _answer(desk, control.receive(connection)))
+
+
+def _answer(desk: Desk, frame: bytearray) -> tuple[str, Any]:
+    try:
+        return "", desk.ask(_decode(frame))
+    except FilterdError as error:
+        return type(error).__name__, str(error)
+    except Exception as error:
+        log.fault("a request has failed", error)
+        return Unavailable.__name__, "the learner has failed: see the daemon's log"

@@ -1,0 +1,45 @@
+"""The listening sockets. The supervisor holds them, so a client waits and is not refused while a process is replaced."""
+
+import errno
+import os
+import socket
+from pathlib import Path
+
+from filterd import control
+from filterd.config import Settings
+from filterd.config.types import Address
+from filterd.errors import FilterdError
+
+BACKLOG = 1024
+
+
+def addresses(settings: Settings) -> dict[str, Address]:
+    """Where each door that is on listens."""
+    sections = {"smtp": settings.smtp, "http": settings.http, "milter": settings.milter, "spamd": settings.spamd}
+    return {door: section.listen for door, section in sections.items() if section}  # type: ignore[attr-defined]
+
+
+def for_door(door: str, address: Address) -> socket.socket:
+    try:
+        if address.path:
+            return _unix(address.path, 0o666)  # open to this host, as loopback is; its folder can narrow that
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        place = address.host, address.port
+        return socket.create_server(place, family=family, backlog=BACKLOG, dualstack_ipv6=address.host == "::")
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        raise FilterdError(f"{door}.listen: cannot listen on {address}: {cause}") from None
+
+
+def for_learner(state: Path) -> socket.socket:
+    with control.address(state) as name:
+        return _unix(name, 0o600)
+
+
+def _unix(path: str, mode: int) -> socket.socket:
+    with socket.socket(socket.AF_UNIX) as probe:
+        if Path(path).is_socket() and probe.connect_ex(path) == errno.ECONNREFUSED:  # left by an earlier run
+            Path(path).unlink()
+    listener = socket.create_server(path, family=socket.AF_UNIX, backlog=BACKLOG)
+    Path(path).chmod(mode)
+    return listener

@@ -1,0 +1,45 @@
+"""A queue in shared memory, by which one worker hands what it has scored to the Learner.
+
+Putting takes no system call and never waits. What has been put can be taken at once, even if the worker has died.
+Each side advances a counter of its own, and only once it has copied, so there is no lock for a dead process to hold.
+"""
+
+import mmap
+
+SIZE = 8 << 20  # about 1,500 messages: a third of a second at a worker's full speed
+
+
+class Ring:
+    def __init__(self, size: int = SIZE) -> None:
+        memory = memoryview(mmap.mmap(-1, 16 + size))
+        self._totals = memory[:16].cast("Q")  # bytes put, and bytes taken
+        self._data = memory[16:]
+
+    def put(self, item: bytes) -> bool:
+        """False if there is no room."""
+        frame, size = len(item).to_bytes(4) + item, len(self._data)
+        put, taken = self._totals
+        if put + len(frame) - taken > size:
+            return False
+        start = put % size
+        first = frame[: size - start]
+        self._data[start : start + len(first)] = first
+        if rest := frame[len(first) :]:
+            self._data[: len(rest)] = rest
+        self._totals[0] = put + len(frame)
+        return True
+
+    def take(self) -> list[bytes]:
+        put, taken = self._totals
+        items = []
+        while taken < put:
+            length = int.from_bytes(self._read(taken, 4))
+            items.append(self._read(taken + 4, length))
+            taken += 4 + length
+        self._totals[1] = put
+        return items
+
+    def _read(self, offset: int, length: int) -> bytes:
+        start = offset % len(self._data)
+        first = bytes(self._data[start : start + length])
+        return first if len(first) == length else first + self._data[: length - len(first)]

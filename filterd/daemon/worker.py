@@ -1,0 +1,55 @@
+"""A worker: one event loop that serves every door."""
+
+import asyncio
+import contextlib
+import signal
+import socket
+from pathlib import Path
+
+import uvloop
+
+from filterd import log, metrics
+from filterd.core import Core
+from filterd.daemon.child import STOP, Child
+from filterd.daemon.reload import reload
+from filterd.daemon.ring import Ring
+from filterd.doors import http, smtp
+from filterd.store import history
+from filterd.values import Scored
+
+LISTENING = {"smtp": smtp.serve, "http": http.serve}
+
+
+def run(
+    child: Child, path: Path | None, core: Core, listeners: dict[str, socket.socket], ring: Ring, *, is_first: bool
+) -> None:
+    def remember(scored: Scored) -> None:
+        if not ring.put(history.encode(scored)):
+            metrics.HISTORY_DROPPED.inc()
+
+    def on_hangup() -> None:
+        if reload(path, core.settings, core.reload):
+            log.event("reloaded", role="worker")
+
+    async def beat() -> None:
+        while True:
+            child.beat()
+            await asyncio.sleep(0.5)
+
+    async def main() -> None:
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_signal_handler(STOP, stopping.set)
+        loop.add_signal_handler(signal.SIGHUP, on_hangup)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {STOP, signal.SIGHUP})
+        doors = [LISTENING[door](core, listener) for door, listener in listeners.items()]
+        stacks = [contextlib.AsyncExitStack() for _ in doors]
+        for stack, door in zip(stacks, doors, strict=True):
+            await stack.enter_async_context(door)
+        beating = asyncio.create_task(beat())
+        await stopping.wait()
+        await asyncio.gather(*(stack.aclose() for stack in stacks))  # all stop accepting at once
+        beating.cancel()
+
+    if core.settings.history.enabled:
+        core.remember = remember
+    uvloop.run(main())

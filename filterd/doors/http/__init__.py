@@ -1,0 +1,58 @@
+"""The HTTP door: the API, the metrics and the review page."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator
+from typing import Any
+
+from aiohttp import web
+
+from filterd.core import Core
+from filterd.doors.http.api import Api
+
+BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+STOP_PATIENCE = 20
+
+
+class _Connection(web.RequestHandler):
+    """aiohttp's connection, counted in the budget."""
+
+    def __init__(self, core: Core, server: web.Server) -> None:
+        idle = core.settings.limits.idle_time
+        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, keepalive_timeout=idle)
+        self.budget = core.budget
+        self.client: str | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        peer = transport.get_extra_info("peername")
+        client = peer[0] if isinstance(peer, tuple) else ""
+        if self.budget.admit(client):
+            self.client = client
+        else:
+            transport.write(BUSY)
+            transport.close()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        super().connection_lost(exc)
+        if self.client is not None:
+            self.budget.leave(self.client)
+
+
+@contextlib.asynccontextmanager
+async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
+    application = web.Application()
+    application.add_routes(Api(core).routes())
+    runner = web.AppRunner(application, shutdown_timeout=STOP_PATIENCE)
+    await runner.setup()
+    manager = runner.server
+    assert manager
+    server = await asyncio.get_running_loop().create_server(
+        lambda: _Connection(core, manager), sock=listener, backlog=1024
+    )
+    try:
+        yield
+    finally:
+        server.close()
+        await runner.cleanup()

@@ -1,0 +1,185 @@
+"""The JSON API of docs/api.md. A failure is a status and `{"error": "one line"}`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from filterd import meters, metrics
+from filterd.budget import Claim, OverLimit
+from filterd.core import Core
+from filterd.doors.http.tokens import Tokens
+from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
+from filterd.requests import Find, Forget, Search, Seen, Teach
+from filterd.values import ADMIN, Envelope, Label, Rank, Reporter, Verdict, user
+
+STATUSES = ((NotFound, 404), (CapReached, 429), (Refused, 403), (Unavailable, 503), (FilterdError, 400))
+JSON = {"Content-Type": "application/json"}
+NO_ENVELOPE = Envelope("http")
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Call:
+    """A request whose token has been checked."""
+
+    def __init__(self, request: web.Request, rank: Rank, claim: Claim) -> None:
+        self.request, self.rank, self.claim = request, rank, claim
+
+    async def message(self) -> bytes:
+        request = self.request
+        if request.headers.get("Content-Type", "").startswith("multipart/form-data"):
+            raise FilterdError("send the message itself as the body, as `curl --data-binary @FILE` does")
+        self.claim.grow(request.content_length or 0)
+        if request.content.is_eof() and "Content-Length" in request.headers:  # most mail comes with its request
+            raw = request.content.read_nowait()
+        else:
+            raw = await self._stream()
+        if not raw:
+            raise FilterdError("the body is empty: it should be a message")
+        return raw
+
+    async def _stream(self) -> bytes:
+        limits, received = self.claim.budget.limits, bytearray()
+        try:
+            async with asyncio.timeout(limits.message_time) as whole:
+                while chunk := await asyncio.wait_for(self.request.content.readany(), limits.idle_time):
+                    self.claim.grow(max(0, len(received) + len(chunk) - self.claim.size))
+                    received += chunk
+        except TimeoutError:
+            raise OverLimit("message_time" if whole.expired() else "idle_time") from None
+        return received  # type: ignore[return-value]
+
+    @property
+    def envelope(self) -> Envelope:
+        if not self.request.query_string:
+            return NO_ENVELOPE
+        query = self.request.query
+        recipients = tuple(query.getall("recipient", ()))
+        return Envelope("http", query.get("client", ""), query.get("sender", ""), recipients)
+
+    @property
+    def reporter(self) -> Reporter:
+        """A report in someone's name is a user's, whichever token carries it."""
+        name = self.request.query.get("reporter", "")
+        return ADMIN if self.rank == Rank.ADMIN and not name else user(name)
+
+
+class Query(msgspec.Struct, forbid_unknown_fields=True):
+    q: str = ""
+    sender: str = ""
+    recipient: str = ""
+    subject: str = ""
+    message_id: str = ""
+    verdict: Verdict | None = None
+    limit: Annotated[int, msgspec.Meta(ge=1, le=500)] = 50
+    offset: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 0
+
+
+class Api:
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.tokens = Tokens(core.settings.state)
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/v1/check", self._guard(Rank.ADMIN, self.check)),
+            web.post("/v1/explain", self._guard(Rank.ADMIN, self.explain)),
+            web.post("/v1/reports/{label:spam|ham|forget}", self._guard(Rank.USER, self.report)),
+            web.delete("/v1/reports/{id}", self._guard(Rank.USER, self.forget)),
+            web.get("/v1/messages", self._guard(Rank.ADMIN, self.search)),
+            web.get("/v1/messages/{id}", self._guard(Rank.ADMIN, self.message)),
+            web.get("/metrics", self.metrics),
+            web.get("/healthz", self.health),
+        ]
+
+    def _guard(
+        self, least: Rank, handler: Callable[[Call], Awaitable[object]]
+    ) -> Callable[[web.Request], Awaitable[web.Response]]:
+        async def guarded(request: web.Request) -> web.Response:
+            scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+            rank = self.tokens.rank(token) if scheme.lower() == "bearer" else None
+            if rank is None:
+                text = "send `Authorization: Bearer TOKEN`, with a token from the state folder"
+                return _failure(401, text, {"WWW-Authenticate": "Bearer"})
+            if rank < least:
+                return _failure(403, "this token can only report")
+            claim = Claim(self.core.budget)
+            try:
+                return web.Response(body=_encode(await handler(Call(request, rank, claim))), headers=JSON)
+            except FilterdError as error:
+                return _failure(next(status for kind, status in STATUSES if isinstance(error, kind)), str(error))
+            except OverLimit as error:
+                status = {"message_size": 413, "buffered": 503}.get(error.limit, 408)
+                return _failure(status, f"the request is over limits.{error.limit}")
+            except (ConnectionError, web.RequestPayloadError):
+                metrics.PROTOCOL_ERRORS.inc("http")
+                return _failure(400, "the body is cut short or wrongly encoded")
+            finally:
+                claim.release()
+
+        return guarded
+
+    async def check(self, call: Call) -> object:
+        scored = await self.core.check(await call.message(), call.envelope)
+        self.core.finish(scored)
+        return scored.result
+
+    async def explain(self, call: Call) -> object:
+        if id := call.request.query.get("id"):
+            scored = (await self.core.ask(Find(id))).scored
+            return self.core.scorer.explain(scored.mail, scored.envelope)
+        return self.core.scorer.explain(await self.core.read(await call.message()), call.envelope)
+
+    async def report(self, call: Call) -> object:
+        labels: dict[str, Label] = {"ham": "ham", "spam": "spam"}
+        label = labels.get(call.request.match_info["label"])
+        if not (id := call.request.query.get("id")):
+            return await self.core.report(await call.message(), label, call.reporter)
+        if call.request.body_exists:
+            raise FilterdError("send a message or an id, not both")
+        return await self.core.ask(Teach(id, label, call.reporter) if label else Forget(id, call.reporter))
+
+    async def forget(self, call: Call) -> object:
+        return await self.core.ask(Forget(call.request.match_info["id"], call.reporter))
+
+    async def search(self, call: Call) -> object:
+        try:
+            query = msgspec.convert(
+                {key: value for key, value in call.request.query.items() if value}, Query, strict=False
+            )
+        except msgspec.ValidationError as error:
+            raise FilterdError(f"bad query: {error}") from None
+        return {"messages": [_summary(seen) for seen in await self.core.ask(Search(*msgspec.structs.astuple(query)))]}
+
+    async def message(self, call: Call) -> object:
+        seen = await self.core.ask(Find(call.request.match_info["id"]))
+        now = self.core.scorer.explain(seen.scored.mail, seen.scored.envelope)
+        return _summary(seen) | {"explanation": now}
+
+    async def metrics(self, request: web.Request) -> web.Response:
+        return web.Response(
+            body=generate_latest(meters.Collector()), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        )
+
+    async def health(self, request: web.Request) -> web.Response:
+        return web.Response(body=b'{"status":"ok"}', headers=JSON)
+
+
+def _failure(status: int, text: str, headers: dict[str, str] | None = None) -> web.Response:
+    return web.Response(status=status, body=_encode({"error": text}), headers=JSON | (headers or {}))
+
+
+def _summary(seen: Seen) -> dict[str, Any]:
+    scored = seen.scored
+    return {
+        **msgspec.to_builtins(scored.result),
+        "time": datetime.fromtimestamp(scored.time / 1e9, UTC),
+        "label": seen.label,
+        **{name: getattr(scored.envelope, name) for name in ("door", "client", "sender", "recipients")},
+        **{name: getattr(scored.mail, name) for name in ("author", "subject", "message_id")},
+    }

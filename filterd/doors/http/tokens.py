@@ -1,0 +1,19 @@
+"""Who is asking: the administrator, a script that may only report, or a stranger."""
+
+import hmac
+from pathlib import Path
+
+from filterd import state
+from filterd.values import Rank
+
+
+class Tokens:
+    def __init__(self, folder: Path) -> None:
+        self.admin = state.read_secret(folder / state.ADMIN_TOKEN).encode()
+        self._report = state.read_secret(folder / state.REPORT_TOKEN).encode()
+
+    def rank(self, token: str) -> Rank | None:
+        given = token.strip().encode(errors="replace")
+        if hmac.compare_digest(given, self.admin):
+            return Rank.ADMIN
+        return Rank.USER if hmac.compare_digest(given, self._report) else None

@@ -1,0 +1,7 @@
+"""From a report to the ledger to the counts. A host has one Learner: whoever holds the lock on the state folder.
+
+follower   keeps the counts equal to the sum of the ledger's live reports
+teaching   decides what a report does: who outranks whom, the weight, the daily cap, expiry
+recorder   writes and trims the history
+desk       answers each request with the three above
+"""

@@ -1,0 +1,201 @@
+"""The Learner as workers and commands see it: `ask` answers any request, from any thread."""
+
+import contextlib
+import functools
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from filterd import log, metrics, requests, state
+from filterd.config import Settings
+from filterd.errors import FilterdError, NotFound, Unavailable
+from filterd.learner.erasure import Person, erase
+from filterd.learner.follower import NOWHERE, Follower
+from filterd.learner.recorder import Recorder
+from filterd.learner.teaching import Teaching
+from filterd.model.counts import Counts
+from filterd.requests import Reply, Request, Seen
+from filterd.store import folder
+from filterd.values import LABELS, Receipt, Scored
+
+RETRACTED_LIFE = 3600  # seconds for which a retracted report is kept, so that other hosts need not replay
+WRITES = (requests.Teach, requests.Forget, requests.Import, requests.ForgetReports)
+
+
+class Desk:
+    def __init__(
+        self, settings: Settings, counts: Counts | None = None, collect: Callable[[], list[bytes]] = list
+    ) -> None:
+        """Load the counts. The caller holds the state folder's lock. A ledger that is only unavailable is no error."""
+        self.settings = settings
+        for leftover in settings.state.glob(f"*{state.SCRATCH}*"):
+            leftover.unlink()
+        self.ledger = folder.open_ledger(settings)
+        self.history = folder.open_history(settings)
+        self.recorder = self.history and Recorder(self.history, collect)
+        empty = functools.partial(Counts, mixed=settings.learning.mixed_features)
+        self.counts = counts or empty()
+        self.follower = Follower(self.ledger, self.counts, settings.state / folder.SNAPSHOT, empty)
+        self.teaching = Teaching(self.follower, settings.learning)
+        self.alarm = log.Alarm("ledger", effect="mail is scored as before, and reports get a temporary failure")
+        self._long_job = threading.Lock()  # compaction must not pull reports from under one
+        self._published = NOWHERE
+        metrics.LEDGER_LAG.set(time.time())
+        metrics.SNAPSHOT_AGE.set(time.time())
+        with contextlib.suppress(Unavailable):
+            self.follow()
+
+    def reload(self, settings: Settings) -> None:
+        self.settings, self.teaching.settings = settings, settings.learning
+
+    def close(self) -> None:
+        if self.recorder:
+            self.recorder.flush()
+            self.recorder.history.database.close()
+        self.follower.save()
+        self.ledger.database.close()
+
+    def ask(self, request: Request[Reply]) -> Reply:
+        try:
+            reply: Reply = self._answer(request)
+        except Unavailable as error:
+            if isinstance(request, WRITES):
+                metrics.WRITE_FAILURES.inc("ledger")
+                log.event("report_failed", cause=str(error), effect="the reporter was told to try again")
+            raise
+        self._publish()
+        return reply
+
+    def _answer(self, request: Request[Any]) -> Any:
+        match request:
+            case requests.Teach():
+                return self._teach(request)
+            case requests.Forget(id, reporter):
+                return self._logged(self.teaching.forget(id, reporter), reporter.name)
+            case requests.Import(name, examples):
+                return self.teaching.import_(name, examples)
+            case requests.ListReports(selection, limit):
+                return self.ledger.reports(selection, limit)
+            case requests.ForgetReports(selection):
+                return self.teaching.forget_selected(selection)
+            case requests.GetLabels(ids):
+                return self.ledger.labels(ids)
+            case requests.Rebuild():
+                with self._rewriting():
+                    return self.follower.rebuild()
+            case requests.Erase(address, dry_run):
+                with self._long_job:
+                    if self.recorder:
+                        self.recorder.flush()
+                    return erase(Person(address), self.follower, self.history, dry_run=dry_run)
+            case requests.Backup(name):
+                with self._long_job:
+                    return folder.back_up(self.ledger, self.settings.state / name)
+            case requests.Restore(name):
+                with self._rewriting(), self.follower.lock:
+                    return folder.restore(self.ledger, self.settings.state / name)
+            case requests.Search():
+                return self._seen(self._recorder().history.search(request))
+            case requests.Find(id):
+                if not (scored := self._recorder().find(id, patiently=True)):
+                    raise NotFound("no recent message has this id")
+                return self._seen([scored])[0]
+            case requests.GetActivity(since):
+                verdicts = self._recorder().history.count(since) if self.recorder else {}
+                return requests.Activity(verdicts, self.ledger.count(since))
+            case requests.GetStatus():
+                return self._status()
+            case requests.GetCounts():
+                with self.follower.lock:
+                    return bytes(self.counts.buffer)
+        raise FilterdError("the daemon does not know this request: restart it after an upgrade")
+
+    def _teach(self, request: requests.Teach) -> Receipt:
+        """The history's excerpt is preferred, since it is what was scored. A delivered copy has gained fields."""
+        try:
+            scored = self.recorder and self.recorder.find(request.id, patiently=not request.excerpt)
+        except FilterdError:
+            if not request.excerpt:
+                raise
+            scored = None
+        excerpt = scored.mail.excerpt if scored else request.excerpt
+        parties = " ".join([scored.envelope.sender, *scored.envelope.recipients]) if scored else ""
+        receipt = self.teaching.report(request.id, request.label, request.reporter, excerpt, parties)
+        if receipt.changed:
+            metrics.REPORTS.inc(request.label, scored.result.verdict if scored else "unknown")
+            metrics.REPORT_AGE.set(time.time())
+        return self._logged(receipt, request.reporter.name)
+
+    def _logged(self, receipt: Receipt, reporter: str) -> Receipt:
+        if receipt.changed:
+            log.event("report", id=receipt.id, label=receipt.label or "forgotten", reporter=reporter)
+        return receipt
+
+    @contextlib.contextmanager
+    def _rewriting(self) -> Iterator[None]:
+        """For a job that leaves the snapshot behind the horizon."""
+        with self._long_job:
+            yield
+            self.follower.follow()
+            self.follower.save()
+
+    def _recorder(self) -> Recorder:
+        if not self.recorder:
+            raise NotFound("the history is turned off")
+        self.recorder.flush()
+        return self.recorder
+
+    def _seen(self, found: list[Scored]) -> list[Seen]:
+        labels = self.ledger.labels([scored.mail.id for scored in found])
+        return [Seen(scored, labels.get(scored.mail.id)) for scored in found]
+
+    def _status(self) -> requests.Status:
+        path = self.follower.snapshot_path
+        return requests.Status(
+            reports=dict(zip(LABELS, self.counts.reports, strict=True)),
+            needs=dict(zip(LABELS, self.counts.needs, strict=True)),
+            ready=not any(self.counts.needs),
+            database=self.ledger.database.kind,
+            ledger_error=self.alarm.cause,
+            ledger_position=self.follower.position.seq,
+            snapshot_age=round(time.time() - path.stat().st_mtime, 1) if path.exists() else None,
+        )
+
+    def follow(self) -> None:
+        """Take in other hosts' reports."""
+        started = time.time()
+        try:
+            self.follower.follow()
+        except FilterdError as error:
+            if isinstance(error, Unavailable) or self._published != NOWHERE:  # at start, the caller shows it
+                self.alarm.sound(error)
+            raise
+        else:
+            self.alarm.clear()
+            metrics.LEDGER_LAG.set(started)
+        finally:
+            metrics.LEDGER_UP.set(not self.alarm.cause)
+            self._publish()
+
+    def tidy(self) -> None:
+        """Snapshot, expire and compact. The snapshot comes first, so that the horizon does not pass it."""
+        metrics.MODEL_SLOTS.set(self.counts.slots_used())
+        self.follower.save()
+        self.teaching.expire()
+        if self._long_job.acquire(blocking=False):
+            try:
+                self.ledger.compact(self.ledger.last_commit(time.time() - RETRACTED_LIFE))
+            finally:
+                self._long_job.release()
+
+    def trim_history(self) -> None:
+        self._recorder().history.expire(self.settings.history.max_age, self.settings.history.max_messages)
+
+    def _publish(self) -> None:
+        if self._published != self.follower.position:
+            self._published = self.follower.position
+            for label, reports, needs in zip(LABELS, self.counts.reports, self.counts.needs, strict=True):
+                metrics.MODEL_REPORTS.set(reports, label)
+                metrics.MODEL_NEEDS.set(needs, label)
+            metrics.MODEL_READY.set(not any(self.counts.needs))

@@ -1,0 +1,144 @@
+"""Keeps the counts equal to the sum of the ledger's live reports.
+
+Whenever `lock` is free, the counts are exactly that sum as of `position`. Workers read them without the lock, and may
+see a report half applied, which gives an evidence between the one before it and the one after.
+"""
+
+import contextlib
+import random
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from filterd import log, metrics, state
+from filterd.errors import BehindHorizon, FilterdError
+from filterd.model.counts import Counts
+from filterd.model.tokens import Tokens
+from filterd.store import snapshot
+from filterd.store.ledger import Entry, Ledger, Position, Write
+
+NOWHERE = Position(-1, 0)
+
+
+class Edit:
+    """A write to the ledger that changes the counts as it goes, so that each report is weighed after the last."""
+
+    def __init__(self, write: Write, counts: Counts) -> None:
+        self.write, self.counts = write, counts
+        self.added: list[Entry] = []
+        self.retracted: list[Entry] = []
+
+    def add(self, entry: Entry, tokens: Tokens | None = None) -> None:
+        self.write.add(entry)
+        _count(self.counts, [entry], tokens=tokens)
+        self.added.append(entry)
+
+    def retract(self, entry: Entry) -> None:
+        self.write.retract(entry)
+        _count(self.counts, retracted=[entry])
+        self.retracted.append(entry)
+
+    def undo(self) -> None:
+        _count(self.counts, self.retracted, self.added)
+
+
+def _count(
+    counts: Counts, added: Iterable[Entry] = (), retracted: Iterable[Entry] = (), tokens: Tokens | None = None
+) -> None:
+    for change, entries in ((counts.add, added), (counts.subtract, retracted)):
+        for entry in entries:
+            change(tokens or counts.tokenize(entry.excerpt), entry.report.label == "spam", entry.report.weight)
+
+
+class Follower:
+    def __init__(self, ledger: Ledger, counts: Counts, snapshot_path: Path, empty: Callable[[], Counts]) -> None:
+        self.ledger, self.counts, self.snapshot_path, self._empty = ledger, counts, snapshot_path, empty
+        self.lock = threading.RLock()
+        try:
+            self.position = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
+        except FilterdError as error:
+            self.position = NOWHERE
+            if snapshot_path.exists():
+                log.event("snapshot_unusable", cause=str(error), effect="the ledger is replayed, and nothing is lost")
+        self.saved = self.position
+
+    def follow(self) -> None:
+        """Catch up with the ledger."""
+        head = self.ledger.head()  # outside the lock, which a database that does not answer must not hold up
+        if head != self.position:
+            with self.lock:
+                self._advance(self.ledger.head())
+
+    def _advance(self, head: Position) -> None:
+        try:
+            while self.position != head:
+                step = self.ledger.step(self.position, head)
+                _count(self.counts, step.added, step.retracted)
+                self.position = step.end
+        except BehindHorizon:
+            fresh = self._empty()
+            _count(fresh, self.ledger.live(head))
+            self._adopt(fresh, head)
+
+    def _adopt(self, counts: Counts, position: Position) -> None:
+        """Counts are built apart and then copied, so that mail is scored by the old ones meanwhile."""
+        self.counts.buffer[:] = counts.buffer
+        self.position = position
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[Edit]:
+        """After the block, its changes are in both the ledger and the counts. After an error they are in neither.
+
+        A commit can also succeed while its answer is lost. The next `follow` then finds it.
+        """
+        with self.lock:
+            edit = None
+            try:
+                with self.ledger.write() as write:
+                    self._advance(write.position)
+                    edit = Edit(write, self.counts)
+                    yield edit
+            except BaseException:
+                if edit:
+                    edit.undo()
+                raise
+            self.position = write.position
+
+    def rebuild(self) -> int:
+        """Weigh all live reports again in shuffled order. Reports go on being taken until the last moment."""
+        start = self.ledger.head()
+        numbers = self.ledger.numbers(start)
+        random.Random(start.seq).shuffle(numbers)
+        fresh, weights = self._empty(), {}
+        for entry in self.ledger.entries(numbers):
+            tokens, is_spam = fresh.tokenize(entry.excerpt), entry.report.label == "spam"
+            weights[entry.seq] = fresh.weigh(tokens, is_spam)
+            fresh.add(tokens, is_spam, weights[entry.seq])
+        with self.lock:
+            with self.ledger.write() as write:
+                self.ledger.confirm(start)
+                write.reweigh(weights)
+                while start != write.position:  # what has happened meanwhile
+                    step = self.ledger.step(start, write.position)
+                    _count(fresh, step.added)
+                    for entry in step.retracted:
+                        weight = weights.get(entry.seq, entry.report.weight)
+                        fresh.subtract(fresh.tokenize(entry.excerpt), entry.report.label == "spam", weight)
+                    start = step.end
+            self._adopt(fresh, write.position)
+        return len(weights)
+
+    def save(self) -> None:
+        """Bring the snapshot up to date. A failure is logged and counted, since it loses nothing."""
+        if self.position != self.saved:
+            try:
+                with state.replacing(self.snapshot_path) as file, self.lock:  # the flush to disk is outside the lock
+                    position = self.position
+                    snapshot.write(file, snapshot.Header(self.counts.tokenizer, position), self.counts.buffer)
+            except OSError as error:
+                metrics.WRITE_FAILURES.inc("snapshot")
+                log.event("snapshot_failed", cause=error.strerror, effect="the next start will take longer")
+                return
+            self.saved = position
+        metrics.SNAPSHOT_AGE.set(time.time())

@@ -1,0 +1,127 @@
+"""What a report does. A message has one live label, a report counts once, and each one can be taken back."""
+
+import time
+
+from msgspec import structs
+
+from filterd import metrics
+from filterd.config import Learning
+from filterd.errors import CapReached, NotFound, Refused
+from filterd.learner.follower import Edit, Follower
+from filterd.mail.excerpt import Excerpt
+from filterd.model.calibration import calibrate
+from filterd.requests import Example, Imported, Selection
+from filterd.store.ledger import PAGE, Entry
+from filterd.values import Label, Rank, Receipt, Report, Reporter
+
+DAY = 86400
+FULL_WEIGHT = 1024
+MOST_REPLACED = 8  # earlier reporters remembered for one message
+
+
+class Teaching:
+    def __init__(self, follower: Follower, settings: Learning) -> None:
+        self.follower, self.counts, self.settings = follower, follower.counts, settings
+
+    def report(self, id: str, label: Label, reporter: Reporter, excerpt: Excerpt | None, parties: str) -> Receipt:
+        self._refuse_ignored(reporter)
+        with self.follower.editing() as edit:
+            old = edit.write.find(id)
+            if old and old.report.label == label:
+                if reporter.rank == Rank.ADMIN != old.report.reporter.rank:  # the label stays, and is now protected
+                    edit.retract(old)
+                    edit.add(_succeeding(old, structs.replace(old.report, reporter=reporter, time=int(time.time()))))
+                return Receipt(id, label, changed=False)
+            if old:
+                _refuse_outranked(reporter, old.report)
+                excerpt = old.excerpt
+            elif not excerpt:
+                raise NotFound("no recent message has this id: report the message itself")
+            self._learn(edit, Example(id, label, excerpt), reporter, old, parties)
+            self._expire(edit)
+        return Receipt(id, label, changed=True)
+
+    def forget(self, id: str, reporter: Reporter) -> Receipt:
+        self._refuse_ignored(reporter)
+        with self.follower.editing() as edit:
+            if old := edit.write.find(id):
+                _refuse_outranked(reporter, old.report)
+                edit.retract(old)
+        return Receipt(id, None, changed=bool(old))
+
+    def import_(self, name: str, examples: list[Example]) -> list[Imported]:
+        reporter, outcomes = Reporter(name, Rank.IMPORT), []
+        with self.follower.editing() as edit:
+            for example in examples:
+                old = edit.write.find(example.id)
+                if old and (old.report.label == example.label or old.report.reporter.rank > Rank.IMPORT):
+                    outcomes.append(Imported(changed=False))
+                else:
+                    outcomes.append(Imported(True, self._learn(edit, example, reporter, old)))
+            self._expire(edit)
+        return outcomes
+
+    def forget_selected(self, selection: Selection) -> int:
+        """Each report that one of these had replaced comes back with its old weight, so the counts are as before."""
+        total, through = 0, self.follower.ledger.head().seq
+        while True:
+            with self.follower.editing() as edit:
+                entries = edit.write.selected(selection, PAGE, through)
+                for entry in entries:
+                    edit.retract(entry)
+                    if earlier := [report for report in entry.replaced if not selection.holds(report)]:
+                        edit.add(structs.replace(entry, report=earlier[0], replaced=tuple(earlier[1:])))
+            if not entries:
+                return total
+            total += len(entries)
+
+    def expire(self) -> None:
+        """Come down to `max_reports`, as is needed after it has been lowered."""
+        while sum(self.counts.reports) > self.settings.max_reports:
+            with self.follower.editing() as edit:
+                self._expire(edit)
+
+    def _learn(
+        self, edit: Edit, example: Example, reporter: Reporter, old: Entry | None, parties: str = ""
+    ) -> float | None:
+        """Subtract, then weigh, then add. Returns the score that the message had, unless the model was cold."""
+        if old:
+            edit.retract(old)
+        tokens, is_spam = self.counts.tokenize(example.excerpt), example.label == "spam"
+        evidence, needs = self.counts.evidence(tokens), self.counts.needs
+        report = Report(example.id, example.label, self.counts.weigh(tokens, is_spam), reporter, int(time.time()))
+        if reporter.rank == Rank.USER and not needs[is_spam]:
+            self._refuse_over_cap(edit, report)
+        score = None if any(needs) else calibrate(evidence, self.counts)[1]
+        entry = Entry(report, example.excerpt, parties)
+        edit.add(structs.replace(_succeeding(old, report), excerpt=example.excerpt) if old else entry, tokens)
+        return score
+
+    def _expire(self, edit: Edit) -> None:
+        """The larger class gives way. Users report little but spam, which would otherwise push out all the ham."""
+        for _ in range(min(PAGE, sum(self.counts.reports) - self.settings.max_reports)):
+            ham, spam = self.counts.reports
+            edit.retract(edit.write.oldest("spam" if spam > ham else "ham"))
+
+    def _refuse_ignored(self, reporter: Reporter) -> None:
+        if reporter.rank == Rank.USER and reporter.name in map(str.lower, self.settings.ignore):
+            metrics.REFUSED.inc("ignored")
+            raise Refused("the administrator has chosen to ignore this reporter")
+
+    def _refuse_over_cap(self, edit: Edit, report: Report) -> None:
+        taught = edit.write.weight_taught(report.reporter.name, since=report.time - DAY)
+        if taught + report.weight > self.settings.daily_cap * FULL_WEIGHT:
+            metrics.REFUSED.inc("daily_cap")
+            raise CapReached("this reporter has reached the daily cap, so the message was not learned")
+
+
+def _refuse_outranked(reporter: Reporter, old: Report) -> None:
+    if old.reporter.rank > reporter.rank:
+        metrics.REFUSED.inc("outranked")
+        raise Refused(f"the administrator has labelled this message {old.label}")
+
+
+def _succeeding(old: Entry, report: Report) -> Entry:
+    """The entry that takes the place of `old`, and remembers what others had said."""
+    others = [earlier for earlier in (old.report, *old.replaced) if earlier.reporter != report.reporter]
+    return structs.replace(old, report=report, replaced=tuple(others[:MOST_REPLACED]))

@@ -1,0 +1,135 @@
+"""What the ledger and the history need of a database, so that they share their SQL and their logic.
+
+SQL is written with `?` for parameters and `{key}` for a 64-bit primary key. Whatever goes wrong in a driver comes out
+as a FilterdError: `Unavailable` if it may pass.
+"""
+
+import contextlib
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Protocol
+
+from filterd.errors import FilterdError
+
+Row = Sequence[Any]
+
+
+class Cursor(Protocol):
+    def fetchall(self) -> list[Any]: ...
+
+
+class Connection(Protocol):
+    def execute(self, sql: str, parameters: Row = ..., /) -> Cursor: ...
+    def executemany(self, sql: str, rows: Sequence[Row], /) -> object: ...
+    def close(self) -> None: ...
+
+
+class Schema:
+    """A group of tables. Step N takes them from version N to N + 1, and a released step is never changed."""
+
+    def __init__(self, name: str, *steps: str) -> None:
+        self.name, self.steps = name, steps
+
+
+class Database(ABC):
+    """A pool of connections to one schema, safe among threads. It connects and migrates when first used."""
+
+    kind: ClassVar[str]
+    is_shared: ClassVar[bool]  # with other hosts
+    KEY: ClassVar[str]
+    BEGIN: ClassVar[str]
+    LOCK_SCHEMA: ClassVar[str]
+    DriverError: ClassVar[type[Exception]]
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._idle: list[Connection] = []
+
+    @abstractmethod
+    def _connect(self) -> Connection: ...
+
+    @abstractmethod
+    def _translate(self, error: Exception) -> FilterdError: ...
+
+    @abstractmethod
+    def scrub(self, *tables: str) -> None:
+        """Leave no trace of deleted rows in the tables' files."""
+
+    def announce(self, connection: Connection) -> None:  # noqa: B027
+        """Have the commit wake other hosts from `wait`."""
+
+    def wait(self, seconds: float) -> None:
+        """Sleep, but no longer than until another host has written."""
+        time.sleep(seconds)
+
+    @contextlib.contextmanager
+    def connection(self) -> Iterator[Connection]:
+        try:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = self._open()
+            try:
+                yield connection
+            except BaseException:
+                connection.close()  # which also rolls back
+                raise
+            self._idle.append(connection)
+        except self.DriverError as error:
+            self.close()  # if the server has restarted, the other connections are dead too
+            raise self._translate(error) from None
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self.connection() as connection:
+            connection.execute(self.BEGIN)
+            yield connection
+            connection.execute("COMMIT")
+
+    def query(self, sql: str, parameters: Row = ()) -> list[Any]:
+        with self.connection() as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    def close(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _open(self) -> Connection:
+        connection = self._connect()
+        try:
+            if self._version(connection) != len(self.schema.steps):
+                self._migrate(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _version(self, connection: Connection) -> int:
+        try:
+            return int(connection.execute(f"SELECT version FROM {self.schema.name}_version").fetchall()[0][0])
+        except self.DriverError:  # no such table; any other cause will come up again in `_migrate`
+            return 0
+
+    def _migrate(self, connection: Connection) -> None:
+        name, steps = self.schema.name, self.schema.steps
+        connection.execute(self.BEGIN)
+        connection.execute(self.LOCK_SCHEMA)
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {name}_version (version INTEGER NOT NULL)")
+        [(version,)] = connection.execute(f"SELECT coalesce(max(version), 0) FROM {name}_version").fetchall()
+        if version > len(steps):
+            raise FilterdError(
+                f"the {name} has format version {version}, and this filterd knows only up to {len(steps)}: upgrade it"
+            )
+        for step in steps[version:]:
+            for statement in step.format(key=self.KEY).split(";"):
+                connection.execute(statement)
+        connection.execute(f"DELETE FROM {name}_version")
+        connection.execute(f"INSERT INTO {name}_version VALUES (?)", [len(steps)])
+        connection.execute("COMMIT")
+
+
+def marks(values: Sequence[object]) -> str:
+    """The parameters of `IN (...)`."""
+    return ", ".join("?" * len(values)) or "NULL"

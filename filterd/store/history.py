@@ -1,0 +1,114 @@
+"""The history: recent messages with their excerpts and verdicts, keyed by the nanosecond of their scoring.
+
+What is searched lies in a narrow table of its own, so that a search of all of it reads no excerpt.
+"""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from filterd.requests import Search
+from filterd.store.database import Database, Row, Schema, marks
+from filterd.values import Scored, Verdict
+
+SCHEMA = Schema(
+    "history",
+    """
+    CREATE TABLE messages (time {key}, id TEXT NOT NULL, verdict TEXT NOT NULL, words TEXT NOT NULL);
+    CREATE TABLE details (time {key}, scored BYTEA NOT NULL);
+    CREATE INDEX messages_by_id ON messages (id);
+    CREATE INDEX unsure_messages ON messages (time) WHERE verdict = 'unsure'
+    """,
+)
+PAGE = 500
+
+encode = msgspec.msgpack.Encoder().encode
+decode = msgspec.msgpack.Decoder(Scored).decode
+
+
+def _words(scored: Scored) -> str:
+    """The searchable fields in one text. A control character after each lets a pattern name one of them."""
+    envelope, mail = scored.envelope, scored.mail
+    return (
+        f"{envelope.sender} {mail.author}\1{' '.join(envelope.recipients)}\2{mail.subject}\3{mail.message_id}\4{mail.id}"
+    ).casefold()
+
+
+def _where(search: Search) -> tuple[str, list[object]]:
+    shapes = {
+        "%{}%": search.text,
+        "%{}%\1%": search.sender,
+        "%\1%{}%\2%": search.recipient,
+        "%\2%{}%\3%": search.subject,
+        "%\3%{}%\4%": search.message_id,
+    }
+    literal = {shape: re.sub(r"[%_!]", r"!\g<0>", text.strip().casefold()[:1000]) for shape, text in shapes.items()}
+    values: list[object] = [shape.format(text) for shape, text in literal.items() if text]
+    return "".join([" AND words LIKE ? ESCAPE '!'"] * len(values)), values
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def record(self, encoded: Sequence[bytes]) -> None:
+        """Store Scored values that `encode` has made."""
+        decoded = [decode(data) for data in encoded]
+        with self.database.transaction() as connection:
+            connection.executemany(
+                "INSERT INTO messages VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                [(scored.time, scored.mail.id, scored.result.verdict, _words(scored)) for scored in decoded],
+            )
+            connection.executemany(
+                "INSERT INTO details VALUES (?, ?) ON CONFLICT DO NOTHING",
+                [(scored.time, data) for scored, data in zip(decoded, encoded, strict=True)],
+            )
+
+    def find(self, id: str) -> Scored | None:
+        latest = "SELECT scored FROM details WHERE time = (SELECT max(time) FROM messages WHERE id = ?)"
+        return next((decode(data) for (data,) in self.database.query(latest, [id])), None)
+
+    def search(self, search: Search) -> list[Scored]:
+        where, values = _where(search)
+        wanted = search.offset + search.limit
+        times: list[int] = []
+        for test in ["verdict = ?"] if search.verdict else ["verdict = 'unsure'", "verdict <> 'unsure'"]:
+            sql = f"SELECT time FROM messages WHERE {test}{where} ORDER BY time DESC LIMIT ?"
+            times += self._column(sql, [*filter(None, [search.verdict]), *values, wanted - len(times)])
+        times = times[search.offset :]
+        found = dict(self.database.query(f"SELECT time, scored FROM details WHERE time IN ({marks(times)})", times))
+        return [decode(found[when]) for when in times if when in found]
+
+    def count(self, since: float) -> dict[Verdict, int]:
+        verdicts: list[Verdict] = ["ham", "unsure", "spam"]
+        sums = ", ".join(["count(*) FILTER (WHERE verdict = ?)"] * len(verdicts))  # a third of the time of GROUP BY
+        [counts] = self.database.query(f"SELECT {sums} FROM messages WHERE time >= ?", [*verdicts, int(since * 1e9)])
+        return dict(zip(verdicts, counts, strict=True))
+
+    def __iter__(self) -> Iterator[Scored]:
+        after = 0
+        while page := self.database.query(
+            "SELECT time, scored FROM details WHERE time > ? ORDER BY time LIMIT ?", [after, PAGE]
+        ):
+            after = page[-1][0]
+            yield from (decode(data) for _, data in page)
+
+    def delete(self, times: Sequence[int]) -> None:
+        self._delete("time = ?", [[when] for when in times])
+
+    def expire(self, max_age: float, max_messages: int) -> None:
+        surplus = self._column("SELECT time FROM messages ORDER BY time DESC LIMIT 1 OFFSET ?", [max_messages])
+        self._delete("time <= ?", [[max([time.time_ns() - int(max_age * 1e9), *surplus])]])
+
+    def scrub(self) -> None:
+        self.database.scrub("messages", "details")
+
+    def _column(self, sql: str, values: Row) -> list[int]:
+        return [value for (value,) in self.database.query(sql, values)]
+
+    def _delete(self, where: str, rows: Sequence[Row]) -> None:
+        with self.database.transaction() as connection:
+            for table in ("messages", "details"):
+                connection.executemany(f"DELETE FROM {table} WHERE {where}", rows)

@@ -1,0 +1,242 @@
+"""The ledger: the only truth about what has been learned.
+
+An event adds a report or retracts one, and takes the next sequence number. A report's row has the numbers of both of
+its events, so one query gives the net change between two positions, or the live reports as of any one. `commits` lists
+the positions from which the ledger can be followed, and its lowest row is the horizon. Each has a random nonce,
+because a database that is restored uses its numbers again.
+"""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from filterd.errors import BehindHorizon
+from filterd.mail.excerpt import Excerpt
+from filterd.requests import Selection
+from filterd.store.database import Connection, Database, Row, Schema, marks
+from filterd.values import LABELS, Label, Rank, Report, Reporter
+
+SCHEMA = Schema(
+    "ledger",
+    """
+    CREATE TABLE head (locked INTEGER NOT NULL);
+    INSERT INTO head VALUES (0);
+    CREATE TABLE commits (seq {key}, nonce BIGINT NOT NULL, time BIGINT NOT NULL);
+    INSERT INTO commits VALUES (0, 0, 0);
+    CREATE TABLE reports (
+        seq {key}, retracted BIGINT, id TEXT NOT NULL, label TEXT NOT NULL, weight INTEGER NOT NULL,
+        reporter TEXT NOT NULL, rank INTEGER NOT NULL, time BIGINT NOT NULL, replaced BYTEA
+    );
+    CREATE TABLE excerpts (seq {key}, parties TEXT NOT NULL, excerpt BYTEA NOT NULL);
+    CREATE UNIQUE INDEX live_by_id ON reports (id) WHERE retracted IS NULL;
+    CREATE INDEX live_by_label ON reports (label, seq) WHERE retracted IS NULL;
+    CREATE INDEX live_by_user ON reports (reporter, time) WHERE retracted IS NULL AND rank = 1;
+    CREATE INDEX retractions ON reports (retracted) WHERE retracted IS NOT NULL
+    """,
+)
+PAGE = 500  # rows read at once, and the most that one commit should change
+
+_REPORT = "id, label, weight, reporter, rank, time"
+_ENTRIES = f"SELECT seq, {_REPORT}, replaced, parties, excerpt FROM reports JOIN excerpts USING (seq)"
+_LIVE_AT = "seq <= ? AND (retracted IS NULL OR retracted > ?)"
+_HEAD = "SELECT seq, nonce FROM commits ORDER BY seq DESC LIMIT 1"
+_encode = msgspec.msgpack.Encoder().encode
+_decode_excerpt = msgspec.msgpack.Decoder(Excerpt).decode
+_decode_reports = msgspec.msgpack.Decoder(tuple[Report, ...]).decode
+
+
+class Position(NamedTuple):
+    seq: int
+    nonce: int
+
+
+class Entry(msgspec.Struct, frozen=True, gc=False):
+    """A report with all that is stored for it."""
+
+    report: Report
+    excerpt: Excerpt
+    parties: str = ""  # the envelope's addresses, if known, by which `erase` finds a blind copy
+    replaced: tuple[Report, ...] = ()  # other reporters' earlier reports, the latest first
+    seq: int = 0
+
+
+class Step(NamedTuple):
+    retracted: list[Entry]
+    added: list[Entry]
+    end: Position
+
+
+def _report(row: Row) -> Report:
+    id, label, weight, name, rank, when = row
+    return Report(id, label, weight, Reporter(name, Rank(rank)), when)
+
+
+def _entry(row: Row) -> Entry:
+    seq, *report, replaced, parties, excerpt = row
+    return Entry(_report(report), _decode_excerpt(excerpt), parties, _decode_reports(replaced) if replaced else (), seq)
+
+
+def _where(selection: Selection) -> tuple[str, list[object]]:
+    tests = {
+        "reporter = ?": selection.reporter,
+        f"rank = {Rank.IMPORT:d} AND reporter = ?": selection.imported,
+        "time >= ?": selection.since and int(selection.since),
+        "time < ?": selection.until,
+    }
+    given = {test: value for test, value in tests.items() if value is not None}
+    return " AND ".join(["retracted IS NULL", *given]), list(given.values())
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def head(self) -> Position:
+        return Position(*self.database.query(_HEAD)[0])
+
+    def step(self, start: Position, head: Position) -> Step:
+        """The net change from `start` to a position about a page further on, or to `head`."""
+        ahead = "SELECT seq, nonce FROM commits WHERE seq >= ? AND seq < ? ORDER BY seq LIMIT 1"
+        self.confirm(start)
+        end = Position(*(self.database.query(ahead, [start.seq + PAGE, head.seq]) or [head])[0])
+        gone = self._entries("retracted > ? AND retracted <= ? AND seq <= ?", [start.seq, end.seq, start.seq])
+        come = self._entries(f"seq > ? AND {_LIVE_AT}", [start.seq, end.seq, end.seq])
+        self.confirm(start)
+        return Step(gone, come, end)
+
+    def confirm(self, position: Position) -> None:
+        """Raise unless all that was read as of `position` was whole: compaction may have run meanwhile."""
+        if not self.database.query("SELECT 1 FROM commits WHERE seq = ? AND nonce = ?", position):
+            raise BehindHorizon("the ledger was rewritten while it was being read; try again")
+
+    def numbers(self, at: Position) -> list[int]:
+        """The sequence numbers of the reports that were live at a position, oldest first."""
+        return [
+            seq
+            for (seq,) in self.database.query(f"SELECT seq FROM reports WHERE {_LIVE_AT} ORDER BY seq", [at.seq] * 2)
+        ]
+
+    def entries(self, numbers: Sequence[int]) -> Iterator[Entry]:
+        """These reports, in this order, read a page at a time."""
+        for start in range(0, len(numbers), PAGE):
+            page = numbers[start : start + PAGE]
+            found = {entry.seq: entry for entry in self._entries(f"seq IN ({marks(page)})", page)}
+            yield from (found[seq] for seq in page if seq in found)
+
+    def live(self, at: Position) -> Iterator[Entry]:
+        yield from self.entries(self.numbers(at))
+        self.confirm(at)
+
+    def reports(self, selection: Selection, limit: int) -> list[Report]:
+        """Newest first."""
+        where, values = _where(selection)
+        sql = f"SELECT {_REPORT} FROM reports WHERE {where} ORDER BY seq DESC LIMIT ?"
+        return [_report(row) for row in self.database.query(sql, [*values, limit])]
+
+    def labels(self, ids: Sequence[str]) -> dict[str, Label]:
+        return dict(
+            self.database.query(f"SELECT id, label FROM reports WHERE retracted IS NULL AND id IN ({marks(ids)})", ids)
+        )
+
+    def count(self, since: float) -> dict[Label, int]:
+        """Live reports made since a time, other than by imports."""
+        where, values = _where(Selection(since=since))
+        sql = f"SELECT label, count(*) FROM reports WHERE {where} AND rank > {Rank.IMPORT:d} GROUP BY label"
+        return dict.fromkeys(LABELS, 0) | dict(self.database.query(sql, values))
+
+    def last_commit(self, before: float) -> int:
+        """Its sequence number, or 0."""
+        return int(self.database.query("SELECT coalesce(max(seq), 0) FROM commits WHERE time < ?", [before])[0][0])
+
+    def compact(self, horizon: int) -> None:
+        """Erase what was retracted up to the commit numbered `horizon`. A follower that is further back must replay."""
+        with self.write() as write:
+            for sql in (
+                "DELETE FROM commits WHERE seq < ?",
+                "DELETE FROM excerpts WHERE seq IN (SELECT seq FROM reports WHERE retracted <= ?)",
+                "DELETE FROM reports WHERE retracted <= ?",
+            ):
+                write.connection.execute(sql, [min(horizon, write.position.seq)])
+
+    def scrub(self) -> None:
+        self.database.scrub("reports", "excerpts")
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator["Write"]:
+        """A transaction that has the ledger to itself. When the block has ended without an error, it is durable."""
+        with self.database.transaction() as connection:
+            # Numbers are taken under this lock, so they commit in order, which those of a PostgreSQL sequence do not.
+            connection.execute("UPDATE head SET locked = 0")
+            write = Write(connection, Position(*connection.execute(_HEAD).fetchall()[0]))
+            yield write
+            if write.seq != write.position.seq:
+                write.position = Position(write.seq, secrets.randbits(63))
+                connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [*write.position, int(time.time())])
+                self.database.announce(connection)
+
+    def _entries(self, where: str, values: Row) -> list[Entry]:
+        return [_entry(row) for row in self.database.query(f"{_ENTRIES} WHERE {where}", values)]
+
+
+class Write:
+    """One transaction. `position` is the head: before it, and once it has committed, after it."""
+
+    def __init__(self, connection: Connection, position: Position) -> None:
+        self.connection, self.position, self.seq = connection, position, position.seq
+
+    def find(self, id: str) -> Entry | None:
+        return next(iter(self._entries("retracted IS NULL AND id = ?", [id])), None)
+
+    def oldest(self, label: Label) -> Entry:
+        return self._entries("retracted IS NULL AND label = ? ORDER BY seq LIMIT 1", [label])[0]
+
+    def selected(self, selection: Selection, limit: int, through: int) -> list[Entry]:
+        where, values = _where(selection)
+        return self._entries(f"{where} AND seq <= ? ORDER BY seq LIMIT ?", [*values, through, limit])
+
+    def weight_taught(self, user: str, since: float) -> int:
+        sql = "SELECT coalesce(sum(weight), 0) FROM reports WHERE retracted IS NULL AND rank = 1 AND reporter = ? AND time > ?"
+        return int(self.connection.execute(sql, [user, int(since)]).fetchall()[0][0])
+
+    def add(self, entry: Entry) -> None:
+        self.seq += 1
+        report, replaced = entry.report, _encode(entry.replaced) if entry.replaced else None
+        name, rank = report.reporter.name, int(report.reporter.rank)
+        self.connection.execute(
+            f"INSERT INTO reports (seq, {_REPORT}, replaced) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [self.seq, report.id, report.label, report.weight, name, rank, report.time, replaced],
+        )
+        self.connection.execute(
+            "INSERT INTO excerpts VALUES (?, ?, ?)", [self.seq, entry.parties, _encode(entry.excerpt)]
+        )
+
+    def retract(self, entry: Entry) -> None:
+        self.seq += 1
+        self.connection.execute("UPDATE reports SET retracted = ? WHERE seq = ?", [self.seq, entry.seq])
+
+    def reweigh(self, weights: dict[int, int]) -> None:
+        """Give reports, by number, new weights."""
+        rows = [(weight, seq) for seq, weight in sorted(weights.items())]
+        self.connection.executemany("UPDATE reports SET weight = ? WHERE seq = ?", rows)
+        self._start_afresh()
+
+    def replace_all(self, entries: Iterable[Entry]) -> int:
+        self.connection.execute("DELETE FROM excerpts")
+        self.connection.execute("DELETE FROM reports")
+        self._start_afresh()
+        before = self.seq
+        for entry in entries:
+            self.add(entry)
+        return self.seq - before
+
+    def _start_afresh(self) -> None:
+        """Move the horizon up to this commit, so that every follower replays."""
+        self.connection.execute("DELETE FROM commits")
+        self.seq += 1
+
+    def _entries(self, where: str, values: Row) -> list[Entry]:
+        return [_entry(row) for row in self.connection.execute(f"{_ENTRIES} WHERE {where}", values).fetchall()]

@@ -1,0 +1,61 @@
+"""A database in one owner-only file."""
+
+import os
+import sqlite3
+from pathlib import Path
+
+from filterd.errors import FilterdError, Unavailable
+from filterd.store.database import Connection, Database, Schema
+
+DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Sqlite(Database):
+    kind = "sqlite"
+    is_shared = False
+    KEY = "INTEGER PRIMARY KEY"
+    BEGIN = "BEGIN IMMEDIATE"
+    LOCK_SCHEMA = "SELECT 1"  # BEGIN IMMEDIATE has locked the whole file
+    DriverError = sqlite3.Error
+
+    def __init__(self, schema: Schema, path: Path, *, durable: bool, advice: str) -> None:
+        """Unless `durable`, a power cut may take the last commits. `advice` says what to do if the file is damaged."""
+        super().__init__(schema)
+        self.path, self.durable, self.advice = path, durable, advice
+
+    def _connect(self) -> Connection:
+        try:
+            # Made here, since SQLite gives the log the mode of this file. Never opened if it exists: closing any
+            # descriptor of a file drops the POSIX locks that SQLite holds on it.
+            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+        except FileExistsError:
+            pass
+        except OSError as error:
+            raise Unavailable(f"{self.path}: {error.strerror}") from None
+        connection = sqlite3.connect(self.path, timeout=20, isolation_level=None, check_same_thread=False)
+        connection.executescript(
+            f"""
+            PRAGMA journal_mode = WAL;
+            PRAGMA journal_size_limit = {16 << 20};
+            PRAGMA synchronous = {"FULL" if self.durable else "NORMAL"};
+            PRAGMA case_sensitive_like = ON; -- as in PostgreSQL
+            """
+        )
+        return connection
+
+    def _translate(self, error: Exception) -> FilterdError:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in DAMAGED:
+            return FilterdError(f"{self.path} is damaged ({error}): {self.advice}")
+        return Unavailable(f"{self.path}: {error}")
+
+    def scrub(self, *tables: str) -> None:
+        # secure_delete is not enough: moving rows between pages leaves copies in the pages' unused parts.
+        self.query("VACUUM")
+        [(busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            raise Unavailable(f"{self.path} is being read, so its log cannot be emptied yet; try again")
+
+    def delete(self) -> None:
+        self.close()
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
