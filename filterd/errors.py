@@ -1,4 +1,4 @@
-"""Failures that a person can act on. Each has one line of text that names the cause, and is shown without a traceback."""
+"""Failures that a person can act on. Each is one line that names the cause, and is shown without a traceback."""
 
 
 class FilterdError(Exception):

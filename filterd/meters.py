@@ -29,6 +29,7 @@ class Meter:
     """One metric. Its keyword arguments are its labels, each with every value that it can have."""
 
     kind: ClassVar[str]
+    end: int
     span = 1  # cells for each series
 
     def __init__(self, name: str, description: str, **labels: Sequence[str]) -> None:

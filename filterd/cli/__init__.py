@@ -44,8 +44,8 @@ def main(argv: list[str] | None = None) -> int:
                 command.add_argument("--json", action="store_true", help="print the result as JSON")
             module.arguments(command)
             return _run(module.run, command.parse_intermixed_args(argv[1:]))
-    parser.parse_args(argv)
-    parser.error("the command comes first, and its options after it")
+    parser.parse_args(argv)  # prints the help, the version or the mistake, and exits
+    return 2
 
 
 def _run(run: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> int:

@@ -61,7 +61,7 @@ def message_of(path: Path | None) -> bytes:
 
 
 def moment(text: str) -> float:
-    """An argument that is a time ago, or a date and time (local, unless it has an offset), as seconds since the epoch."""
+    """A time ago, or a date and time (local, unless it has an offset), as seconds since the epoch."""
     with contextlib.suppress(ValueError):
         return datetime.fromisoformat(text).timestamp()
     with contextlib.suppress(ValueError):

@@ -47,4 +47,5 @@ def _fields(report: Report) -> dict[str, object]:
 
 def _line(report: Report) -> str:
     when, who = datetime.fromtimestamp(report.time), report.reporter
-    return f"{when}  {report.id}  {report.label:4}  {report.weight / 1024:5.3f}  {who.rank.name.lower():6}  {printable(who.name)}"
+    what = f"{report.id}  {report.label:4}  {report.weight / 1024:5.3f}"
+    return f"{when}  {what}  {who.rank.name.lower():6}  {printable(who.name)}"

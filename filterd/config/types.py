@@ -2,11 +2,12 @@
 
 import ipaddress
 import re
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, dataclass_transform
 
 from msgspec import Meta, Struct
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True)
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A group of settings. Its docstring and its fields' descriptions make the reference page."""
 

@@ -1,4 +1,4 @@
-"""The listening sockets. The supervisor holds them, so a client waits and is not refused while a process is replaced."""
+"""The listening sockets. The supervisor holds them, so a client waits, unrefused, while a process is replaced."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ BACKLOG = 1024
 def addresses(settings: Settings) -> dict[str, Address]:
     """Where each door that is on listens."""
     sections = {"smtp": settings.smtp, "http": settings.http, "milter": settings.milter, "spamd": settings.spamd}
-    return {door: section.listen for door, section in sections.items() if section}  # type: ignore[attr-defined]
+    return {door: section.listen for door, section in sections.items() if section}
 
 
 def for_door(door: str, address: Address) -> socket.socket:

@@ -18,6 +18,8 @@ def _fixed(settings: Settings) -> dict[str, object]:
         "database": settings.database,
         "a door's listen": addresses(settings),
         "learning.mixed_features": settings.learning.mixed_features,
+        "feedback.imap": getattr(settings.feedback, "imap", None),
+        "feedback.spool": getattr(settings.feedback, "spool", None),
         "history.enabled": settings.history.enabled,
     }
 

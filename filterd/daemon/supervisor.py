@@ -67,6 +67,7 @@ class Supervisor:
 
     def start(self) -> None:
         log.capture_libraries()
+        worker.import_doors(self.core.settings)
         with contextlib.suppress(ValueError, OSError):  # the usual 1,024 is less than `limits.connections`
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
         metrics.INFO.set(1, __version__)

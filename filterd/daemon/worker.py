@@ -2,22 +2,29 @@
 
 import asyncio
 import contextlib
+import importlib
 import signal
 import socket
 from pathlib import Path
+from types import ModuleType
 
 import uvloop
 
 from filterd import log, metrics
+from filterd.config import Settings
 from filterd.core import Core
 from filterd.daemon.child import STOP, Child
+from filterd.daemon.listeners import addresses
 from filterd.daemon.reload import reload
 from filterd.daemon.ring import Ring
-from filterd.doors import http, smtp
 from filterd.store import history
 from filterd.values import Scored
 
-LISTENING = {"smtp": smtp.serve, "http": http.serve}
+
+def import_doors(settings: Settings) -> dict[str, ModuleType]:
+    """The doors that are on, and no others. The supervisor calls this first, so that the workers share their code."""
+    names = [*addresses(settings), *(name for name in ("imap", "spool") if getattr(settings.feedback, name, None))]
+    return {name: importlib.import_module(f"filterd.doors.{name}") for name in names}
 
 
 def run(
@@ -41,7 +48,11 @@ def run(
         loop.add_signal_handler(STOP, stopping.set)
         loop.add_signal_handler(signal.SIGHUP, on_hangup)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {STOP, signal.SIGHUP})
-        doors = [LISTENING[door](core, listener) for door, listener in listeners.items()]
+        doors = [
+            door.serve(core, listeners[name]) if name in listeners else door.serve(core)
+            for name, door in import_doors(core.settings).items()
+            if name in listeners or is_first  # one worker watches the mailboxes and the spool
+        ]
         stacks = [contextlib.AsyncExitStack() for _ in doors]
         for stack, door in zip(stacks, doors, strict=True):
             await stack.enter_async_context(door)

@@ -31,9 +31,8 @@ decode = msgspec.msgpack.Decoder(Scored).decode
 def _words(scored: Scored) -> str:
     """The searchable fields in one text. A control character after each lets a pattern name one of them."""
     envelope, mail = scored.envelope, scored.mail
-    return (
-        f"{envelope.sender} {mail.author}\1{' '.join(envelope.recipients)}\2{mail.subject}\3{mail.message_id}\4{mail.id}"
-    ).casefold()
+    recipients = " ".join(envelope.recipients)
+    return f"{envelope.sender} {mail.author}\1{recipients}\2{mail.subject}\3{mail.message_id}\4{mail.id}".casefold()
 
 
 def _where(search: Search) -> tuple[str, list[object]]:

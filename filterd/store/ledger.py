@@ -199,7 +199,8 @@ class Write:
         return self._entries(f"{where} AND seq <= ? ORDER BY seq LIMIT ?", [*values, through, limit])
 
     def weight_taught(self, user: str, since: float) -> int:
-        sql = "SELECT coalesce(sum(weight), 0) FROM reports WHERE retracted IS NULL AND rank = 1 AND reporter = ? AND time > ?"
+        where = f"retracted IS NULL AND rank = {Rank.USER:d} AND reporter = ? AND time > ?"
+        sql = f"SELECT coalesce(sum(weight), 0) FROM reports WHERE {where}"
         return int(self.connection.execute(sql, [user, int(since)]).fetchall()[0][0])
 
     def add(self, entry: Entry) -> None:

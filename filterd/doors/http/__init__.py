@@ -20,7 +20,7 @@ class _Connection(web.RequestHandler):
 
     def __init__(self, core: Core, server: web.Server) -> None:
         idle = core.settings.limits.idle_time
-        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, keepalive_timeout=idle)
+        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, keepalive_timeout=idle)  # type: ignore[arg-type]
         self.budget = core.budget
         self.client: str | None = None
 
