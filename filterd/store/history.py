@@ -32,7 +32,8 @@ def _words(scored: Scored) -> str:
     """The searchable fields in one text. A control character after each lets a pattern name one of them."""
     envelope, mail = scored.envelope, scored.mail
     recipients = " ".join(envelope.recipients)
-    return f"{envelope.sender} {mail.author}\1{recipients}\2{mail.subject}\3{mail.message_id}\4{mail.id}".casefold()
+    words = f"{envelope.sender} {mail.author}\1{recipients}\2{mail.subject}\3{mail.message_id}\4{mail.id}"
+    return words.casefold().replace("\0", " ")  # SQLite's LIKE stops at a NUL
 
 
 def _where(search: Search) -> tuple[str, list[object]]:

@@ -70,7 +70,8 @@ class Postgres(Database):
         return Unavailable(f"PostgreSQL: {first_line}")
 
     def scrub(self, *tables: str) -> None:
-        self.query(f"VACUUM FULL {', '.join(tables)}")
+        with self.connection() as connection:
+            connection.execute(f"VACUUM FULL {', '.join(tables)}")
 
     def announce(self, connection: Connection) -> None:
         connection.execute(f"NOTIFY filterd_{self.schema.name}")

@@ -1,0 +1,21 @@
+# /etc/filterd/filterd.yaml: filterd beside Postfix. docs/settings.md lists every setting.
+
+state: /var/lib/filterd
+workers: 1
+
+smtp:
+  listen: 127.0.0.1:10025 # Postfix sends mail here,
+  relay: 127.0.0.1:10026 # and gets it back here
+
+http:
+  listen: 127.0.0.1:11380 # the API, /metrics and the review page
+
+# observe adds only X-Filterd; headers adds the X-Spam fields too; reject also refuses clear spam.
+action: headers
+
+# Other doors, which are off unless named:
+#milter: {listen: 127.0.0.1:11381}
+#spamd: {listen: 127.0.0.1:783}
+
+# One model for several hosts:
+#database: postgresql://filterd@db.example.org/filterd

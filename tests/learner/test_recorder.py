@@ -1,0 +1,69 @@
+import time
+
+import pytest
+
+from filterd.errors import NotFound
+from filterd.requests import Find, GetActivity, Search
+from tests.support.host import Host
+from tests.support.mail import ham, message, spam
+
+
+def subjects(host, **search):
+    return [seen.scored.mail.subject for seen in host.ask(Search(**search))]
+
+
+def test_the_unsure_come_first_and_then_the_newest(host):
+    for subject, verdict in zip("abcde", ["ham", "unsure", "spam", "unsure", "ham"], strict=True):
+        host.score(message("text", subject), verdict)
+    assert subjects(host) == list("dbeca")
+    assert subjects(host, offset=1, limit=2) == list("be")
+    assert subjects(host, verdict="ham") == list("ea")
+    assert host.ask(GetActivity(time.time() - 60)).verdicts == {"ham": 2, "unsure": 2, "spam": 1}
+
+
+def test_a_search_looks_in_the_named_field_and_takes_its_text_literally(host):
+    host.score(
+        message("1", "Größe 100%"), sender="pear@example.org", recipients=("plum@example.com", "nul\0@example.com")
+    )
+    host.score(message("2", "pear's plum 100", fields="Message-ID: <fig@example.org>\r\n"))
+    assert subjects(host, sender="PEAR") == subjects(host, recipient="plum") == ["Größe 100%"]
+    assert subjects(host, subject="pear's") == subjects(host, message_id="<fig@") == ["pear's plum 100"]
+    assert subjects(host, text="GRÖSSE") == subjects(host, text="100%") == ["Größe 100%"]
+    assert subjects(host, text="p_ar") == subjects(host, sender="plum") == []
+    assert len(subjects(host, text="plum")) == 2
+
+
+def test_a_found_message_carries_its_live_label(host):
+    id = host.score(spam())
+    assert host.ask(Find(id)).label is None
+    host.report(spam(), "spam")
+    assert host.ask(Find(id)).label == "spam"
+
+
+def test_the_history_is_bounded_in_age_and_in_size(start_host):
+    host = start_host(history={"max_age": "1h", "max_messages": 3})
+    old = host.score(ham(), age=3700)
+    host.score(message("text", "0"))
+    host.desk.trim_history()
+    with pytest.raises(NotFound):
+        host.ask(Find(old))
+    for subject in "1234":
+        host.score(message("text", subject))
+    host.desk.trim_history()
+    assert subjects(host) == list("432")
+
+
+def test_turning_the_history_off_deletes_it(tmp_path):
+    host = Host(tmp_path)
+    host.score(ham())
+    host.close()
+    assert list(tmp_path.glob("history*"))
+    Host(tmp_path, history={"enabled": False})
+    assert not list(tmp_path.glob("history*"))
+
+
+def test_a_damaged_history_does_not_stop_a_report(tmp_path):
+    (tmp_path / "history.db").write_bytes(b"not a database" * 100)
+    host = Host(tmp_path)
+    host.score(spam())
+    assert host.report(spam(), "spam").changed

@@ -1,0 +1,127 @@
+import time
+
+import pytest
+
+from filterd.errors import CapReached, NotFound, Refused
+from filterd.mail.read import read
+from filterd.requests import ForgetReports, Selection, Teach
+from filterd.values import ADMIN, user
+from tests.support.host import replayed
+from tests.support.mail import ham, spam
+
+ONE, OTHER = user("one@example.com"), user("other@example.com")
+
+
+def test_a_report_takes_effect_at_once_and_counts_once(host):
+    before = host.train(3).evidence(spam())
+    assert host.report(spam(), "spam").changed
+    assert host.evidence(spam()) > before
+    once = host.fingerprint()
+    assert not host.report(spam(), "spam").changed
+    assert not host.report(spam(), "spam", ONE).changed
+    assert host.fingerprint() == once
+
+
+def test_forgetting_restores_the_counts_exactly_and_can_be_repeated(host):
+    before = host.train(3).fingerprint()
+    host.report(spam(), "spam")
+    assert [host.forget(spam()).changed for _ in range(2)] == [True, False]
+    assert host.fingerprint() == before
+
+
+def test_relabelling_ends_as_if_the_wrong_report_had_never_been_made(host):
+    host.train(3).report(ham(), "ham")
+    right = host.fingerprint()
+    host.forget(ham())
+    host.report(ham(), "spam")
+    assert host.report(ham(), "ham").changed
+    assert host.fingerprint() == right
+
+
+def test_a_report_learns_what_was_scored_and_not_the_delivered_copy(host):
+    id = host.score(spam())
+    host.ask(Teach(id, "spam", ADMIN))
+    by_id = host.fingerprint()
+    host.forget(spam())
+    host.report(spam(fields="X-Added-Later: by delivery\r\n"), "spam")
+    assert host.fingerprint() == by_id
+
+
+def test_an_id_can_be_relabelled_without_the_history_but_not_taught(start_host):
+    host = start_host(history={"enabled": False})
+    with pytest.raises(NotFound):
+        host.ask(Teach(read(spam()).id, "spam", ADMIN))
+    id = host.report(spam(), "ham").id
+    assert host.ask(Teach(id, "spam", ADMIN)).changed
+    assert host.labels() == {id: "spam"}
+
+
+@pytest.mark.parametrize("user_was_first", [False, True])
+def test_the_administrators_label_outranks_a_users(host, user_was_first):
+    if user_was_first:
+        host.report(ham(), "ham", ONE)
+    id = host.report(ham(), "ham").id
+    with pytest.raises(Refused, match="administrator has labelled this message ham"):
+        host.report(ham(), "spam", OTHER)
+    with pytest.raises(Refused):
+        host.forget(ham(), OTHER)
+    assert host.labels() == {id: "ham"}
+    assert host.fingerprint() == replayed(host.ledger)
+
+
+def test_a_user_corrects_an_import_and_importing_again_does_not_undo_that(host):
+    host.import_([(spam(), "ham")])
+    id = host.report(spam(), "spam", ONE).id
+    assert not host.import_([(spam(), "ham")], "second")[0].changed
+    assert host.labels() == {id: "spam"}
+
+
+def test_an_ignored_reporter_teaches_nothing_in_any_case_of_letters(start_host):
+    host = start_host(learning={"ignore": ["One@Example.com"]})
+    with pytest.raises(Refused, match="ignore"):
+        host.report(spam(), "spam", user("ONE@example.com"))
+    assert host.reports() == []
+
+
+def test_the_daily_cap_stops_one_user_for_a_day_and_nobody_else(start_host, monkeypatch):
+    host = start_host(learning={"daily_cap": 3}).train()
+    with pytest.raises(CapReached):
+        for seed in range(100):
+            before = host.fingerprint()
+            host.report(ham(seed), "spam", ONE)
+    assert host.fingerprint() == before
+    assert 0 < sum(report.weight for report in host.reports(reporter=ONE.name)) <= 3 * 1024
+    assert host.report(spam("a"), "ham", OTHER).changed
+    assert host.report(ham(0), "ham", ONE).changed, "taking a report back is always possible"
+    tomorrow = time.time() + 86401
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    assert all(host.report(spam(seed), "ham", ONE).changed for seed in range(2))
+
+
+def test_forgetting_a_reporter_reinstates_what_they_had_overruled(host):
+    host.train(5).report(ham(1), "ham", OTHER)
+    before, labels = host.fingerprint(), host.labels()
+    for raw, label in [(ham("t0"), "spam"), (ham(1), "spam"), (ham(1), "ham"), (ham(1), "spam"), (ham(2), "spam")]:
+        host.report(raw, label, ONE)
+    assert host.ask(ForgetReports(Selection(reporter=ONE.name))) == 3
+    assert (host.fingerprint(), host.labels()) == (before, labels)
+
+
+def test_reports_are_selected_by_import_and_by_time(host):
+    host.import_([(ham(1), "ham")], "first")
+    host.import_([(ham(2), "ham"), (spam(2), "spam")], "second")
+    host.report(spam(3), "spam", user("second"))
+    assert len(host.reports(imported="second")) == 2
+    assert len(host.reports(since=time.time() - 60)) == 4
+    assert host.reports(since=time.time() + 60) == host.reports(until=time.time() - 60) == []
+    assert host.ask(ForgetReports(Selection(imported="second"))) == 2
+    assert host.counts.reports == (1, 1)
+
+
+def test_the_oldest_reports_of_the_larger_class_expire(start_host):
+    host = start_host(learning={"max_reports": 100})
+    host.import_((ham(seed), "ham") for seed in range(20))
+    host.import_((spam(seed), "spam") for seed in range(100))
+    host.report(spam(100), "spam")
+    assert set(host.labels()) == {read(raw).id for raw in [*map(ham, range(20)), *map(spam, range(21, 101))]}
+    assert host.fingerprint() == replayed(host.ledger)
