@@ -5,11 +5,14 @@ worker that is replaced, and exist at zero from the start. prometheus-client's o
 in mapped files, where a full disk is a SIGBUS. Meters are declared at import, before the daemon forks.
 """
 
+import contextlib
 import itertools
 import mmap
+import os
 import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from filterd.config import MOST_WORKERS
@@ -22,6 +25,8 @@ WIDTH = 1024
 
 _table = memoryview(mmap.mmap(-1, ROWS * WIDTH * 8)).cast("d")
 _row = _table[:WIDTH]
+_pids = memoryview(mmap.mmap(-1, ROWS * 8)).cast("q")  # of each row's writer
+_pids[0] = os.getpid()
 METERS: list["Meter"] = []
 
 
@@ -96,10 +101,38 @@ class Histogram(Meter):
         yield f"{self.name}_sum", {}, self.total(*labels, offset=self.span - 1)
 
 
+class ProcessTime(Meter):
+    """The CPU seconds of all processes. The kernel adds those of one that has ended to the supervisor's."""
+
+    kind = "counter"
+
+    def total(self, *labels: str, offset: int = 0) -> float:
+        # proc(5): utime, stime, cutime and cstime are fields 14 to 17, and field 2 ends with the last bracket.
+        ticks = sum(int(field) for stat in _proc("stat") for field in stat.rpartition(b")")[2].split()[11:15])
+        return ticks / os.sysconf("SC_CLK_TCK")
+
+
+class ProcessMemory(Meter):
+    """The bytes that all processes have in RAM. It adds up PSS, since RSS has the shared counts once for each."""
+
+    kind = "gauge"
+
+    def total(self, *labels: str, offset: int = 0) -> float:
+        lines = (line for rollup in _proc("smaps_rollup") for line in rollup.splitlines())
+        return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(b"Pss:"))
+
+
+def _proc(name: str) -> Iterator[bytes]:
+    for pid in filter(None, _pids):
+        with contextlib.suppress(OSError):  # it has just ended, or this is not Linux
+            yield Path(f"/proc/{pid}/{name}").read_bytes()
+
+
 def use_row(number: int) -> None:
     """Make this process the writer of a row. What its predecessor counted stays, and what it gauged goes."""
     global _row
     _row = _table[number * WIDTH : (number + 1) * WIDTH]
+    _pids[number] = os.getpid()
     for meter in METERS:
         if isinstance(meter, Gauge):
             for cell in meter.cells.values():

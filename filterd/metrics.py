@@ -3,7 +3,7 @@
 from typing import get_args
 
 from filterd import __version__
-from filterd.meters import Age, Counter, Gauge, Histogram
+from filterd.meters import Age, Counter, Gauge, Histogram, ProcessMemory, ProcessTime
 from filterd.values import LABELS, DoorName, Verdict
 
 DOORS = get_args(DoorName)
@@ -13,6 +13,8 @@ INFO = Gauge("filterd_build_info", "Always 1.", version=[__version__])
 STARTED = Gauge("filterd_start_time_seconds", "When the daemon started.")
 RESTARTS = Counter("filterd_restarts_total", "Processes replaced after they died or hung.", role=["worker", "learner"])
 RELOAD_FAILED = Gauge("filterd_reload_failed", "1 if the last reload left the old settings in force.")
+CPU = ProcessTime("process_cpu_seconds_total", "CPU time of all of the daemon's processes.")
+MEMORY = ProcessMemory("process_resident_memory_bytes", "RAM of all of its processes, with shared pages counted once.")
 
 MESSAGES = Counter("filterd_messages_total", "Messages checked.", door=DOORS, verdict=VERDICTS)
 DELIVERED = Counter("filterd_delivered_total", "Messages that a mail door passed on.", verdict=VERDICTS)
