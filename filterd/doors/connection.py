@@ -1,0 +1,183 @@
+"""What the milter and spamd doors share: a connection that keeps to the limits, and the server that holds them.
+
+A connection is counted in the budget, works on one message at a time, stops reading while it cannot keep up, and gives
+its memory back however it ends. Whatever goes wrong in one ends that one alone.
+"""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, ClassVar
+
+from filterd import log, metrics
+from filterd.budget import Claim, OverLimit
+from filterd.core import Core
+from filterd.errors import FilterdError, Unavailable
+from filterd.values import DoorName
+
+BACKLOG = 1024
+SWEEP_INTERVAL = 0.5  # one timer looks at every connection, since a timer for each costs more than its parsing
+STOP_PATIENCE = 20  # within the supervisor's
+
+
+class Malformed(FilterdError):
+    """The client does not keep to the protocol. The text never quotes what it sent."""
+
+
+class Connection(asyncio.Protocol):
+    door: ClassVar[DoorName]
+    transport: asyncio.Transport
+
+    def __init__(self, core: Core, everyone: set["Connection"]) -> None:
+        self.core = core
+        self.everyone = everyone
+        self.claim = Claim(core.budget)
+        self.client: str | None = None  # the peer's address, once it is admitted
+        self.heard = time.monotonic()
+        self.since: float | None = self.heard  # when the client began what it must finish; None while it may rest
+        self._task: asyncio.Task[None] | None = None
+        self._held = b""
+        self._is_paused = self._is_congested = self._has_ended = self._is_lost = False
+
+    def receive(self, data: bytes) -> None:
+        """Take the next bytes. This is not called during `work`, and is called once after it, maybe with none."""
+        raise NotImplementedError
+
+    def end(self) -> None:
+        """The client will send no more."""
+        self.transport.close()
+
+    def refuse(self, error: Exception) -> None:
+        """End the connection, and tell the client why if the protocol has a way."""
+        self.transport.close()
+
+    def is_busy(self) -> bool:
+        """Whether a stopping daemon should wait for this connection."""
+        return True
+
+    def work(self, job: Coroutine[Any, Any, None]) -> None:
+        """Run the job, to its end even if the client leaves. What the client sends meanwhile waits."""
+        self._task = asyncio.create_task(self._run(job))
+
+    def connection_made(self, transport: Any) -> None:
+        self.transport = transport
+        peer = transport.get_extra_info("peername")
+        client = peer[0] if isinstance(peer, tuple) else ""
+        if self.core.budget.admit(client):
+            self.client = client
+            self.everyone.add(self)
+        else:
+            self.refuse(Unavailable("too many connections; try again"))
+            transport.close()
+
+    def data_received(self, data: bytes) -> None:
+        self.heard = time.monotonic()
+        if self._task:
+            self._held += data
+            self._pace()
+            return
+        try:
+            self.receive(data)
+        except Exception as error:
+            self._fail(error)
+
+    def eof_received(self) -> bool:
+        self._has_ended = True
+        if not self._task:
+            try:
+                self.end()
+            except Exception as error:
+                self._fail(error)
+        return True  # the reply may still be to come
+
+    def pause_writing(self) -> None:
+        self._is_congested = True
+        self._pace()
+
+    def resume_writing(self) -> None:
+        self._is_congested = False
+        self._pace()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._is_lost = True
+        if self.client is not None and not self._task:
+            self.claim.release()
+            self.core.budget.leave(self.client)
+            self.everyone.remove(self)
+
+    def write(self, data: bytes | memoryview) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(data)
+
+    def expire(self, now: float) -> None:
+        """Drop the client if it has been silent or slow for too long."""
+        if self.since is None or self._task:
+            return
+        limits = self.core.settings.limits
+        if (is_idle := now - self.heard > limits.idle_time) or now - self.since > limits.message_time:
+            metrics.LIMITED.inc("idle_time" if is_idle else "message_time")
+            self.transport.abort()
+
+    async def _run(self, job: Coroutine[Any, Any, None]) -> None:
+        try:
+            await job
+        except Exception as error:
+            self._fail(error)
+        self._task = None
+        if self._is_lost:
+            self.connection_lost(None)
+        elif not self.transport.is_closing():
+            held, self._held = self._held, b""
+            self._pace()
+            self.data_received(held)
+            if self._has_ended:
+                self.eof_received()
+
+    def _pace(self) -> None:
+        should_pause = self._is_congested or bool(self._held)
+        if should_pause != self._is_paused and not self._has_ended and not self.transport.is_closing():
+            self._is_paused = should_pause
+            (self.transport.pause_reading if should_pause else self.transport.resume_reading)()
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, Malformed):
+            metrics.PROTOCOL_ERRORS.inc(self.door)
+        if isinstance(error, FilterdError | OverLimit):
+            log.event("request_refused", door=self.door, client=self.client, cause=str(error))
+        else:
+            log.fault("a request failed", error, door=self.door)
+        self.refuse(error)
+        if self._has_ended:
+            self.transport.close()
+
+
+@contextlib.asynccontextmanager
+async def serving(kind: type[Connection], core: Core, listener: socket.socket) -> AsyncIterator[None]:
+    """Accept connections. On leaving, wait for the messages under way and close the rest."""
+    everyone: set[Connection] = set()
+
+    async def sweep() -> None:
+        while True:
+            await asyncio.sleep(SWEEP_INTERVAL)
+            now = time.monotonic()
+            for connection in list(everyone):
+                connection.expire(now)
+
+    loop = asyncio.get_running_loop()
+    server = await loop.create_server(lambda: kind(core, everyone), sock=listener, backlog=BACKLOG)
+    sweeper = asyncio.create_task(sweep())
+    try:
+        yield
+    finally:
+        server.close()
+        deadline = time.monotonic() + STOP_PATIENCE
+        while everyone and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+            for connection in list(everyone):
+                if not connection.is_busy():
+                    connection.transport.close()
+        for connection in list(everyone):
+            connection.transport.abort()
+        sweeper.cancel()

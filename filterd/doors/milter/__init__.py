@@ -1,0 +1,81 @@
+"""The milter door, for Postfix and Sendmail: it has the server edit the verdict fields, or refuse the message.
+
+When a connection ends early the server falls back on its default action, which is usually to accept. So nothing that
+the sender of a message can do, by its size or by taking their time, ends a connection here.
+"""
+
+import contextlib
+import socket
+import time
+from typing import Any
+
+from filterd import log
+from filterd.core import Core
+from filterd.doors.connection import Connection, serving
+from filterd.doors.milter import frames
+from filterd.doors.milter.session import Message, Session
+
+# Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
+MOST_VERDICT_FIELDS = 250
+
+SPAM = "550 5.7.1 Message refused as spam"
+FORGED = "550 5.7.1 Too many spam verdict fields in the header"
+NO_MEMORY = "452 4.3.1 Too much mail at once, try again later"
+
+
+class Milter(Connection):
+    door = "milter"
+
+    def connection_made(self, transport: Any) -> None:
+        self.session = Session(self.claim)
+        super().connection_made(transport)
+
+    def receive(self, data: bytes) -> None:
+        session = self.session
+        if replies := session.feed(data):
+            self.write(replies)
+        self.since = None if session.is_resting else self.since or time.monotonic()
+        if session.has_quit:
+            self.transport.close()
+        elif session.message and session.message.is_complete:
+            self.work(self._answer(session.message))
+        elif data and not replies and self.client:
+            # With no reply to carry it, our ACK would be put off for 40 ms, and the server's next write waits for it.
+            self.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+    def is_busy(self) -> bool:
+        return self.session.message is not None or not self.session.is_resting
+
+    async def _answer(self, message: Message) -> None:
+        self.write(await self._decide(message))
+        self.session.reset()
+        self.since = None
+
+    async def _decide(self, message: Message) -> bytes:
+        core = self.core
+        if message.is_authenticated:
+            return frames.CONTINUE
+        if message.limit == "buffered":
+            log.event("request_refused", door=self.door, client=message.client, cause=NO_MEMORY)
+            return frames.refusal(NO_MEMORY)
+        # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
+        scored = await core.check(message.content.getvalue(), message.envelope)
+        if core.scorer.rejects(scored):
+            core.finish(scored, SPAM, rejected=True)
+            return frames.refusal(SPAM)
+        forged = message.verdict_fields
+        if core.settings.action == "observe":  # the X-Spam fields are then the work of the filter that is in charge
+            forged = {name: count for name, count in forged.items() if name == "x-filterd"}
+        if sum(forged.values()) > MOST_VERDICT_FIELDS:
+            core.finish(scored, FORGED)
+            return frames.refusal(FORGED)
+        core.finish(scored, delivered=True)
+        removals = [frames.removals(name, count) for name, count in forged.items()]
+        insertions = [frames.insertion(name, value) for name, value in reversed(core.scorer.fields(scored.result))]
+        return b"".join([*removals, *insertions, frames.CONTINUE])
+
+
+def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
+    # A resting connection has no time limit, so this is what notices a server that has vanished.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    return serving(Milter, core, listener)

@@ -1,0 +1,180 @@
+"""One milter conversation: from a mail server's frames to whole messages. Nothing here does I/O.
+
+A message is rebuilt as its sender wrote it, but for the white space after a field's name. The server cannot be told to
+stop sending, so what passes a limit is let go by, and is still searched for forged verdict fields.
+"""
+
+import io
+import struct
+
+from filterd import metrics
+from filterd.budget import Claim, OverLimit
+from filterd.doors.connection import Malformed
+from filterd.doors.milter import frames
+from filterd.mail.stamp import is_verdict_field
+from filterd.values import Envelope
+
+VERSION = 6
+EDIT_FIELDS = 0x01 | 0x10  # SMFIF_ADDHDRS, SMFIF_CHGHDRS
+CHOOSE_MACROS = 0x100  # SMFIF_SETSYMLIST
+LEAVE_OUT = 0x02 | 0x40 | 0x100 | 0x200  # SMFIP_NOHELO, NOEOH, NOUNKNOWN, NODATA
+NO_REPLY = {  # SMFIP_NR_*
+    frames.FIELD: 1 << 7,
+    frames.CONNECT: 1 << 12,
+    frames.HELO: 1 << 13,
+    frames.MAIL: 1 << 14,
+    frames.RECIPIENT: 1 << 15,
+    frames.DATA: 1 << 16,
+    frames.UNKNOWN: 1 << 17,
+    frames.END_OF_HEADER: 1 << 18,
+    frames.BODY: 1 << 19,
+}
+LOGIN_MACROS = (b"{auth_type}", b"{auth_authen}")
+AT_MAIL = 2  # SMFIM_ENVFROM
+
+LONGEST_PATH = 256  # RFC 5321 4.5.3.1.3
+OTHERS = "..."  # stands for the recipients past the limit, so that no list is taken to hold all of them
+
+
+class Message:
+    """What has come of one message."""
+
+    def __init__(self, claim: Claim, client: str, sender: str = "", *, is_authenticated: bool = False) -> None:
+        self.claim = claim
+        self.client, self.sender = client, sender
+        self.recipients: list[str] = []
+        self.is_authenticated = is_authenticated
+        self.content = io.BytesIO()
+        self.verdict_fields: dict[str, int] = {}  # how many came of each name, in lower case
+        self.limit = ""  # the limit that the content ran into
+        self.has_begun = self.has_body = self.is_complete = False
+
+    @property
+    def envelope(self) -> Envelope:
+        return Envelope("milter", self.client, self.sender, tuple(self.recipients))
+
+    def add_recipient(self, payload: bytes) -> None:
+        room = self.claim.budget.limits.recipients - len(self.recipients)
+        if room > 0:
+            self.recipients.append(_address(payload))
+        elif self.recipients[-1] != OTHERS:
+            metrics.LIMITED.inc("recipients")
+            self.recipients.append(OTHERS)
+
+    def add_fields(self, payloads: list[bytes]) -> None:
+        *strings, after = b"".join(payloads).split(b"\0")
+        if after or len(strings) != 2 * len(payloads) or self.has_body:
+            raise Malformed("a field must be a name and a value, and come before the body")
+        for name in filter(is_verdict_field, b"\0".join(strings[::2]).decode("latin-1").lower().split("\0")):
+            self.verdict_fields[name.strip()] = self.verdict_fields.get(name.strip(), 0) + 1
+        lines = b"%b: %b\n" * len(payloads) % tuple(strings)
+        self._keep(lines.replace(b"\r", b"").replace(b"\n", b"\r\n"))  # servers fold a value with a bare LF
+
+    def add_body(self, chunk: bytes) -> None:
+        if not self.has_body:
+            self.has_body = True
+            self._keep(b"\r\n")
+        if chunk:
+            self._keep(chunk)
+
+    def _keep(self, data: bytes) -> None:
+        self.has_begun = True
+        if self.limit or self.is_authenticated:
+            return
+        try:
+            room = max(0, self.claim.budget.limits.message_size - self.claim.size)
+            self.claim.grow(min(len(data), room))
+            self.content.write(data[:room])
+            if len(data) > room:
+                raise OverLimit("message_size")
+        except OverLimit as error:
+            self.limit = error.limit
+
+
+class Session:
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+        self.message: Message | None = None  # once it is complete, answer it and call `reset` before `feed`
+        self.steps: int | None = None  # as negotiated
+        self.has_quit = False
+        self._frames = frames.Frames()
+        self._client = ""
+        self._is_authenticated = False
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether the server may be waiting for its own client. It sends content only once it has all of it."""
+        if self.steps is None or (self.message and self.message.has_begun):
+            return False
+        return self._frames.rest[4:5] not in (b"L", b"B", b"E")
+
+    def reset(self) -> None:
+        self.message = None
+        self.claim.release()
+
+    def feed(self, data: bytes) -> bytes:
+        """Take bytes up to the end of a message, and give the replies that are due. Raises Malformed."""
+        replies = b""
+        for command, payloads in self._frames.feed(data):
+            if self.steps is None:
+                if command != frames.NEGOTIATE or len(payloads) > 1:
+                    raise Malformed("a milter conversation begins with one negotiation")
+                replies += self._negotiate(payloads[0])
+                continue
+            if command == frames.FIELD:
+                self._current().add_fields(payloads)
+            else:
+                for payload in payloads:
+                    self._take(command, payload)
+            if command in NO_REPLY and not self.steps & NO_REPLY[command]:
+                replies += frames.CONTINUE * len(payloads)
+        return replies
+
+    def _negotiate(self, payload: bytes) -> bytes:
+        version, actions, steps = struct.unpack_from(">III", payload) if len(payload) >= 12 else (0, 0, 0)
+        if version < 2 or actions & EDIT_FIELDS != EDIT_FIELDS:
+            raise Malformed("the server must speak milter version 2 or later, and let fields be added and removed")
+        self.steps = steps & (LEAVE_OUT | sum(NO_REPLY.values()))
+        answer = struct.pack(">III", min(version, VERSION), actions & (EDIT_FIELDS | CHOOSE_MACROS), self.steps)
+        if actions & CHOOSE_MACROS:  # so that a login is seen even where the site has cut down its list of macros
+            answer += AT_MAIL.to_bytes(4) + b" ".join(LOGIN_MACROS) + b"\0"
+        return frames.frame(b"O", answer)
+
+    def _take(self, command: int, payload: bytes) -> None:
+        if command == frames.BODY or command == frames.END:
+            message = self._current()
+            message.add_body(payload)
+            message.is_complete = command == frames.END
+        elif command == frames.MACRO:
+            strings = payload[1:].split(b"\0")
+            macros = dict(zip(strings[::2], strings[1::2], strict=False))
+            self._is_authenticated = any(map(macros.get, LOGIN_MACROS))
+        elif command == frames.MAIL:
+            self.reset()
+            self.message = Message(self.claim, self._client, _address(payload), is_authenticated=self._is_authenticated)
+            self._is_authenticated = False
+        elif command == frames.RECIPIENT:
+            self._current().add_recipient(payload)
+        elif command in (frames.ABORT, frames.NEXT_CLIENT, frames.QUIT):
+            self.reset()
+            self.has_quit |= command == frames.QUIT
+        elif command == frames.CONNECT:
+            self._client = _client(payload)
+        elif command not in NO_REPLY:
+            raise Malformed(f"unexpected command {command:#04x}")
+
+    def _current(self) -> Message:
+        self.message = self.message or Message(self.claim, self._client)
+        return self.message
+
+
+def _address(payload: bytes) -> str:
+    """The first argument of MAIL or RCPT."""
+    return payload[:LONGEST_PATH].partition(b"\0")[0].decode(errors="replace").removeprefix("<").removesuffix(">")
+
+
+def _client(payload: bytes) -> str:
+    """The IP address in: host name, NUL, family letter, 16-bit port, address, NUL."""
+    place = payload.partition(b"\0")[2]
+    address = place[3:64].partition(b"\0")[0] if place[:1] in (b"4", b"6") else b""
+    return address.decode(errors="replace").removeprefix("IPv6:")  # Sendmail's form

@@ -1,0 +1,98 @@
+"""The spamd door, for spamc, Exim and Haraka: one request a connection, for a verdict or to make a report."""
+
+import asyncio
+import contextlib
+import io
+import socket
+from typing import Any
+
+from filterd.budget import Claim
+from filterd.core import Core
+from filterd.doors.connection import Connection, Malformed, serving
+from filterd.doors.spamd import replies
+from filterd.doors.spamd.request import Request, inflate, unwrap
+from filterd.errors import Refused
+from filterd.values import LABELS, Label, user
+
+
+class Spamd(Connection):
+    door = "spamd"
+    request: Request | None  # None once nothing more is wanted from the client
+
+    def connection_made(self, transport: Any) -> None:
+        self.request = Request(self.claim)
+        super().connection_made(transport)
+
+    def receive(self, data: bytes) -> None:
+        if self.request and self.request.feed(data):
+            self._begin(self.request)
+
+    def end(self) -> None:
+        if self.request and self.request.end():
+            self._begin(self.request)
+        else:
+            self.transport.close()
+
+    def refuse(self, error: Exception) -> None:
+        self._answer_early(replies.failure(error))
+
+    def is_busy(self) -> bool:
+        return bool(self.claim.size or (self.request and self.request.verb))
+
+    def _begin(self, request: Request) -> None:
+        self.request = None
+        if request.verb in ("PING", "SKIP"):
+            self._answer_early(replies.PONG if request.verb == "PING" else b"")
+        else:
+            self.work(self._answer(request))
+
+    def _answer_early(self, reply: bytes) -> None:
+        """Let the client finish: closing on unread bytes resets the connection, and the reply would be lost."""
+        self.request = None
+        self.claim.release()
+        self.write(reply)
+        if not self.transport.is_closing():
+            self.transport.write_eof()
+
+    async def _answer(self, request: Request) -> None:
+        core, raw = self.core, request.body.getvalue()
+        if "compress" in request.headers:
+            request.body.close()
+            raw = await self._inflate(raw)
+        if request.verb == "TELL":
+            if not (core.settings.spamd and core.settings.spamd.allow_tell):
+                raise Refused("reports are off; see spamd.allow_tell")
+            receipt = await core.report(raw, _label(request.headers), user(request.headers.get("user", "")))
+            pieces: list[bytes | memoryview] = [replies.told(receipt)]
+        else:
+            scored = await core.check(*unwrap(request, raw))
+            core.finish(scored)
+            pieces = replies.verdict(request, raw, scored, core.scorer)
+        if not self.transport.is_closing():
+            self.transport.writelines(pieces)
+            self.transport.close()
+
+    async def _inflate(self, packed: bytes) -> bytes:
+        held, self.claim = self.claim, Claim(self.core.budget)
+        content = io.BytesIO()
+        try:
+            for piece in inflate(packed):
+                self.claim.grow(len(piece))
+                content.write(piece)
+                await asyncio.sleep(0)  # the other connections' turn
+        finally:
+            held.release()
+        return content.getvalue()
+
+
+def _label(headers: dict[str, str]) -> Label | None:
+    """What a TELL asks for. filterd has no remote database, so "remote" is passed over."""
+    learns, forgets = ("local" in headers.get(name, "").lower() for name in ("set", "remove"))
+    label = next((label for label in LABELS if label == headers.get("message-class", "").lower()), None)
+    if learns == forgets or (learns and not label):
+        raise Malformed("TELL needs either Set: local with Message-class: spam or ham, or Remove: local")
+    return label if learns else None
+
+
+def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
+    return serving(Spamd, core, listener)

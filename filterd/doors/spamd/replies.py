@@ -1,0 +1,69 @@
+"""The bytes of spamd's replies. Nothing here does I/O.
+
+Mail servers copy a report into headers and bounces, where a sender can read it. So it holds the verdict fields and
+nothing else: no text from the message, and no clues.
+"""
+
+import math
+import os
+import re
+
+from filterd.budget import OverLimit
+from filterd.doors.connection import Malformed
+from filterd.doors.spamd.request import Request
+from filterd.errors import FilterdError, Refused, Unavailable
+from filterd.mail.stamp import stamp
+from filterd.scorer import Scorer
+from filterd.values import Receipt, Scored
+
+OK = b"SPAMD/1.1 0 EX_OK\r\n"
+PONG = b"SPAMD/1.5 0 PONG\r\n"
+REJECT = b"Action: reject\n"  # the protocol cannot refuse mail, so the report tells the mail server when to
+BODY_START = re.compile(rb"\r\n\r\n|\n\n")  # as `spamc --headers` finds it, to put the body back
+
+
+def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> list[bytes | memoryview]:
+    """The reply to a request for a verdict, in pieces."""
+    verb, result = request.verb, scored.result
+    is_spam = result.verdict == "spam"
+    # Haraka wants one decimal. Scores have one, so rounding up leaves Exim's own comparison of the two unchanged.
+    required = math.ceil(scorer.thresholds.spam * 10 - 1e-9) / 10
+    head = OK + f"Spam: {is_spam} ; {result.score:.1f} / {required:.1f}\r\n".encode()
+    body: list[bytes | memoryview] = []
+    if verb == "SYMBOLS":
+        body = [f"FILTERD_{result.verdict.upper()}".encode()]
+    elif verb == "REPORT" or (verb == "REPORT_IFSPAM" and is_spam):
+        body = [scorer.header(result).replace(b"\r", b""), REJECT if scorer.rejects(scored) else b""]
+    elif verb in ("PROCESS", "HEADERS"):
+        if verb == "HEADERS" and (found := BODY_START.search(raw)):
+            raw = raw[: found.end()]
+        body = stamp(raw, scorer.header(result))
+    if verb == "CHECK" or (verb == "REPORT" and request.version < "1.3"):  # Exim would take a length for the report
+        return [head + b"\r\n", *body]
+    return [head + b"Content-length: %d\r\n\r\n" % sum(map(len, body)), *body]
+
+
+def told(receipt: Receipt) -> bytes:
+    """Without a Did line, spamc says that the message was already learned."""
+    did = b"DidSet: local\r\n" if receipt.label else b"DidRemove: local\r\n"
+    return OK + (did if receipt.changed else b"") + b"\r\n"
+
+
+def failure(error: Exception) -> bytes:
+    """A status line alone. spamc ignores the code, and would take a reply with an empty line for success."""
+    match error:
+        case OverLimit(limit="message_size"):
+            code, text = os.EX_DATAERR, "the message is larger than limits.message_size"
+        case OverLimit():
+            code, text = os.EX_TEMPFAIL, "too much mail at once; try again"
+        case Malformed():
+            code, text = os.EX_PROTOCOL, str(error)
+        case Refused():
+            code, text = os.EX_NOPERM, str(error)
+        case Unavailable():
+            code, text = os.EX_TEMPFAIL, str(error)
+        case FilterdError():
+            code, text = os.EX_DATAERR, str(error)
+        case _:
+            code, text = os.EX_TEMPFAIL, "internal error; try again"
+    return f"SPAMD/1.0 {code} {' '.join(text.split())}\r\n".encode()
