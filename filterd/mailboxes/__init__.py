@@ -1,0 +1,12 @@
+"""Mail where people keep it: a Maildir, an mbox, a folder of either or of messages, one message, and gzip of any file.
+
+    messages = list(find(path, skip=print))     # cheap handles: shuffle them, sort them by time, pickle them
+    raw = messages[0].read()
+
+Nothing here changes a mailbox, and memory does not grow with the size of the mail.
+"""
+
+from filterd.mailboxes.stored import Stored, Unreadable
+from filterd.mailboxes.walk import find
+
+__all__ = ["Stored", "Unreadable", "find"]

@@ -1,0 +1,92 @@
+"""The messages in one file, which may be one message or an mbox, and may be gzip or a pipe."""
+
+import functools
+import gzip
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from io import BufferedIOBase
+from pathlib import Path
+from typing import IO
+
+from filterd.mailboxes import marks, mbox
+from filterd.mailboxes.folders import Kind, kind_on_disk
+from filterd.mailboxes.stored import GZIP, LARGEST, READ_ERRORS, Stored, Unreadable
+
+ARCHIVE = re.compile(rb"PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ]", re.DOTALL)
+OUTLOOK = (b"!BDN", b"\xd0\xcf\x11\xe0")  # .pst and .msg
+MAIL_FIELD = re.compile(rb"^(?:\xef\xbb\xbf)?(?:from|to|subject|date|received|message-id|return-path) *:", re.I | re.M)
+
+
+def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
+    """A file that the user has named need not look like mail. Raises Unreadable, after the messages that it could."""
+    try:
+        with Path(path).open("rb") as file:
+            if file.peek(2).startswith(GZIP):
+                yield from _unpacked(gzip.GzipFile(fileobj=file), path, kind, is_named)
+            elif not file.seekable():
+                yield from _unpacked(file, path, kind, is_named)
+            else:
+                yield from _messages(file.fileno(), 0, path, "", kind, is_named)
+    except READ_ERRORS as error:
+        raise Unreadable.because(path, error) from None
+
+
+@functools.cache
+def _scratch() -> IO[bytes]:
+    """It has no name, so no mail is left behind however the process ends. /tmp is memory on many systems."""
+    return tempfile.TemporaryFile(dir=os.environ.get("TMPDIR") or "/var/tmp")
+
+
+def _unpacked(stream: BufferedIOBase, path: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
+    """Shuffled reading needs a file that can seek."""
+    scratch, head = _scratch(), stream.read(mbox.CHUNK)
+    _refuse_other_formats(head, path, is_named)
+    start = scratch.seek(0, os.SEEK_END)
+    scratch.write(head)
+    while chunk := stream.read(1024**2):
+        scratch.write(chunk)
+        if scratch.tell() - start > LARGEST and not mbox.is_mbox(head):
+            break  # `read` will say that it is too large
+    scratch.flush()
+    copy = f"/proc/{os.getpid()}/fd/{scratch.fileno()}"
+    yield from _messages(scratch.fileno(), start, path, copy, kind, is_named)
+
+
+def _messages(file: int, start: int, path: str, copy: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
+    head, end, modified = os.pread(file, mbox.CHUNK, start), os.fstat(file).st_size, Path(path).stat().st_mtime
+    directory, _, name = path.rpartition("/")
+    if not head and not is_named:
+        return  # an empty mbox
+    if not mbox.is_mbox(head) or name.lower().removesuffix(".gz").endswith(".eml"):
+        _refuse_other_formats(head, path, is_named)
+        header = mbox.header_of(head[mbox.lead(head) :])
+        time = marks.arrival(header, modified)
+        yield Stored(path, directory or ".", marks.marked(header, kind), time, 0, start, end - start, copy=copy)
+        return
+    kind = kind if is_named else kind_on_disk(name, kind)
+    for number, span in enumerate(mbox.spans(file, start, end), 1):
+        is_alone = number == 1 and span.end >= end - 2  # a saved message as likely as a mailbox
+        yield Stored(
+            path,
+            (directory or ".") if is_alone else path,
+            marks.marked(span.header, "ham" if kind == "unknown" and not is_alone else kind),
+            marks.arrival(span.header, modified),
+            number,
+            span.start,
+            span.end - span.start,
+            span.is_quoted,
+            copy,
+        )
+
+
+def _refuse_other_formats(head: bytes, path: str, is_named: bool) -> None:
+    if ARCHIVE.match(head):
+        raise Unreadable.because(path, "it is an archive: unpack it first")
+    if head.startswith(OUTLOOK):
+        raise Unreadable.because(path, "it is in Outlook's own format: export it as mbox or .eml")
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise Unreadable.because(path, "it is UTF-16 text: save the message again as it came, or as UTF-8")
+    if not is_named and not MAIL_FIELD.search(head):
+        raise Unreadable.because(path, "it does not look like mail")

@@ -1,0 +1,68 @@
+"""A handle to one message on disk."""
+
+import gzip
+import io
+import os
+import re
+import zlib
+from pathlib import Path
+
+from msgspec import Struct
+
+from filterd.errors import FilterdError
+from filterd.mailboxes.folders import Kind
+
+GZIP = b"\x1f\x8b"
+LARGEST = 256 * 1024**2  # four times what the daemon accepts by default
+READ_ERRORS = (OSError, EOFError, zlib.error)
+QUOTED_FROM = re.compile(rb"\n>(>*From )")
+
+
+class Unreadable(FilterdError):
+    """One file or message cannot be read. The rest of the mailbox still can."""
+
+    @classmethod
+    def because(cls, name: object, cause: Exception | str) -> "Unreadable":
+        return cls(f"{name}: {getattr(cause, 'strerror', None) or cause}")
+
+
+class Stored(Struct, frozen=True, gc=False):
+    """It can be read by any process of this user, for as long as the process that found it lives."""
+
+    path: str
+    folder: str  # the Maildir folder, mbox or directory that it lies in
+    kind: Kind
+    time: float  # of arrival, in seconds since the epoch
+    number: int = 0  # in an mbox, from 1
+    start: int = 0
+    size: int = -1  # the whole file
+    is_quoted: bool = False  # whether its mbox has put ">" before lines that start with "From "
+    copy: str = ""  # the unpacked file to read in place of `path`
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}:{self.number}" if self.number else self.path
+
+    def read(self) -> bytes:
+        """The message, without what an mbox has added to it. Raises Unreadable."""
+        try:
+            raw = self._bytes()
+        except READ_ERRORS as error:
+            raise Unreadable.because(self.name, error) from None
+        if not raw or raw.isspace():
+            raise Unreadable.because(self.name, "it is empty")
+        if not self.number:
+            return raw
+        if not raw.startswith(b"From "):
+            raise Unreadable.because(self.name, "the mailbox has changed since it was listed")
+        return (QUOTED_FROM.sub(rb"\n\1", raw) if self.is_quoted else raw).partition(b"\n")[2]
+
+    def _bytes(self) -> bytes:
+        with Path(self.copy or self.path).open("rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size if self.size < 0 else self.size
+            raw = os.pread(file.fileno(), size, self.start) if size <= LARGEST else b""
+        if raw.startswith(GZIP):  # as Dovecot's compression leaves the files of a Maildir
+            raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(LARGEST + 1)
+        if max(size, len(raw)) > LARGEST:
+            raise Unreadable.because(self.name, f"it is larger than {LARGEST >> 20} MB")
+        return raw
