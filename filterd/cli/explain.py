@@ -8,10 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from filterd.cli.common import learner_of, message_of, printable, settings_of, show
+from filterd.cli.scoring import scorer_of
 from filterd.mail.read import read
-from filterd.model.counts import Counts
-from filterd.requests import Find, GetCounts
-from filterd.scorer import NO_ENVELOPE, Scorer
+from filterd.requests import Find
+from filterd.scorer import NO_ENVELOPE
 from filterd.values import Clue, Explanation
 
 BAR = 14  # columns on each side
@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
             mail, envelope = scored.mail, scored.envelope
         else:
             mail, envelope = read(message_of(args.file)), NO_ENVELOPE
-        counts = Counts(bytearray(learner.ask(GetCounts())), mixed=settings.learning.mixed_features)
-    explanation = Scorer(settings, counts).explain(mail, envelope)
+        scorer = scorer_of(settings, learner)
+    explanation = scorer.explain(mail, envelope)
     if args.json:
         show(args, explanation, "")
         return 0
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     console.print(f"id {explanation.id}")
     if explanation.listed:
         console.print(f"Decided by lists.{explanation.listed}, whatever the clues say.")
-    elif any(counts.needs):
+    elif any(scorer.counts.needs):
         console.print("The model flags nothing yet: `filterd status` says what it needs.")
     console.print(_table(explanation, args.top))
     return 0

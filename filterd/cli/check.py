@@ -1,0 +1,95 @@
+"""filterd check: the verdict of each message, by a copy of the daemon's counts. Nothing is learned or kept."""
+
+import argparse
+import itertools
+import multiprocessing
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from filterd.cli.common import learner_of, message_of, printable, settings_of
+from filterd.cli.scoring import scorer_of
+from filterd.errors import FilterdError
+from filterd.mail.read import read
+from filterd.mailboxes import Stored, Unreadable, find
+from filterd.scorer import Scorer
+from filterd.values import Result
+
+BATCH = 250  # messages: about 30 ms of work, beside which handing them to a process costs nothing
+
+Output = tuple[str, list[str]]  # the lines for standard output, and the messages that could not be read
+
+
+class Checker:
+    def __init__(self, scorer: Scorer, as_json: bool) -> None:
+        self.scorer, self.as_json = scorer, as_json
+
+    def line(self, result: Result, name: str) -> str:
+        name = printable(name)
+        if self.as_json:
+            return msgspec.json.encode(msgspec.to_builtins(result) | ({"path": name} if name else {})).decode() + "\n"
+        return f"{result.verdict:6} {result.score:6.1f}  {result.probability:.4f}  {result.id}  {name}".rstrip() + "\n"
+
+    def batch(self, batch: list[Stored]) -> Output:
+        mails, problems = [], []
+        for stored in batch:
+            try:
+                mails.append((read(stored.read()), stored.name))
+            except Unreadable as error:
+                problems.append(str(error))
+        return "".join([self.line(self.scorer.check(mail), name) for mail, name in mails]), problems
+
+
+_checker: Checker  # inherited by the forked processes, so that the counts are shared and not sent
+
+
+def _check(batch: list[Stored]) -> Output:
+    return _checker.batch(batch)
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", type=Path, metavar="PATH", help="messages or mailboxes; default: standard input"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    global _checker
+    settings = settings_of(args)
+    raw = message_of(None) if args.paths in ([], [Path("-")]) else None
+    with learner_of(settings) as learner:
+        _checker = Checker(scorer_of(settings, learner), args.json)
+    if any(_checker.scorer.counts.needs):
+        print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)
+    if raw is not None:
+        sys.stdout.write(_checker.line(_checker.scorer.check(read(raw)), ""))
+        return 0
+    problems: list[str] = []
+    for lines, unread in _outputs(_messages(args.paths, problems)):
+        sys.stdout.write(lines)
+        problems += unread
+    for problem in problems:
+        print(f"filterd: {printable(problem)}", file=sys.stderr)
+    return 1 if problems else 0
+
+
+def _messages(paths: Iterable[Path], problems: list[str]) -> Iterator[Stored]:
+    for path in paths:
+        try:
+            yield from find(path, skip=lambda error: problems.append(str(error)))
+        except FilterdError as error:
+            problems.append(str(error))
+
+
+def _outputs(messages: Iterator[Stored]) -> Iterator[Output]:
+    """In order. Past the first batch, one process for each core shares the work."""
+    batches = iter(lambda: list(itertools.islice(messages, BATCH)), [])
+    first = next(batches, [])
+    if len(first) < BATCH:
+        yield _check(first)
+        return
+    with multiprocessing.get_context("fork").Pool(None, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        yield from pool.imap(_check, itertools.chain([first], batches))
