@@ -1,16 +1,74 @@
-"""Where a header starts and ends, and the fields in it."""
+"""Where a header starts and ends, and the few fields that say what a message or a part is.
+
+Those fields are found in a header of any size, in time that is linear in it.
+"""
 
 import re
 
-NAME = rb"[!-9;-~]{1,200}+[ \t]{0,200}+:"  # RFC 5322 2.2, with the white space that 4.5 allows before the colon
+from filterd.mail.scan import WINDOW, windows
+
+NAME = rb"[!-9;-~]{1,998}+[ \t]{0,998}+:"  # RFC 5322 2.2, with the white space that 4.5 allows before the colon
+VALUE = rb".*+(?:\n[ \t].*+)*+"
 FIELD = re.compile(NAME)
-ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:)[^\n]{0,998}\n)?")
-BLANK_LINE = re.compile(rb"\n\r?\n")
+FIELDS = re.compile(rb"(?:%b%b(?:\n|\Z))*+" % (NAME, VALUE))
+NEXT_FIELD = re.compile(rb"\n[^ \t]")
+KEY_FIELD = re.compile(
+    rb"\n(?=[fsc])(from|subject|content-(?:type|transfer-encoding|disposition))[ \t]*+:(%b)" % VALUE, re.IGNORECASE
+)
+# What a file may have before its header: a byte order mark, and the line that starts a message in an mbox (RFC 4155).
+ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).{0,998}+\n)?")
+EMPTY_LINE = (b"\n", b"\r\n")
+VALUE_LIMIT = 8192  # eight lines of the greatest length (RFC 5322 2.1.1)
+
+KeyFields = dict[bytes, bytes]
+
+
+def header_start(raw: bytes, start: int = 0) -> int:
+    envelope = ENVELOPE.match(raw, start)
+    return envelope.end() if envelope else start
+
+
+def empty_line(raw: bytes, start: int, end: int) -> int:
+    """The offset of the first empty line from the line at `start` on, or `end`."""
+    if raw.startswith(EMPTY_LINE, start, end):
+        return start
+    for at, stop in windows(start, end):
+        stop = min(stop + 2, end)
+        crlf = raw.find(b"\n\r\n", at, stop)
+        lf = raw.find(b"\n\n", at, stop if crlf < 0 else crlf + 1)
+        if lf >= 0 or crlf >= 0:
+            return (crlf if lf < 0 else lf) + 1
+    return end
 
 
 def header_end(raw: bytes) -> int:
-    """The offset just past the empty line that ends the header, or the length of a message that has none."""
-    if raw.startswith((b"\n", b"\r\n")):
-        return raw.index(b"\n") + 1
-    found = BLANK_LINE.search(raw)
-    return found.end() if found else len(raw)
+    """The offset just past the first empty line, or the length of a message that has none."""
+    return raw.find(b"\n", empty_line(raw, header_start(raw), len(raw))) + 1 or len(raw)
+
+
+def fields_end(raw: bytes, start: int, end: int) -> int:
+    """The offset of the first line that is not part of a field, which is where Postfix and Exim end a header."""
+    fields = FIELDS.match(raw, start, min(start + WINDOW, end))
+    stop = fields.end() if fields else start
+    return stop if stop - start < WINDOW // 2 else empty_line(raw, start, end)
+
+
+def mended_end(raw: bytes, stop: int, end: int) -> int:
+    """Where a mail program ends the header whose fields stop at `stop`: it reads on past a broken fold."""
+    if raw.startswith(EMPTY_LINE, stop):
+        return stop
+    blank = empty_line(raw, stop, end)
+    return blank if key_fields(raw, stop, blank) else stop
+
+
+def key_fields(raw: bytes, start: int, end: int) -> KeyFields:
+    """The first From, Subject, Content-Type, -Transfer-Encoding and -Disposition, by their names in lower case."""
+    fields: KeyFields = {}
+    while start < end:
+        stop = min(start + WINDOW, end)
+        if stop < end and (following := NEXT_FIELD.search(raw, stop, min(stop + VALUE_LIMIT, end))):
+            stop = following.start()
+        for name, value in KEY_FIELD.findall(b"\n" + raw[start:stop]):
+            fields.setdefault(name.lower(), value[:VALUE_LIMIT])
+        start = stop
+    return fields

@@ -1,23 +1,38 @@
-"""Put verdict fields on a message."""
+"""Put verdict fields on a message, and take off those that it came with.
+
+Every other byte stays as it is, so signatures still verify, and the body is not copied.
+"""
 
 import re
 
-from filterd.mail.header import ENVELOPE, FIELD, header_end
+from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, header_end, header_start
 
 __all__ = ["header_end", "is_verdict_field", "stamp"]
 
-NAMES = r"x-(?:spam-(?:flag|status|level|score)|filterd)"
-VERDICT = re.compile(rb"^%b[ \t]*:.*\n?(?:[ \t].*\n?)*" % NAMES.encode(), re.I | re.M)
+# The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
+NAMES = "x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)"
+VERDICT_NAME = re.compile(NAMES, re.IGNORECASE)
+VERDICT_FIELD = re.compile(rb"\n%b[ \t]*+:%b" % (NAMES.encode(), VALUE), re.IGNORECASE)
 
 
 def is_verdict_field(name: str) -> bool:
-    return re.fullmatch(NAMES, name.strip(), re.I) is not None
+    return VERDICT_NAME.fullmatch(name.strip()) is not None
 
 
 def stamp(raw: bytes, fields: bytes) -> list[bytes | memoryview]:
-    envelope = ENVELOPE.match(raw)
-    start = envelope.end() if envelope else 0
-    if not FIELD.match(raw, start) and not raw.startswith((b"\n", b"\r\n"), start):
-        return [raw[:start], fields, b"\r\n", memoryview(raw)[start:]]
-    end = header_end(raw)
-    return [raw[:start], fields, VERDICT.sub(b"", raw[start:end]), memoryview(raw)[end:]]
+    r"""The pieces of the message with `fields`, which are whole lines, at the top of its header.
+
+    >>> b"".join(stamp(b"x-spam-flag : NO\r\nSubject: Hi\r\n\r\nHello\r\n", b"X-Filterd: ham\r\n"))
+    b'X-Filterd: ham\r\nSubject: Hi\r\n\r\nHello\r\n'
+    """
+    whole, start = memoryview(raw), header_start(raw)
+    pieces: list[bytes | memoryview]
+    if start < len(raw) and not FIELD.match(raw, start) and not raw.startswith(EMPTY_LINE, start):
+        # To Postfix and Exim this is all body. The empty line keeps it so: it cannot fold into the last of our fields.
+        pieces = [fields, fields[-2:] if fields.endswith(b"\r\n") else fields[-1:], whole[start:]]
+    else:
+        end = header_end(raw)
+        header, removed = VERDICT_FIELD.subn(b"", b"\n" + raw[start:end])
+        pieces = [fields, header[1:], whole[end:]] if removed else [fields, whole[start:]]
+    # An mbox From line must stay first. A byte order mark before our fields would make them body to the relay.
+    return [raw[:start], *pieces] if raw.endswith(b"\n", 0, start) else [pieces[0], raw[:start], *pieces[1:]]

@@ -1,0 +1,129 @@
+"""What a mail program shows of a body: one alternative of each choice, links, images and the names of attachments."""
+
+import re
+from itertools import groupby
+from operator import attrgetter
+
+from msgspec import Struct
+from turbohtml import Document, Text, parse
+
+from filterd.mail.decode import ENCODINGS, from_transfer_encoding, meta_charset, to_text
+from filterd.mail.delivery import unfold_long_lines, unquote_from
+from filterd.mail.fields import readable
+from filterd.mail.hidden import remove_hidden
+from filterd.mail.links import host, is_misleading, shorten_links
+from filterd.mail.mime import HEADING, Part
+from filterd.mail.scan import abridge
+from filterd.mail.text import squeeze
+
+# The limits are for a whole message, and its text parts share them by size. docs/reading.md lists them.
+HTML_LIMIT = 3 << 20  # room for a megabyte of padding on each side of the pitch, in base64
+PLAIN_LIMIT = 1 << 19
+TAG_LIMIT = 40_000  # at up to 3 us each; a long newsletter has 3,000
+GUESS_LIMIT = 1 << 16  # bytes whose charset may be guessed
+PART_COST = 1000  # what an empty part counts for, in bytes
+HEADING_LIMIT = 300
+LINK_LIMIT = 2000
+NAME_LIMIT = 20
+
+HTML = b"text/html"
+TEXT = (b"text/", b"multipart/", b"message/", HEADING)
+RANKS = {HTML: 2, b"text/plain": 1}
+LOOKS_LIKE_HTML = re.compile(rb"<(?:html|body|table|div|p|br|a href)\b", re.IGNORECASE)
+UNSHOWN = "head, title, style, script, template, noembed, noframes, datalist, iframe"
+BLOCKS = (
+    "div,td,tr,p,br,table,tbody,li,html,body,h1,h2,h3,h4,h5,h6,th,ul,ol,dl,dt,dd,hr,center,blockquote,pre,form,caption,"
+    "option,button,textarea,fieldset,legend,address,article,aside,details,summary,figure,figcaption,footer,header,main,"
+    "nav,section"
+)
+
+
+class Shown(Struct, gc=False):
+    """What one part shows."""
+
+    text: bytes
+    hosts: tuple[str, ...] = ()  # one for each link in HTML
+    links: int = 0
+    misleading_links: int = 0
+    images: int = 0
+
+
+class Body:
+    """The parts of one message, read within the limits."""
+
+    def __init__(self, raw: bytes, parts: list[Part]) -> None:
+        inline: list[Part] = []
+        attached_texts: list[Part] = []
+        self.attachments: list[Part] = []
+        self.raw, self.size, self.charset = raw, 1, ""
+        for part in parts:
+            is_text = part.kind.startswith(TEXT)
+            if is_text and (part.kind == HEADING or part.token(b"content-disposition") != b"attachment"):
+                inline.append(part)
+            else:
+                self.attachments.append(part)
+                attached_texts += [part] if is_text else []
+        self.html_only = {part.kind for part in inline} == {HTML}
+        self.shown = self.choose(inline) or self.choose(attached_texts)
+
+    def names(self) -> list[bytes]:
+        return [readable(part.name[:1000], self.charset) for part in self.attachments[:NAME_LIMIT]]
+
+    def choose(self, parts: list[Part]) -> list[Shown]:
+        """What the parts show. Of alternatives that is the last HTML one that shows anything, or else a plain one."""
+        self.size += sum([part.end - part.start + PART_COST for part in parts])
+        shown: list[Shown] = []
+        for _, choice in groupby(parts, attrgetter("choice")):
+            options = [list(option) for _, option in groupby(choice, attrgetter("option"))]
+            if len(options) > 1:
+                options.sort(key=lambda option: max(RANKS.get(part.kind, 0) for part in option))
+            for option in reversed(options):
+                if found := [seen for seen in map(self.show, option) if seen.text or seen.links or seen.images]:
+                    shown += found
+                    break
+        return shown
+
+    def show(self, part: Part) -> Shown:
+        if part.kind == HEADING:
+            heading = b" ".join(part.fields.get(name, b"")[:HEADING_LIMIT] for name in (b"from", b"subject"))
+            return Shown(readable(heading, self.charset))
+        share = (part.end - part.start + PART_COST) / self.size
+        limit = HTML_LIMIT if part.kind == HTML else PLAIN_LIMIT
+        data = abridge(self.raw, part.start, part.end, max(int(limit * share), PART_COST))
+        data, encoding = unquote_from(data), part.encoding
+        data = from_transfer_encoding(data, encoding) if encoding in ENCODINGS else unfold_long_lines(data)
+        is_html = part.kind == HTML or (part.kind.startswith(b"multipart/") and LOOKS_LIKE_HTML.search(data, 0, 1000))
+        charset = part.charset or (meta_charset(data) if is_html else "")
+        self.charset = self.charset or charset  # raw bytes in the header are probably in the first that is declared
+        tags = data.count(b"<") if is_html else 0
+        while tags > TAG_LIMIT * share and len(data) > 100:
+            data = abridge(data, 0, len(data), len(data) // 2)
+            tags = data.count(b"<")
+        text = to_text(data, charset, guess=self.size <= GUESS_LIMIT)
+        if is_html:
+            page = parse(text, positions=False)
+            remove_hidden(page, tags, share)
+            return show_page(page)
+        shortened, links = shorten_links(squeeze(text))
+        return Shown(shortened, links=links)
+
+
+def show_page(page: Document) -> Shown:
+    page.remove(UNSHOWN)
+    hosts, misleading = [], 0
+    for link in page.select("a[href], area[href]")[:LINK_LIMIT]:
+        label = next(link.stripped_strings, "")
+        if (target := host(link.attr("href") or "")) and (label or link.tag == "area" or link.select_one("img")):
+            hosts.append(target)
+            misleading += is_misleading(label, target)
+    images = page.select("img")
+    for image in images:
+        if description := image.attr("alt"):
+            image.replace_with(Text(f" {description} "))
+    for comment in page.xpath_iter("//comment()"):
+        comment.extract()
+    page.strip_tags(f":not({BLOCKS})")  # a word goes on through any other tag
+    if page.root:
+        page.root.normalize()
+    text, _ = shorten_links(squeeze(" ".join(page.strings)))
+    return Shown(text, tuple(hosts), len(hosts), misleading, len(images))

@@ -1,0 +1,42 @@
+"""The id of a message: the same in transit and in the mailbox that it is delivered to.
+
+The id is part of the stored format. Whatever changes a value here orphans every stored report, so nothing here may
+depend on how excerpts are made.
+"""
+
+import hashlib
+import re
+
+from filterd.mail.header import KeyFields
+from filterd.mail.scan import WINDOW, windows
+
+IGNORED = b" \t\r\n\v\f>"  # delivery changes line ends, folds long lines and quotes "From "
+FIELD_LIMIT = 1000  # far below where a server cuts a field short
+
+# Postfix gives a message with no From the bare sender, as its last field, once it has a Message-ID and a Date.
+# After that come only the fields in which an mbox keeps its flags.
+SUPPLIED_FROM = re.compile(
+    rb"\nfrom: [^\s<]++\r?\n"
+    rb"(?:(?:to: undisclosed-recipients|(?:x-)?status|x-(?:uid|keywords|imapbase|mozilla-\w++)|content-length):.*+\n)*+\Z"
+)
+
+
+def identify(raw: bytes, start: int, stop: int, fields: KeyFields) -> tuple[str, int]:
+    """The id of the message whose fields are `raw[start:stop]`, and how many bytes of its body went into it."""
+    author = fields.get(b"from", b"")
+    if author.find(b"<") < 0 and stop - start < WINDOW and has_supplied_from(b"\n" + raw[start:stop].lower()):
+        author = b""
+    digest = hashlib.sha256()
+    for value in (author, fields.get(b"subject", b"")):
+        digest.update(value.translate(None, IGNORED)[:FIELD_LIMIT] + b"\n")
+    size = 0
+    for at, end in windows(stop, len(raw)):
+        kept = raw[at:end].translate(None, IGNORED)
+        digest.update(kept)
+        size += len(kept)
+    return digest.hexdigest()[:32], size
+
+
+def has_supplied_from(header: bytes) -> bool:
+    supplied = SUPPLIED_FROM.match(header, header.find(b"\nfrom:"))
+    return supplied is not None and b"\nmessage-id:" in header and b"\ndate:" in header

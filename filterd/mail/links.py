@@ -1,0 +1,30 @@
+"""Where links lead, and whether they say so."""
+
+import re
+
+HOST = re.compile(r"\s*+(?:https?:)?[/\\]{2}(?:[^/\\?#@]*+@)*+([^\s/\\?#:<>\"']{1,100})", re.IGNORECASE)
+# Text that a reader takes for an address: "https://bank.example/login", "www.bank.example" or "bank.com".
+NAMED_HOST = re.compile(r"(?:https?://|(?=www\.)|(?=[\w.-]+\.(?:com|net|org|gov|edu)\b))([\w.-]+)(?:[/:?]\S*)?", re.I)
+WRITTEN_LINK = re.compile(rb"(://[^ ]{1,100}+)[^ ]*+")
+
+
+def host(target: str) -> str:
+    """The host that a web link leads to, or "".
+
+    >>> host("HTTPS://bank.example.com@Thief.example.net:8443/login")
+    'thief.example.net'
+    """
+    found = HOST.match(target, 0, 2000)
+    return found[1].lower() if found else ""
+
+
+def is_misleading(text: str, target_host: str) -> bool:
+    """Whether the text of a link names a host, and its target is neither that, nor under it, nor beside it."""
+    named = NAMED_HOST.fullmatch(text) if "." in text and len(text) < 500 else None
+    return named is not None and not f".{target_host}".endswith("." + named[1].lower().removeprefix("www.").rstrip("."))
+
+
+def shorten_links(text: bytes) -> tuple[bytes, int]:
+    """The text without the tails of its written-out links, which tracking makes longer than the prose, and their number."""
+    pieces = WRITTEN_LINK.split(text)
+    return b"".join(pieces), len(pieces) // 2

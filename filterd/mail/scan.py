@@ -1,0 +1,45 @@
+"""Work through a large message a window at a time.
+
+Large mail is read on a thread beside the event loop, and Python lets the loop run only between two calls. Nothing here
+makes a call on more than a window, or copies more than it returns.
+"""
+
+import re
+from collections.abc import Iterator
+
+WINDOW = 1 << 16  # the slowest call on a window, a regular expression over short lines, takes about 2 ms
+SEAM = re.compile(rb"[\n<].{0,15}", re.DOTALL)
+
+
+def windows(start: int, end: int) -> Iterator[tuple[int, int]]:
+    for at in range(start, end, WINDOW):
+        yield at, min(at + WINDOW, end)
+
+
+def find(raw: bytes, needle: bytes, start: int, end: int) -> int:
+    """The offset of `needle` in `raw[start:end]`, or `end`."""
+    while start < end:
+        found = raw.find(needle, start, min(start + WINDOW + len(needle), end))
+        if found >= 0:
+            return found
+        start += WINDOW
+    return end
+
+
+def abridge(raw: bytes, start: int, end: int, limit: int) -> bytes:
+    r"""`raw[start:end]`, without as much of its middle as makes it about `limit` bytes long.
+
+    Padding repeats itself, so the end resumes at the same bytes as the start broke off at. Its tags then still pair up.
+
+    >>> abridge(b"<i>" + b"<b>x</b>" * 1000 + b"</i>", 0, 8007, 80)
+    b'<i><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b></i>'
+    """
+    if end - start <= limit:
+        return raw[start:end]
+    cut = start + limit // 2
+    resume = cut + (end - start - limit) // 4 * 4  # base64 comes in fours (RFC 2045 6.8)
+    if seam := SEAM.search(raw, cut, min(cut + 1000, resume)):
+        for mark in (seam[0], seam[0][:1]):
+            if (found := raw.find(mark, resume, min(resume + limit // 4, end))) >= 0:
+                return raw[start : seam.start()] + raw[found:end]
+    return raw[start:cut] + raw[resume:end]

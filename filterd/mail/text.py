@@ -1,0 +1,58 @@
+"""Reduce text to what the eye takes in, and to a bounded sample of that. The results are valid UTF-8 on one line."""
+
+import re
+import unicodedata
+
+from filterd.mail.scan import WINDOW, windows
+
+# Unicode's Default_Ignorable_Code_Point, and the C1 controls.
+INVISIBLE = re.compile(
+    "[\x80-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
+    "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+)
+WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]+")  # with the blank of Braille
+CONTROLS = bytes([*range(9), *range(14, 32), 127])
+ASCII = bytes(range(128))
+
+
+def squeeze(text: str) -> bytes:
+    r"""The text without invisible characters, and with one space for each run of white space.
+
+    >>> squeeze(" dis\xadcreet\n\xa0 deli\u200bvery ")
+    b'discreet delivery'
+    """
+    if len(text) <= WINDOW:
+        return b" ".join(visible(text).split())
+    squeezed = bytearray()
+    for at, end in windows(0, len(text)):
+        # The last byte so far, and a bar that is taken off again, keep a space at either edge of the window.
+        squeezed[-1:] = b" ".join((b"|" + squeezed[-1:] + visible(text[at:end]) + b"|").split())[1:-1]
+    return bytes(squeezed.strip())
+
+
+def visible(text: str) -> bytes:
+    data = text.replace("\xa0", " ").encode(errors="ignore")
+    if not data.isascii():
+        unusual = data.translate(None, ASCII).decode()  # far less to search, in a Latin script
+        if INVISIBLE.search(unusual) or WIDE_SPACE.search(unusual):
+            data = WIDE_SPACE.sub(" ", INVISIBLE.sub("", data.decode())).encode()
+    return data.translate(None, CONTROLS)
+
+
+def sample(text: bytes, limit: int) -> bytes:
+    """At most `limit` bytes of squeezed text, with look-alike letters made plain.
+
+    A longer text gives its start, its middle and its end, so that padding on either side leaves the pitch in.
+    """
+    if len(text) > limit:
+        third = limit // 3 - 1
+        middle = (len(text) - third) // 2
+        text = b" ".join(piece.strip() for piece in (text[:third], text[middle : middle + third], text[-third:]))
+    if text.isascii():
+        return text
+    return clip(unicodedata.normalize("NFKC", text.decode(errors="ignore")).encode(), limit)
+
+
+def clip(text: bytes, limit: int) -> bytes:
+    """The whole characters in the first `limit` bytes."""
+    return text if len(text) <= limit else text[:limit].decode(errors="ignore").encode()
