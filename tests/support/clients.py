@@ -1,5 +1,6 @@
 """Small blocking clients for the milter and spamd doors. An address is a loopback port, or a socket's path."""
 
+import contextlib
 import re
 import socket
 import struct
@@ -123,10 +124,9 @@ class Milter:
     def __enter__(self):
         return self
 
-    def __exit__(self, kind, *_):
-        with self.socket, self.replies:
-            if not kind:
-                self.socket.send(self.unsent + frame(b"Q"))
+    def __exit__(self, *_):
+        with self.socket, self.replies, contextlib.suppress(ConnectionError):
+            self.socket.send(self.unsent + frame(b"Q"))
 
     def read(self):
         head = self.replies.read(5)

@@ -5,6 +5,7 @@ stop sending, so what passes a limit is let go by, and is still searched for for
 """
 
 import io
+import re
 import struct
 
 from filterd import metrics
@@ -32,6 +33,7 @@ NO_REPLY = {  # SMFIP_NR_*
 LOGIN_MACROS = (b"{auth_type}", b"{auth_authen}")
 AT_MAIL = 2  # SMFIM_ENVFROM
 
+EXTENSION = re.compile(r"\0(x-[!-~]+)")  # only these can be verdict fields, and asking of every name is slow
 LONGEST_PATH = 256  # RFC 5321 4.5.3.1.3
 OTHERS = "..."  # stands for the recipients past the limit, so that no list is taken to hold all of them
 
@@ -65,8 +67,9 @@ class Message:
         *strings, after = b"".join(payloads).split(b"\0")
         if after or len(strings) != 2 * len(payloads) or self.has_body:
             raise Malformed("a field must be a name and a value, and come before the body")
-        for name in filter(is_verdict_field, b"\0".join(strings[::2]).decode("latin-1").lower().split("\0")):
-            self.verdict_fields[name.strip()] = self.verdict_fields.get(name.strip(), 0) + 1
+        names = (b"\0" + b"\0".join(strings[::2])).lower().decode("latin-1")
+        for name in filter(is_verdict_field, EXTENSION.findall(names)):
+            self.verdict_fields[name] = self.verdict_fields.get(name, 0) + 1
         lines = b"%b: %b\n" * len(payloads) % tuple(strings)
         self._keep(lines.replace(b"\r", b"").replace(b"\n", b"\r\n"))  # servers fold a value with a bare LF
 

@@ -12,7 +12,7 @@ from filterd.budget import OverLimit
 from filterd.doors.connection import Malformed
 from filterd.doors.spamd.request import Request
 from filterd.errors import FilterdError, Refused, Unavailable
-from filterd.mail.stamp import stamp
+from filterd.mail.stamp import header_end, stamp
 from filterd.scorer import Scorer
 from filterd.values import Receipt, Scored
 
@@ -37,7 +37,8 @@ def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> lis
     elif verb in ("PROCESS", "HEADERS"):
         if verb == "HEADERS" and (found := BODY_START.search(raw)):
             raw = raw[: found.end()]
-        body = stamp(raw, scorer.header(result))
+        fields = scorer.header(result)
+        body = stamp(raw, fields if raw.endswith(b"\r\n", 0, header_end(raw)) else fields.replace(b"\r", b""))
     if verb == "CHECK" or (verb == "REPORT" and request.version < "1.3"):  # Exim would take a length for the report
         return [head + b"\r\n", *body]
     return [head + b"Content-length: %d\r\n\r\n" % sum(map(len, body)), *body]

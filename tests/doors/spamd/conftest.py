@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.framed import filterd, trained  # noqa: F401
+
+
+@pytest.fixture
+def port(trained):  # noqa: F811
+    return trained.settings["spamd"]["listen"]
