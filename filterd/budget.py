@@ -1,6 +1,7 @@
 """One worker's connections and buffered mail, shared by all of its doors. Each refusal is counted here."""
 
 from collections import Counter
+from ipaddress import IPv6Address, IPv6Network
 
 from filterd import metrics
 from filterd.config import Limits
@@ -21,20 +22,30 @@ class Budget:
         if self.connections >= self.limits.connections:
             metrics.LIMITED.inc("connections")
             return False
-        if client not in EXEMPT and self.clients[client] >= self.limits.connections_per_client:
+        site = _site(client)
+        if client not in EXEMPT and self.clients[site] >= self.limits.connections_per_client:
             metrics.LIMITED.inc("connections_per_client")
             return False
-        self.clients[client] += 1
+        self.clients[site] += 1
         self.connections += 1
         metrics.CONNECTIONS.set(self.connections)
         return True
 
     def leave(self, client: str) -> None:
-        self.clients[client] -= 1
-        if not self.clients[client]:
-            del self.clients[client]
+        site = _site(client)
+        self.clients[site] -= 1
+        if not self.clients[site]:
+            del self.clients[site]
         self.connections -= 1
         metrics.CONNECTIONS.set(self.connections)
+
+
+def _site(client: str) -> str:
+    """One IPv6 host has a whole /64 to choose its address from (RFC 4291 2.5.1, RFC 8981)."""
+    if ":" not in client or client in EXEMPT:
+        return client
+    address = IPv6Address(client)
+    return str(address.ipv4_mapped or IPv6Network((int(address), 64), strict=False))
 
 
 class OverLimit(Exception):

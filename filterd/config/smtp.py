@@ -1,8 +1,19 @@
-"""The settings of the SMTP and LMTP door."""
+"""The settings of the SMTP and LMTP door. Those that would make an open relay are refused."""
 
-from typing import Annotated
+import socket
+from pathlib import Path
+from typing import Annotated, Literal
 
-from filterd.config.types import Address, Section, doc
+from filterd.config.types import Address, Domain, Duration, Network, Section, doc
+
+THIS_HOST = (Network("127.0.0.0/8"), Network("::1"))
+
+
+class Certificate(Section):
+    """STARTTLS for clients. It is off unless named. A reload reads the files again."""
+
+    certificate: Annotated[Path, doc("A PEM file with the certificate and its chain.")]
+    key: Annotated[Path | None, doc("A PEM file with the private key, if it is not in the first.")] = None
 
 
 class Smtp(Section):
@@ -10,3 +21,62 @@ class Smtp(Section):
 
     listen: Annotated[Address, doc("Where mail comes in.")] = Address("127.0.0.1:10025")
     relay: Annotated[Address, doc("The mail server that it goes on to.")] = Address("127.0.0.1:10026")
+    protocol: Annotated[Literal["smtp", "lmtp"], doc("What is spoken, on both sides.")] = "smtp"
+    hostname: Annotated[
+        Domain | None, doc("The name in the greeting and the Received line. Otherwise this host's name.")
+    ] = None
+    local_domains: Annotated[
+        tuple[Domain, ...],
+        doc("Mail for any other domain, subdomains included, is refused. Required if other hosts can connect."),
+    ] = ()
+    tls: Certificate | None = None
+    forward: Annotated[
+        Literal["xforward", "xclient", "proxy_v1", "proxy_v2"],
+        doc("How the relay learns the client's address. XFORWARD is sent only if offered; the others must work."),
+    ] = "xforward"
+    relay_tls: Annotated[bool, doc("Require STARTTLS and a valid certificate of the relay.")] = False
+    relay_ca: Annotated[
+        Path | None, doc("A PEM file that vouches for the relay's certificate. Otherwise the system's authorities.")
+    ] = None
+    relay_name: Annotated[
+        Domain | None, doc("The name in the relay's certificate, if it is not the host in `relay`.")
+    ] = None
+    relay_timeout: Annotated[
+        Duration, doc("How long the relay may take over one command or message. Postfix waits 100 s for filterd.")
+    ] = Duration("90s")
+    xforward_from: Annotated[
+        tuple[Network, ...] | None,
+        doc("Clients that may send XFORWARD. Otherwise this host, if no other can connect."),
+    ] = None
+    xclient_from: Annotated[tuple[Network, ...], doc("Clients that may send XCLIENT.")] = ()
+    proxy_from: Annotated[
+        tuple[Network, ...], doc("Load balancers, which must begin with a PROXY header of version 1 or 2.")
+    ] = ()
+
+    def __post_init__(self) -> None:
+        if self.is_exposed and not self.local_domains:
+            raise ValueError("mail from other hosts needs local_domains, or filterd would be an open relay")
+        if self.listen == self.relay:
+            raise ValueError("listen and relay are the same address, so mail would go round in a loop")
+        if (self.relay_ca or self.relay_name) and not self.relay_tls:
+            raise ValueError("relay_ca and relay_name do nothing without `relay_tls: true`")
+        if self.relay_tls and self.relay.path and not self.relay_name:
+            raise ValueError("relay_tls over a Unix socket needs relay_name")
+        for name in ("xforward_from", "xclient_from", "proxy_from"):
+            if any(network.block.prefixlen == 0 for network in getattr(self, name) or ()):
+                raise ValueError(f"{name} would let anyone claim any address: list your own hosts only")
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether a client may be on another host."""
+        return bool(self.proxy_from or self.xclient_from) or not self.listen.is_local
+
+    @property
+    def forwarders(self) -> tuple[Network, ...]:
+        if self.xforward_from is not None:
+            return self.xforward_from
+        return () if self.is_exposed else THIS_HOST
+
+    @property
+    def name(self) -> str:
+        return self.hostname or socket.gethostname()  # getfqdn would wait for the DNS

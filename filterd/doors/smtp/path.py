@@ -1,0 +1,62 @@
+"""The argument of MAIL and RCPT (RFC 5321 4.1.2). No I/O.
+
+A path is never decoded or rewritten: the relay gets the text that the client sent. It holds no control character, so
+it cannot end a command. The grammar is as lax as Postfix's, which hands on whatever it has itself accepted.
+"""
+
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+# RFC 1870, 6152, 6531, 3461 and 4954. The relay trusts us, so no parameter that we do not know may reach it.
+PARAMETERS = {"FROM": {"SIZE", "BODY", "SMTPUTF8", "RET", "ENVID", "AUTH"}, "TO": {"NOTIFY", "ORCPT"}}
+
+QUOTED = r'"(?:[^"\\]|\\.)*+"'
+ARGUMENT = re.compile(rf'(FROM|TO) *+: *+(?:<((?:[^"<>]++|{QUOTED})*+)>|((?:[^"<> ]++|{QUOTED})++))( .*)?', re.I | re.A)
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+ROUTING = re.compile(r"[%!@]")
+
+
+class BadPath(Exception):
+    """Its text is the reply."""
+
+
+class Path(NamedTuple):
+    text: str  # what stood between the angle brackets; bytes that are not UTF-8 are surrogates
+    parameters: dict[str, str]  # from the name in upper case to the whole parameter, as it was sent
+
+    @property
+    def address(self) -> str:
+        """For the log, the lists and the history."""
+        return self.text if self.text.isascii() else self.text.encode(errors="surrogateescape").decode(errors="replace")
+
+    @property
+    def size(self) -> int:
+        digits = self.parameters.get("SIZE", "")[5:]
+        return int(digits) if digits.isdecimal() else 0
+
+    def line(self, command: str) -> str:
+        return " ".join([f"{command}:<{self.text}>", *self.parameters.values()])
+
+    def is_within(self, domains: Container[str]) -> bool:
+        """Whether no mail server could read this recipient as being in another domain."""
+        local, at, domain = self.text.rpartition("@")
+        if not at:
+            return self.text.lower() == "postmaster"  # RFC 5321 4.5.1
+        # Only ASCII is folded: str.lower would turn the Kelvin sign into a k.
+        return domain.encode(errors="replace").lower().decode() in domains and not ROUTING.search(local)
+
+
+def parse(keyword: str, argument: str) -> Path:
+    """Parse `FROM:<path> parameters` or `TO:<path> parameters`, whichever the keyword says."""
+    found = None if CONTROL.search(argument) else ARGUMENT.fullmatch(argument)
+    if not found or found[1].upper() != keyword or (keyword == "TO" and found[2] == ""):
+        raise BadPath(f"501 5.5.4 Expected {keyword}:<address>")
+    parameters = {}
+    for parameter in filter(None, found[4].split(" ")) if found[4] else ():
+        name = parameter.partition("=")[0]
+        if not name.isascii() or name.upper() not in PARAMETERS[keyword]:
+            raise BadPath("555 5.5.4 Unsupported parameter")
+        if name.upper() != "AUTH":  # RFC 4954 5: the claim of a client that has not logged in is not passed on
+            parameters[name.upper()] = parameter
+    return Path(found[2] or found[3] or "", parameters)

@@ -1,0 +1,147 @@
+"""A worker's connections to the relay: opening them, keeping them between messages, and timing them out.
+
+A link comes back only when it is fresh or has just delivered a message. After XCLIENT or a PROXY header it stands for
+one client, and serves no other.
+"""
+
+import asyncio
+import time
+from typing import NamedTuple
+
+from filterd import log
+from filterd.core import Core
+from filterd.doors.smtp import client, metrics
+from filterd.doors.smtp.link import Link, RelayError
+
+KEPT = 2  # seconds, as Postfix's smtp_connection_cache_time_limit: an idle link ties up a process of the relay
+FRESH = 60  # seconds for which the relay's extensions are taken as known
+# Until the relay has answered, all is offered: a client bounces mail that needs what is missing, but retries a 4xx.
+ASSUMED = {"SIZE": "", "8BITMIME": "", "SMTPUTF8": "", "DSN": ""}
+
+
+class Origin(NamedTuple):
+    """What the relay is told of the client."""
+
+    attributes: client.Attributes
+    server: client.Endpoint  # where the client connected
+
+
+class Pool:
+    def __init__(self, core: Core) -> None:
+        self.core = core
+        self.links: set[Link] = set()
+        self._idle: dict[Link, Origin | None] = {}  # the most recent last, each with whom it stands for
+        self._extensions = ASSUMED
+        self._known_until = 0.0
+        self._asking = asyncio.Lock()
+
+    def take(self, origin: Origin, deadline: float) -> Link | None:
+        owner = self._owner(origin)
+        for link in reversed(self._idle):
+            if self._idle[link] == owner and not link.error and link.generation is self.core.settings:
+                del self._idle[link]
+                link.deadline = deadline
+                return link
+        return None
+
+    def keep(self, link: Link, origin: Origin) -> None:
+        link.deadline = time.monotonic() + KEPT
+        self._idle[link] = self._owner(origin)
+
+    def _owner(self, origin: Origin) -> Origin | None:
+        return None if self.core.settings.smtp.forward == "xforward" else origin
+
+    def tick(self, now: float) -> None:
+        for link in [link for link in self.links if link.error or now > link.deadline]:
+            if link in self._idle:
+                del self._idle[link]
+                link.quit()
+            elif not link.error:
+                link.fail("timeout", "the relay did not answer within smtp.relay_timeout")
+            self.links.remove(link)
+
+    def failed(self, error: RelayError) -> None:
+        metrics.RELAY_FAILURES.inc(error.reason)
+        log.event("relay_failed", relay=str(self.core.settings.smtp.relay), reason=error.reason, cause=str(error))
+
+    async def extensions(self, origin: Origin) -> dict[str, str]:
+        """What the relay offers, or last offered. However many clients wait for this, the relay is asked once."""
+        asked = time.monotonic()
+        if asked > self._known_until:
+            async with self._asking:
+                if asked > self._known_until:
+                    try:
+                        self.keep(await self.open(origin, asked + self.core.settings.smtp.relay_timeout / 10), origin)
+                    except RelayError:  # it is counted if it also stops a message
+                        self._known_until = time.monotonic()
+        return self._extensions
+
+    async def open(self, origin: Origin, deadline: float) -> Link:
+        """A new link that is ready for MAIL. Raises RelayError."""
+        link = await self._connect(deadline)
+        self.links.add(link)
+        try:
+            await self._introduce(link, origin)
+        except RelayError as error:
+            link.fail(error.reason, str(error))
+            raise
+        self._extensions, self._known_until = link.extensions, time.monotonic() + FRESH
+        return link
+
+    async def _connect(self, deadline: float) -> Link:
+        relay, loop = self.core.settings.smtp.relay, asyncio.get_running_loop()
+        link = Link(deadline, self.core.settings)
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                if relay.path:
+                    await loop.create_unix_connection(lambda: link, relay.path)
+                else:
+                    await loop.create_connection(lambda: link, relay.host, relay.port)
+        except OSError as error:
+            raise RelayError("connect", f"{error.strerror or 'no answer'}; is the mail server running?") from None
+        return link
+
+    async def _introduce(self, link: Link, origin: Origin) -> None:
+        smtp, tls = self.core.settings.smtp, self.core.tls.relay
+        # Where the relay takes us for the client, its checks of the greeting should see the client's too.
+        name = smtp.name if smtp.forward == "xforward" else origin.attributes.get("HELO", smtp.name)
+        if smtp.forward.startswith("proxy") and not link.error:
+            link.transport.write(client.proxy_header(smtp.forward, client.peer_of(origin.attributes), origin.server))
+        _require("greeting", "the connection", await link.answer)
+        await self._hello(link, name)
+        if tls:
+            _require("tls", "STARTTLS", await link.ask("STARTTLS"))
+            try:
+                secured = await asyncio.get_running_loop().start_tls(
+                    link.transport,
+                    link,
+                    tls,
+                    server_hostname=smtp.relay_name or smtp.relay.host,
+                    ssl_handshake_timeout=max(1, link.deadline - time.monotonic()),
+                )
+            except OSError as error:
+                raise RelayError("tls", f"{error!r}; see smtp.relay_ca and smtp.relay_name") from None
+            assert secured
+            link.transport = secured
+            await self._hello(link, name)
+        if smtp.forward == "xclient":
+            offered = link.extensions.get("XCLIENT", "")
+            if "ADDR" not in offered.split():
+                raise RelayError("xclient", "the relay does not offer XCLIENT ADDR; it must trust filterd's address")
+            for command in client.commands("XCLIENT", {"ADDR": client.UNAVAILABLE} | origin.attributes, offered):
+                _require("xclient", "XCLIENT", await link.ask(command))
+            await self._hello(link, name)
+
+    async def _hello(self, link: Link, name: str) -> None:
+        is_lmtp = self.core.settings.smtp.protocol == "lmtp"
+        replies = await link.ask(f"{'LHLO' if is_lmtp else 'EHLO'} {name}")
+        if replies[0].startswith("5") and not is_lmtp:  # RFC 5321 3.2
+            replies = await link.ask(f"HELO {name}")
+        _require("greeting", "our greeting", replies)
+        lines = [line[4:].upper().partition(" ") for line in replies[0].split("\r\n")[1:]]
+        link.extensions = {keyword: parameters for keyword, _, parameters in lines}
+
+
+def _require(reason: metrics.Failure, what: str, replies: list[str]) -> None:
+    if not replies[0].startswith("2"):
+        raise RelayError(reason, f"the relay refused {what}: {replies[0]}")

@@ -1,0 +1,263 @@
+"""The commands of SMTP (RFC 5321) and LMTP (RFC 2033), and whom the client is taken to be.
+
+NOOP, HELP and EXPN are aiosmtpd's own. Once a transaction has failed on our side, every command in it gets a 4xx: a
+pipelining client would take a 503 as final for its recipient.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+
+from aiosmtpd.proxy_protocol import get_proxy
+from aiosmtpd.smtp import syntax
+
+from filterd import log, metrics
+from filterd.budget import Claim
+from filterd.config.types import Network
+from filterd.doors.smtp import client, path
+from filterd.doors.smtp.connection import Connection
+from filterd.doors.smtp.link import RelayError
+from filterd.doors.smtp.metrics import REFUSALS
+from filterd.doors.smtp.pool import Origin, Pool
+from filterd.doors.smtp.relay import UNAVAILABLE
+from filterd.doors.smtp.transaction import Hop, Transaction
+from filterd.doors.smtp.upload import OVER_LIMIT
+
+COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "NOOP", "QUIT", "VRFY", "EXPN", "HELP", "STARTTLS", "XFORWARD", "XCLIENT")
+MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
+FAULT = "451 4.3.0 Internal error; try again later"
+BUSY = "421 4.7.0 Too many connections; try again later"
+OK = "250 2.0.0 Ok"
+
+
+class Session(Connection):
+    def __init__(self, pool: Pool, sessions: dict["Session", asyncio.Task[None]]) -> None:
+        super().__init__(pool.core)
+        self.pool, self._sessions = pool, sessions
+        self.hostname = self.core.settings.smtp.name
+        self.is_lmtp = self.core.settings.smtp.protocol == "lmtp"
+        self.helo = self.protocol = ""
+        self.offers_utf8 = False
+        self.claimed: client.Attributes = {}  # by XCLIENT, for the rest of the connection
+        self.forwarded: client.Attributes = {}  # by XFORWARD, for one message
+        self.transaction: Transaction | None = None
+        self.failure = ""  # the reply for what remains of a transaction that has failed
+        self._admitted: str | None = None
+        self._smtp_methods = {name: getattr(self, "smtp_" + name) for name in COMMANDS}
+        if self.is_lmtp:
+            self.__ident__ = "LMTP filterd"
+            self._smtp_methods["LHLO"] = self.smtp_EHLO
+        else:
+            self._smtp_methods.update(EHLO=self.smtp_EHLO, HELO=self.smtp_HELO)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.peer = client.endpoint(transport.get_extra_info("peername"))
+        self.server = client.endpoint(transport.get_extra_info("sockname"))
+        self._sessions[self] = self.loop.create_task(self._run())
+
+    async def _run(self) -> None:
+        try:
+            with contextlib.suppress(ConnectionResetError):
+                if _is_among(self.peer[0] or "127.0.0.1", self.core.settings.smtp.proxy_from):
+                    await self._read_proxy_header()
+                else:
+                    await self._meet(self.peer, self.peer[0] or "127.0.0.1")
+                await self._handle_client()
+        finally:
+            self._reset()
+            self._leave()
+            self.transport.close()
+            self._smtp_methods.clear()  # they refer back to us
+            del self._sessions[self]
+
+    async def _meet(self, peer: client.Endpoint, trusted_as: str) -> None:
+        """Take the client to be at this address, with that address's rights and its share of the connections."""
+        smtp = self.core.settings.smtp
+        self._leave()
+        if not self.core.budget.admit(peer[0]):
+            await self.push(BUSY)
+        self.peer, self._admitted = peer, peer[0]
+        self.may_xforward = _is_among(trusted_as, smtp.forwarders)
+        self.may_xclient = _is_among(trusted_as, smtp.xclient_from)
+        self.is_stranger = bool(smtp.local_domains) and not self.is_lmtp
+
+    def _leave(self) -> None:
+        if self._admitted is not None:
+            self.core.budget.leave(self._admitted)
+            self._admitted = None
+
+    async def _read_proxy_header(self) -> None:
+        balancer = self.peer
+        await self._meet(client.NOWHERE, "")
+        try:
+            header = await get_proxy(self._reader)
+        except asyncio.IncompleteReadError:  # a health check
+            raise ConnectionResetError from None
+        if not header:
+            REFUSALS.inc("proxy_header")
+            log.event("proxy_header_refused", client=balancer[0], cause=header.error)
+            await self.push("421 4.7.0 Expected a PROXY header")
+        source = client.plain_address(str(header.src_addr))
+        self.server = client.plain_address(str(header.dst_addr)), header.dst_port or 0
+        await self._meet((source, header.src_port or 0) if source else balancer, source)
+
+    async def handle_exception(self, error: Exception) -> str:
+        if isinstance(error, asyncio.IncompleteReadError):  # the client has closed its side
+            self.transport.close()
+            return FAULT
+        if isinstance(error, path.BadPath):
+            return str(error)
+        self._reset()
+        self.failure = self._failed(error)
+        return self.failure
+
+    def _failed(self, error: Exception) -> str:
+        if isinstance(error, RelayError):
+            self.pool.failed(error)
+            return UNAVAILABLE
+        REFUSALS.inc("fault")
+        log.fault("the client is told to try again", error)
+        return FAULT
+
+    def _reset(self) -> None:
+        if self.transaction:
+            self.transaction.relay.close()
+        self.transaction, self.failure, self.forwarded = None, "", {}
+
+    def _origin(self) -> Origin:
+        """A local client that speaks for nobody else is nothing to tell the relay of, unless it insists."""
+        if self.forwarded or not (self.is_stranger or self.core.settings.smtp.forward != "xforward"):
+            return Origin(self.forwarded, self.server)
+        return Origin(client.describe(self.peer, self.helo, self.protocol) | self.claimed, self.server)
+
+    def _greeted(self, name: str, protocol: str) -> None:
+        self._reset()
+        self.helo, self.protocol = client.clean_name(self.claimed.get("HELO", name)), protocol
+
+    @syntax("HELO hostname")
+    async def smtp_HELO(self, hostname: str | None) -> None:
+        if not hostname:
+            return await self.push("501 5.5.4 Expected your host name")
+        self._greeted(hostname, "SMTP")
+        return await self.push(f"250 {self.hostname}")
+
+    @syntax("EHLO hostname")
+    async def smtp_EHLO(self, hostname: str | None) -> None:
+        if not hostname:
+            return await self.push("501 5.5.4 Expected your host name")
+        self._greeted(hostname, "LMTP" if self.is_lmtp else "ESMTP")
+        theirs = await self.pool.extensions(self._origin())
+        self.offers_utf8 = "SMTPUTF8" in theirs
+        lines = [self.hostname, *(name for name in MIRRORED if name in theirs)]
+        if "SIZE" in theirs:
+            ours = self.core.settings.limits.message_size
+            lines.append(f"SIZE {min(ours, (theirs['SIZE'].isdecimal() and int(theirs['SIZE'])) or ours)}")
+        if self.core.tls.server and not self.is_secure:
+            lines.append("STARTTLS")
+        if self.may_xforward:
+            lines.append(" ".join(["XFORWARD", *client.XFORWARD]))
+        if self.may_xclient:
+            lines.append(" ".join(["XCLIENT", *client.XCLIENT]))
+        return await self.push("250-" + "\r\n250-".join(lines) + "\r\n250 PIPELINING")
+
+    @syntax("STARTTLS")
+    async def smtp_STARTTLS(self, arg: str | None) -> None:
+        if self.is_secure:
+            return await self.push("503 5.5.1 TLS is already active")
+        if not self.core.tls.server:
+            return await self.push("502 5.5.1 STARTTLS is not offered")
+        self._reset()
+        self.helo = ""  # RFC 3207 4.2
+        return await self.secure(self.core.tls.server)
+
+    async def smtp_XFORWARD(self, arg: str | None) -> None:
+        if attributes := await self._attributes(arg, client.XFORWARD, self.may_xforward):
+            self.forwarded |= attributes
+            await self.push(OK, may_wait=True)
+
+    async def smtp_XCLIENT(self, arg: str | None) -> None:
+        if attributes := await self._attributes(arg, client.XCLIENT, self.may_xclient):
+            self._reset()
+            self.claimed, self.helo = self.claimed | attributes, ""
+            if "ADDR" in attributes:
+                peer = client.peer_of(self.claimed)
+                await self._meet(peer, peer[0])
+            await self.push(f"220 {self.hostname} {self.__ident__}")
+
+    async def _attributes(self, arg: str | None, names: tuple[str, ...], trusted: bool) -> client.Attributes | None:
+        if not trusted:
+            REFUSALS.inc("untrusted")
+            await self.push("550 5.7.0 Not from this address")
+        elif self.transaction:
+            await self.push("503 5.5.1 A message is under way")
+        elif attributes := client.parse_attributes(arg or "", names):
+            return attributes
+        else:
+            await self.push("501 5.5.4 Expected NAME=value, with the names that were offered")
+        return None
+
+    @syntax("MAIL FROM:<address>")
+    async def smtp_MAIL(self, arg: str | None) -> None:
+        if not self.helo or self.transaction:
+            return await self.push("503 5.5.1 A message is under way" if self.helo else "503 5.5.1 Say hello first")
+        sender = path.parse("FROM", arg or "")
+        needs_utf8 = "SMTPUTF8" in sender.parameters
+        if needs_utf8 and not self.offers_utf8:
+            return await self.push("555 5.6.7 The mail server does not support SMTPUTF8")
+        if sender.size > self.core.settings.limits.message_size:
+            metrics.LIMITED.inc("message_size")
+            return await self.push(OVER_LIMIT["message_size"])
+        address = client.peer_of(self.forwarded)[0] if self.forwarded else self.peer[0]
+        protocol = f"{self.protocol}S" if self.is_secure and self.protocol != "SMTP" else self.protocol
+        hop = Hop(address, self.helo, protocol, self.is_stranger and not self.forwarded, self.forwarded)
+        self.transaction, self.failure = Transaction(self.pool, self._origin(), hop, sender), ""
+        reply = await self.transaction.relay.mail(sender.line("MAIL FROM"), needs_utf8)
+        if not reply.startswith("2"):
+            self._reset()
+        return await self.push(reply, may_wait=True)
+
+    @syntax("RCPT TO:<address>")
+    async def smtp_RCPT(self, arg: str | None) -> None:
+        if not self.transaction:
+            return await self.push(self.failure or "503 5.5.1 Send MAIL first")
+        return await self.push(await self.transaction.add(path.parse("TO", arg or "")), may_wait=True)
+
+    @syntax("DATA")
+    async def smtp_DATA(self, arg: str | None) -> None:
+        if not self.transaction or not self.transaction.recipients:
+            return await self.push(self.failure or "503 5.5.1 No valid recipients")
+        count = len(self.transaction.recipients) if self.is_lmtp else 1
+        claim = Claim(self.core.budget)
+        try:
+            upload = await self.receive(claim)
+            if upload.refusal:
+                replies = [upload.refusal] * count
+            else:
+                replies = await self.transaction.finish(upload.message.getvalue(), count)
+        except ConnectionResetError:
+            raise
+        except Exception as error:  # here, for LMTP wants an answer for each recipient
+            replies = [self._failed(error)] * count
+        finally:
+            claim.release()
+        self._reset()
+        self.start_message()
+        return await self.push("\r\n".join(replies))
+
+    @syntax("RSET")
+    async def smtp_RSET(self, arg: str | None) -> None:
+        self._reset()
+        await self.push(OK, may_wait=True)
+
+    @syntax("VRFY address")
+    async def smtp_VRFY(self, arg: str | None) -> None:
+        await self.push("252 2.0.0 Send mail to find out")  # RFC 5321 3.5.3
+
+    @syntax("QUIT")
+    async def smtp_QUIT(self, arg: str | None) -> None:
+        await self.push("221 2.0.0 Bye")
+
+
+def _is_among(address: str, networks: Iterable[Network]) -> bool:
+    return any(network.holds(address) for network in networks)

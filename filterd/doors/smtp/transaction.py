@@ -1,0 +1,85 @@
+"""One message, from MAIL to its last reply: who may receive it, its verdict, and whether it is relayed or learned."""
+
+import re
+from typing import NamedTuple
+
+from filterd import metrics
+from filterd.doors.smtp import client, reports
+from filterd.doors.smtp.metrics import REFUSALS
+from filterd.doors.smtp.path import Path
+from filterd.doors.smtp.pool import Origin, Pool
+from filterd.doors.smtp.relay import Relay
+from filterd.mail.stamp import stamp
+from filterd.values import Envelope, Label
+
+SPAM = "550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote"
+NEWEST_FIELDS = 16 * 1024  # room for the signatures that a mail server may put above its own Received line
+
+
+class Hop(NamedTuple):
+    """How a message reaches us."""
+
+    address: str  # of the host that it came from, or came to our mail server from
+    helo: str
+    protocol: str  # for the Received line (RFC 3848)
+    is_first: bool
+    forwarded: client.Attributes  # by XFORWARD
+
+
+class Transaction:
+    def __init__(self, pool: Pool, origin: Origin, hop: Hop, sender: Path) -> None:
+        self.core, self.hop, self.sender = pool.core, hop, sender
+        self.relay = Relay(pool, origin)
+        self.recipients: list[str] = []
+        self.label: Label | None = None  # if the recipients are report addresses
+
+    async def add(self, path: Path) -> str:
+        """The reply to RCPT. Raises RelayError."""
+        settings = self.core.settings
+        label = reports.label_of(path.address, settings.feedback)
+        if len(self.recipients) >= settings.limits.recipients:
+            metrics.LIMITED.inc("recipients")
+            return "452 4.5.3 Too many recipients"
+        if settings.smtp.local_domains and not label and not path.is_within(settings.smtp.local_domains):
+            REFUSALS.inc("not_local")
+            return "550 5.7.1 Relay access denied"
+        if self.recipients and label != self.label:
+            # One reply cannot tell of both a report and a delivery. After a 452 the client sends the rest by itself.
+            REFUSALS.inc("mixed_report")
+            return "452 4.5.3 Send to this recipient in a message of its own"
+        reply = "250 2.1.5 Ok" if label else await self.relay.rcpt(path.line("RCPT TO"))
+        if reply.startswith("2"):
+            self.label = label
+            self.recipients.append(path.address)
+        return reply
+
+    async def finish(self, raw: bytes, count: int) -> list[str]:
+        """The replies to the message, `count` of them."""
+        core, hop, settings = self.core, self.hop, self.core.settings
+        if self.label:
+            return [await reports.learn(core, raw, self.label, self.sender.address)] * count
+        envelope = Envelope(
+            settings.smtp.protocol, hop.address, self.sender.address, tuple(self.recipients), hop.is_first
+        )
+        scored = await core.check(reports.without_secrets(raw, settings.feedback), envelope)
+        if core.scorer.rejects(scored) and not self._is_queued(raw):
+            reply = f"{SPAM} {scored.result.id}"
+            core.finish(scored, reply, rejected=True)
+            return [reply]
+        fields = core.scorer.header(scored.result)
+        if hop.is_first:
+            fields += client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol)
+        replies = await self.relay.deliver(stamp(raw, fields), count)
+        core.finish(scored, "; ".join(replies), delivered=any(reply[0] == "2" for reply in replies))
+        return replies
+
+    def _is_queued(self, raw: bytes) -> bool:
+        """Whether our own mail server has accepted the message, and would bounce a refusal to a forged sender."""
+        if self.hop.is_first:
+            return False
+        if self.hop.protocol.startswith("LMTP"):
+            return True
+        if "IDENT" in self.hop.forwarded:  # the queue id, which smtpd_proxy_filter gives as unavailable
+            return self.hop.forwarded["IDENT"].upper() != client.UNAVAILABLE
+        own_line = rb"(?im)^Received:(?:.|\n[ \t]){0,1000}?\sby\s+%b\s" % re.escape(self.hop.helo.encode())
+        return bool(self.hop.forwarded or re.search(own_line, raw[:NEWEST_FIELDS]))
