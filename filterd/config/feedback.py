@@ -1,8 +1,32 @@
 """The settings of the routes by which users' reports come in."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
-from filterd.config.types import Mailbox, Section, doc
+from filterd.config.types import Address, Duration, Mailbox, Section, Size, doc
+
+
+class Account(Section, kw_only=True):
+    """An IMAP account, whose moves into and out of Junk are reports."""
+
+    host: Annotated[str, doc("The server's name, as in its certificate.")]
+    port: Annotated[int, doc("0 means 993, or 143 unless `tls` is `implicit`.", ge=0, le=65535)] = 0
+    tls: Annotated[Literal["implicit", "starttls", "none"], doc("`none` is for a server on this host only.")] = (
+        "implicit"
+    )
+    ca_file: Annotated[Path | None, doc("Certificates to trust in place of the system's.")] = None
+    user: Annotated[str, doc("The name to log in with, which is also the reporter's.")]
+    password_file: Annotated[Path, doc("It is read at each login.")]
+    junk: Annotated[str | None, doc("The Junk folder, if neither the server nor a usual name marks it.")] = None
+    poll: Annotated[Duration, doc("The longest time between looks. With IDLE, a move is seen at once.")] = Duration(
+        "1m"
+    )
+
+    def __post_init__(self) -> None:
+        if self.host.count(":") == 1 or "/" in self.host:
+            raise ValueError(f"host: expected a name alone, with any port under `port`, got {self.host!r}")
+        if self.tls == "none" and not Address(f"[{self.host}]:1" if ":" in self.host else f"{self.host}:1").is_local:
+            raise ValueError(f"`tls: none` would send the password to {self.host} in the clear")
 
 
 class Feedback(Section):
@@ -12,3 +36,15 @@ class Feedback(Section):
         tuple[Mailbox, ...], doc("Secret addresses to which users forward spam as an attachment.")
     ] = ()
     ham_addresses: Annotated[tuple[Mailbox, ...], doc("The same for good mail.")] = ()
+    token_file: Annotated[
+        Path | None, doc("A copy of `STATE/report-token`, for `filterd report` when a mail user runs it.")
+    ] = None
+    spool: Annotated[
+        Path | None, doc("The folder in which `filterd report` leaves what the daemon cannot take just now.")
+    ] = None
+    spool_size: Annotated[Size, doc("What the spool may hold. A report counts as 64 KB at least.")] = Size("1GB")
+    imap: Annotated[tuple[Account, ...], doc("Accounts to watch.")] = ()
+
+    def __post_init__(self) -> None:
+        if len({(account.host, account.port, account.user) for account in self.imap}) < len(self.imap):
+            raise ValueError("imap: an account is given twice")

@@ -1,16 +1,13 @@
 """The messages in one file, which may be one message or an mbox, and may be gzip or a pipe."""
 
-import functools
 import gzip
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
 
-from filterd.mailboxes import marks, mbox
+from filterd.mailboxes import marks, mbox, scratch
 from filterd.mailboxes.folders import Kind, kind_on_disk
 from filterd.mailboxes.stored import GZIP, LARGEST, READ_ERRORS, Stored, Unreadable
 
@@ -33,25 +30,14 @@ def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
         raise Unreadable.because(path, error) from None
 
 
-@functools.cache
-def _scratch() -> IO[bytes]:
-    """It has no name, so no mail is left behind however the process ends. /tmp is memory on many systems."""
-    return tempfile.TemporaryFile(dir=os.environ.get("TMPDIR") or "/var/tmp")
-
-
 def _unpacked(stream: BufferedIOBase, path: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
-    """Shuffled reading needs a file that can seek."""
-    scratch, head = _scratch(), stream.read(mbox.CHUNK)
+    head = stream.read(mbox.CHUNK)
     _refuse_other_formats(head, path, is_named)
-    start = scratch.seek(0, os.SEEK_END)
-    scratch.write(head)
+    start = scratch.append(head)
     while chunk := stream.read(1024**2):
-        scratch.write(chunk)
-        if scratch.tell() - start > LARGEST and not mbox.is_mbox(head):
+        if scratch.append(chunk) - start > LARGEST and not mbox.is_mbox(head):
             break  # `read` will say that it is too large
-    scratch.flush()
-    copy = f"/proc/{os.getpid()}/fd/{scratch.fileno()}"
-    yield from _messages(scratch.fileno(), start, path, copy, kind, is_named)
+    yield from _messages(scratch.file().fileno(), start, path, scratch.path(), kind, is_named)
 
 
 def _messages(file: int, start: int, path: str, copy: str, kind: Kind, is_named: bool) -> Iterator[Stored]:

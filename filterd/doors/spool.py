@@ -1,0 +1,99 @@
+"""The spool's door: reports that were made while the daemon or its database was down, taken in their order.
+
+A file is removed only once its report is in the ledger, or has been refused for good. Each has a user's rank.
+"""
+
+import asyncio
+import contextlib
+import os
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from filterd import log, spool, state
+from filterd.core import Core
+from filterd.errors import FilterdError, Refused, Unavailable
+from filterd.meters import Counter, Gauge
+from filterd.requests import Forget, Teach
+from filterd.values import user
+
+INTERVAL = 0.25  # seconds between looks
+RETRY = 2  # seconds after a failure
+STRAY_LIFE = 600  # seconds; no writer takes this long over a file
+
+WAITING = Gauge("filterd_spool_reports", "Reports that wait in the spool.")
+DRAINED = Counter(
+    "filterd_spool_reports_total", "Files taken out of the spool.", outcome=["taken", "refused", "unusable"]
+)
+
+
+@contextlib.asynccontextmanager
+async def serve(core: Core) -> AsyncIterator[None]:
+    folder = core.settings.feedback.spool
+    assert folder
+    spool.prepare(folder)
+    tokens = [state.read_secret(core.settings.state / name) for name in (state.REPORT_TOKEN, state.ADMIN_TOKEN)]
+    task = asyncio.create_task(_drain(core, folder, tokens))
+    try:
+        yield
+    finally:
+        task.cancel()  # a report that is cut short is repeated at the next start, and counts once
+
+
+async def _drain(core: Core, folder: Path, tokens: list[str]) -> None:
+    alarm = log.Alarm("spool", effect="its reports are kept, and tried again")
+    while True:
+        try:
+            waiting = await asyncio.to_thread(_look, folder)
+            WAITING.set(len(waiting))
+            for entry in waiting:
+                outcome = await _hand_over(core, folder / entry.name, tokens)
+                await asyncio.to_thread(_remove, folder / entry.name)
+                DRAINED.inc(outcome)
+                WAITING.inc(by=-1)
+        except (Unavailable, OSError) as error:
+            alarm.sound(error)
+            await asyncio.sleep(RETRY)
+        else:
+            alarm.clear()
+            await asyncio.sleep(0 if waiting else INTERVAL)
+
+
+async def _hand_over(core: Core, path: Path, tokens: list[str]) -> str:
+    reporter = None
+    try:
+        note = await asyncio.to_thread(spool.take, path, tokens, core.settings.limits.message_size)
+        reporter = user(note.reporter)
+        if note.id:
+            await core.ask(Teach(note.id, note.label, reporter) if note.label else Forget(note.id, reporter))
+        else:
+            await core.report(note.message, note.label, reporter)
+    except (Unavailable, OSError):
+        raise
+    except FilterdError as error:
+        log.event("report_refused", door="spool", reporter=reporter and reporter.name, cause=str(error))
+        return "refused" if isinstance(error, Refused) else "unusable"
+    except Exception as error:  # or this one file would hold up all behind it
+        log.fault("a spooled report is dropped", error)
+        return "unusable"
+    return "taken"
+
+
+def _look(folder: Path) -> list[spool.Entry]:
+    """The entries, once what a killed writer or a stranger has left is cleared away."""
+    waiting = spool.entries(folder)
+    for path in () if waiting else folder.iterdir():
+        with contextlib.suppress(OSError):  # a directory stays, and is in nobody's way
+            if not spool.NAME.fullmatch(path.name) and time.time() - path.lstat().st_mtime > STRAY_LIFE:
+                path.unlink()
+    return waiting
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+        path.unlink()
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)  # if it came back after a power cut, it would overtake the reports that followed it
+    finally:
+        os.close(folder)

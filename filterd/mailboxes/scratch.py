@@ -1,0 +1,27 @@
+"""A file for mail that comes as a stream, since shuffled reading needs to seek.
+
+It has no name, so no mail is left behind however the process ends. It is in /var/tmp: /tmp is memory on many systems.
+"""
+
+import functools
+import os
+import tempfile
+from typing import IO
+
+
+@functools.cache
+def file() -> IO[bytes]:
+    return tempfile.TemporaryFile(dir=os.environ.get("TMPDIR") or "/var/tmp")
+
+
+def path() -> str:
+    """By which another process of this user can open it."""
+    return f"/proc/{os.getpid()}/fd/{file().fileno()}"
+
+
+def append(data: bytes) -> int:
+    """Returns the offset at which the data starts."""
+    start = file().tell()
+    file().write(data)
+    file().flush()
+    return start
