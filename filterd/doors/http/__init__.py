@@ -10,6 +10,7 @@ from aiohttp import web
 
 from filterd.core import Core
 from filterd.doors.http.api import Api
+from filterd.doors.http.review import Review
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 STOP_PATIENCE = 20
@@ -43,7 +44,8 @@ class _Connection(web.RequestHandler):
 @contextlib.asynccontextmanager
 async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
     application = web.Application()
-    application.add_routes(Api(core).routes())
+    api = Api(core)
+    application.add_routes([*api.routes(), *Review(core, api.tokens).routes()])
     runner = web.AppRunner(application, shutdown_timeout=STOP_PATIENCE)
     await runner.setup()
     manager = runner.server

@@ -1,0 +1,192 @@
+"""The review page of docs/review-page.md: the login, the guards, and what each address does.
+
+Nothing private is sent without a session, and nothing changes without the session's CSRF value. Pages are made one at
+a time and off the event loop, so however many are asked for, mail and reports find their threads free.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl
+
+from aiohttp import web
+
+from filterd.core import Core
+from filterd.doors.http.api import STATUSES
+from filterd.doors.http.review.place import ROWS, Place
+from filterd.doors.http.review.render import render
+from filterd.doors.http.review.session import Signer
+from filterd.doors.http.tokens import Tokens
+from filterd.errors import FilterdError, Refused
+from filterd.requests import Find, Forget, GetActivity, GetStatus, Teach
+from filterd.values import ADMIN, Rank
+
+DAY = 86400
+LARGEST_FORM = 4096  # bytes; ours have under 200, and a stranger can send the login form
+STATIC = {"review.css": "text/css", "review.js": "text/javascript", "icon.svg": "image/svg+xml"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+class Visit:
+    """One request. `session` is empty unless it is live."""
+
+    def __init__(self, request: web.Request, session: str) -> None:
+        self.request, self.session = request, session
+        self.place = Place()
+        self.form: dict[str, str] = {}
+
+
+Handler = Callable[[Visit], Awaitable[web.Response]]
+
+
+class Review:
+    def __init__(self, core: Core, tokens: Tokens) -> None:
+        self.core, self.tokens, self.signer = core, tokens, Signer(tokens.admin)
+        self._searching, self._rendering = asyncio.Lock(), asyncio.Lock()
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/", self._guard(self.show)),
+            web.post("/report", self._guard(self.report)),
+            web.post("/logout", self._guard(self.log_out)),
+            web.get("/login", self._guard(self.log_in_by_ticket, public=True)),
+            web.post("/login", self._guard(self.log_in_by_token, public=True)),
+            *(web.get(f"/{name}", _static) for name in STATIC),
+        ]
+
+    def _guard(self, handler: Handler, *, public: bool = False) -> Callable[[web.Request], Awaitable[web.Response]]:
+        async def guarded(request: web.Request) -> web.Response:
+            cookie = request.cookies.get(self.signer.cookie, "")
+            visit = Visit(request, cookie if self.signer.is_session(cookie) else "")
+            try:
+                visit.place = Place.parse(request.query)
+                if not (public or visit.session):
+                    if request.method == "POST":
+                        return await self._refuse(visit, "The session has ended, so nothing was changed.")
+                    return await self._page(visit, "login")
+                if request.method == "POST":
+                    visit.form = await _form(request, self.core.settings.limits.idle_time)
+                    # The login form needs no such value: whoever can fill it in has the token.
+                    if not (public or self.signer.is_csrf(visit.form.get("csrf", ""), visit.session)):
+                        raise Refused("nothing was changed, since the form is not from this session: try again")
+                return await handler(visit)
+            except FilterdError as error:
+                status = next(status for kind, status in STATUSES if isinstance(error, kind))
+                return await self._page(visit, "failure", status, cause=str(error))
+
+        return guarded
+
+    async def show(self, visit: Visit) -> web.Response:
+        async with self._searching:
+            page, values = ("message", self._message) if visit.place.id else ("list", self._list)
+            found = await values(visit.place)
+        return await self._page(visit, page, **found)
+
+    async def _list(self, place: Place) -> dict[str, Any]:
+        ask, history = self.core.ask, self.core.settings.history
+        rows = await ask(place.search(place.start, ROWS + 1)) if history.enabled else []
+        values = {"rows": rows[:ROWS], "has_more": len(rows) > ROWS, "size": ROWS, "history": history}
+        if not (place.q and history.enabled):
+            values |= {"activity": await ask(GetActivity(time.time() - DAY)), "model": await ask(GetStatus())}
+        return values
+
+    async def _message(self, place: Place) -> dict[str, Any]:
+        """Mail that has come since the link was made has pushed the message down, so it is sought further on too."""
+        first = max(0, place.start - 1)
+        rows = dict(enumerate(await self.core.ask(place.search(first, 2 * ROWS)), first)) if place.time else {}
+        links = {n: place.url(id=row.scored.mail.id, time=row.scored.time, start=n) for n, row in rows.items()}
+        for n, seen in rows.items():
+            if (seen.scored.mail.id, seen.scored.time) == (place.id, place.time):
+                previous, following = links.get(n - 1), links.get(n + 1)
+                break
+        else:
+            seen, previous, following = await self.core.ask(Find(place.id)), None, None
+        now = await asyncio.to_thread(self.core.scorer.explain, seen.scored.mail, seen.scored.envelope)
+        return {
+            "seen": seen,
+            "now": now,
+            "previous": previous,
+            "next": following,
+            "model": await self.core.ask(GetStatus()),
+        }
+
+    async def report(self, visit: Visit) -> web.Response:
+        """A button's name is its label, and its value the id. The browser keeps the `#row` of the form's address."""
+        match visit.form:
+            case {"spam": id}:
+                await self.core.ask(Teach(id, "spam", ADMIN))
+            case {"ham": id}:
+                await self.core.ask(Teach(id, "ham", ADMIN))
+            case {"forget": id}:
+                await self.core.ask(Forget(id, ADMIN))
+            case _:
+                raise FilterdError("the form names no message")
+        return _redirect(visit.place)
+
+    async def log_in_by_token(self, visit: Visit) -> web.Response:
+        match self.tokens.rank(visit.form.get("token", "")):
+            case Rank.ADMIN:
+                return self._admit(visit)
+            case Rank.USER:
+                return await self._refuse(visit, "That token can only report. Use the administrator’s.")
+        return await self._refuse(visit, "That is not the administrator’s token.")
+
+    async def log_in_by_ticket(self, visit: Visit) -> web.Response:
+        ticket = visit.request.query.get("ticket", "")
+        if self.signer.is_ticket(ticket):
+            return self._admit(visit)
+        if visit.session or not ticket:
+            return _redirect(visit.place)
+        return await self._refuse(visit, "That link has expired. Log in with the token.")
+
+    async def log_out(self, visit: Visit) -> web.Response:
+        response = _redirect(Place())
+        response.del_cookie(self.signer.cookie, path="")
+        return response
+
+    def _admit(self, visit: Visit) -> web.Response:
+        response = _redirect(visit.place)
+        # With no path, the cookie is for wherever the browser sees the page. Lax lets a link to a message work.
+        is_https = visit.request.headers.get("X-Forwarded-Proto") == "https"
+        session = self.signer.session()
+        response.set_cookie(self.signer.cookie, session, path="", httponly=True, samesite="Lax", secure=is_https)
+        return response
+
+    async def _refuse(self, visit: Visit, cause: str) -> web.Response:
+        return await self._page(visit, "login", 403, cause=cause)
+
+    async def _page(self, visit: Visit, name: str, status: int = 200, **values: Any) -> web.Response:
+        values |= {"place": visit.place, "csrf": visit.session and self.signer.csrf(visit.session)}
+        async with self._rendering:
+            body = await asyncio.to_thread(render, name, values)
+        return web.Response(status=status, body=body, content_type="text/html", charset="utf-8", headers=HEADERS)
+
+
+async def _form(request: web.Request, patience: float) -> dict[str, str]:
+    """aiohttp's own reader would take a megabyte, write uploads to disk, and wait for ever."""
+    if (size := request.content_length or 0) > LARGEST_FORM:
+        raise FilterdError("the form is too large")
+    try:
+        body = await asyncio.wait_for(request.content.readexactly(size), patience) if size else b""
+    except (OSError, EOFError, web.RequestPayloadError):
+        raise FilterdError("the form is cut short") from None
+    return dict(parse_qsl(body.decode(errors="replace")))
+
+
+def _redirect(place: Place) -> web.Response:
+    return web.Response(status=303, headers=HEADERS | {"Location": place.url()})
+
+
+async def _static(request: web.Request) -> web.FileResponse:
+    name = request.path.removeprefix("/")
+    headers = HEADERS | {"Cache-Control": "no-cache", "Content-Type": f"{STATIC[name]}; charset=utf-8"}
+    return web.FileResponse(Path(__file__).with_name("static") / name, headers=headers)

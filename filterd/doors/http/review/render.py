@@ -1,0 +1,72 @@
+"""From values to HTML. Whatever a template prints is escaped, and cannot reorder or hide the text around it."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from filterd.values import Clue
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+# The controls other than tab and line feed, and the explicit directions of Unicode's bidirectional algorithm (UAX 9).
+UNRULY = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+MARKS = "\u061c\u200e\u200f"  # ordinary in Arabic and Hebrew mail, so they are dropped, where the others are shown
+
+
+def render(name: str, values: Mapping[str, Any]) -> bytes:
+    page = _environment().get_template(f"{name}.html").render(values)
+    return UNRULY.sub(lambda found: "" if found[0] in MARKS else "\ufffd", page).encode(errors="replace")
+
+
+@functools.cache
+def _environment() -> "Environment":
+    import jinja2  # most daemons never show a page
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "marked": marked,
+        "moment": moment,
+        "brief": brief,
+        "signed": signed,
+        "grouped": "{:,}".format,
+    }
+    return environment
+
+
+def marked(text: str, clues: Sequence[Clue]) -> Iterator[tuple[str, Clue | None]]:
+    """The whole text in pieces, each with the clue that it is, if any.
+
+    >>> [(piece, bool(clue)) for piece, clue in marked("Win a window", [Clue("win", "text", 1.0)])]
+    [('', False), ('Win', True), (' a window', False)]
+    """
+    by_length = sorted((clue for clue in clues if clue.text), key=lambda clue: -len(clue.text))
+    choices = "|".join(f"({re.escape(clue.text)})" for clue in by_length) or "(?!)"
+    end = 0
+    for found in re.finditer(f"(?<![a-z0-9])(?:{choices})(?![a-z0-9])", text, re.IGNORECASE):
+        assert found.lastindex
+        yield text[end : found.start()], None
+        yield found[0], by_length[found.lastindex - 1]
+        end = found.end()
+    yield text[end:], None
+
+
+def moment(nanoseconds: int) -> datetime:
+    return datetime.fromtimestamp(nanoseconds // 10**9, UTC).astimezone()
+
+
+def brief(when: datetime) -> str:
+    return f"{when:%H:%M}" if when.date() == datetime.now().date() else f"{when:%b} {when.day}"
+
+
+def signed(number: float, digits: int = 3) -> str:
+    return f"{number:+z.{digits}f}".replace("-", "−")

@@ -1,0 +1,254 @@
+"""The review page's guards and edge cases, over plain HTTP."""
+
+import contextlib
+import html
+import http.client
+import re
+import subprocess
+import sys
+import time
+from urllib.parse import quote, urlencode
+
+import pytest
+
+from filterd.doors.http.review import session
+from filterd.doors.http.review.render import marked
+from filterd.values import Clue
+from tests.support import mail
+from tests.support.daemon import Daemon
+from tests.support.programs import free_port
+
+
+class Reader:
+    """A client that keeps one cookie, and follows no redirect."""
+
+    def __init__(self, daemon, cookie=""):
+        self.daemon, self.cookie = daemon, cookie
+
+    def ask(self, path, form=None, headers=None):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.daemon.http_port)) as connection:
+            body = None if form is None else urlencode(form)
+            connection.request("GET" if form is None else "POST", path, body, {"Cookie": self.cookie} | (headers or {}))
+            reply = connection.getresponse()
+            reply.text = reply.read().decode()
+        self.cookie = reply.getheader("Set-Cookie", self.cookie).partition(";")[0]
+        return reply
+
+    def log_in(self):
+        assert self.ask("/login", {"token": self.daemon.token()}).status == 303
+        return self
+
+    @property
+    def is_in(self):
+        return "Log out" in self.ask("/").text
+
+    @property
+    def csrf(self):
+        return re.search(r'name="csrf" value="(\w+)"', self.ask("/").text)[1]
+
+    def subjects(self, path):
+        return re.findall(r'class="subject"><bdi>(.*?)</bdi>', self.ask(path).text)
+
+    def link(self, path, text):
+        found = re.search(rf'href="\.([^"]*)"[^>]*>\s*(<[^>]*>)*{text}<', self.ask(path).text)
+        return found and html.unescape(found[1])
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    with Daemon(tmp_path_factory.mktemp("review"), workers=2) as daemon:
+        yield daemon.train()
+
+
+@pytest.fixture
+def reader(daemon):
+    return Reader(daemon).log_in()
+
+
+def label_of(daemon, id):
+    return daemon.call("GET", f"/v1/messages/{id}")["label"]
+
+
+def test_a_stranger_sees_no_mail_and_changes_nothing(daemon):
+    id = daemon.check(mail.ham("private", subject="Confidential"))["id"]
+    stranger = Reader(daemon)
+    for path in ("/", f"/?id={id}", "/?q=confid", "/?start=x", "/login?ticket=1.2"):
+        assert "Confidential" not in stranger.ask(path).text
+    csrf = session.Signer(daemon.token().encode()).csrf("")
+    assert stranger.ask("/report", {"spam": id, "csrf": csrf}).status == 403
+    assert label_of(daemon, id) is None
+
+
+def test_only_the_administrators_token_logs_in(daemon):
+    reader = Reader(daemon)
+    for token in ("", "wrong", "é", daemon.token("report-token")):
+        assert reader.ask("/login", {"token": token}).status == 403
+        assert not reader.cookie
+    reader.ask("/login", {"token": f" {daemon.token()}\n"})
+    assert reader.is_in
+
+
+def test_the_cookie_hides_from_scripts_and_other_sites_and_does_not_hold_the_token(daemon):
+    cookie = Reader(daemon).ask("/login", {"token": daemon.token()}).getheader("Set-Cookie")
+    assert set(cookie.split("; ")[1:]) == {"HttpOnly", "SameSite=Lax"}
+    assert daemon.token() not in cookie
+    behind_tls = Reader(daemon).ask("/login", {"token": daemon.token()}, {"X-Forwarded-Proto": "https"})
+    assert "Secure" in behind_tls.getheader("Set-Cookie")
+
+
+def test_a_ticket_logs_in_and_is_neither_a_session_nor_a_token(daemon):
+    signer = session.Signer(daemon.token().encode())
+    assert not Reader(daemon, f"{signer.cookie}={signer.ticket()}").is_in
+    assert daemon.request("GET", "/v1/messages", token=signer.ticket())[0] == 401
+    assert Reader(daemon).ask(f"/login?ticket={signer.session()}").status == 403
+    reader = Reader(daemon)
+    assert reader.ask(f"/login?ticket={signer.ticket()}").getheader("Location") == "./"
+    assert reader.is_in
+
+
+def test_tickets_and_sessions_expire_and_cannot_be_prolonged(monkeypatch):
+    signer, now = session.Signer(b"token"), time.time()
+    ticket, cookie = signer.ticket(), signer.session()
+    monkeypatch.setattr(time, "time", lambda: now + session.TICKET_LIFE + 1)
+    assert signer.is_session(cookie)
+    assert not signer.is_ticket(ticket)
+    monkeypatch.setattr(time, "time", lambda: now + session.SESSION_LIFE + 1)
+    for given in (cookie, f"9{cookie}", "", ".", "x.y", "\udcff.\udcff"):
+        assert not signer.is_session(given)
+
+
+def test_a_session_outlives_a_restart_but_not_a_new_token(start_daemon):
+    daemon = start_daemon()
+    reader = Reader(daemon).log_in()
+    daemon.stop()
+    daemon.start()
+    assert "No mail yet" in reader.ask("/").text
+    daemon.stop()
+    (daemon.state / "token").unlink()
+    daemon.start()
+    assert not reader.is_in
+
+
+def test_a_form_from_elsewhere_neither_reports_nor_logs_out(daemon, reader):
+    id = daemon.check(mail.ham("forged"))["id"]
+    of_another_session = session.Signer(daemon.token().encode()).csrf("another")
+    for proof in ({}, {"csrf": "é"}, {"csrf": of_another_session}):
+        assert reader.ask("/report", {"spam": id} | proof).status == 403
+        assert reader.ask("/logout", proof).status == 403
+    assert reader.ask(f"/report?spam={id}&csrf={reader.csrf}").status == 405
+    assert label_of(daemon, id) is None
+    assert reader.ask("/report", {"ham": id, "csrf": reader.csrf}).status == 303
+    assert label_of(daemon, id) == "ham"
+    reader.ask("/logout", {"csrf": reader.csrf})
+    assert not reader.is_in
+
+
+def test_a_login_returns_to_the_place_asked_for_and_never_leaves_the_page(daemon):
+    query = urlencode({"q": "//example.net/\r\nX: y", "next": "https://example.net/"})
+    reply = Reader(daemon).ask(f"/login?{query}", {"token": daemon.token()})
+    assert reply.getheader("Location") == "./?q=%2F%2Fexample.net%2F+X%3A+y"
+
+
+@pytest.mark.parametrize("path", ["/", "/?id=unknown", "/login"])
+def test_no_answer_may_be_cached_framed_or_run_inline_script(reader, path):
+    headers = reader.ask(path).headers
+    assert (headers["Cache-Control"], headers["Referrer-Policy"]) == ("no-store", "no-referrer")
+    assert {"default-src 'none'", "script-src 'self'", "style-src 'self'", "frame-ancestors 'none'"} <= set(
+        headers["Content-Security-Policy"].split("; ")
+    )
+
+
+def test_bad_input_gets_a_page_that_names_the_cause(daemon, reader):
+    for query in ("start=-1", "start=1e99", "verdict=maybe", "field=limit", "id=a%20b", f"q={'x' * 501}"):
+        reply = reader.ask(f"/?{query}")
+        assert (reply.status, query.partition("=")[0] in reply.text) == (400, True)
+    for query in ("q=%00", "q=%ff%ed%a0%80", "q=%25_!'", "start=999999", "q=&field=&verdict="):
+        assert reader.ask(f"/?{query}").status == 200
+    assert "No recent message has this id" in reader.ask("/?id=unknown&time=1").text
+    assert reader.ask("/report", {"csrf": reader.csrf}).status == 400
+    assert "too large" in Reader(daemon).ask("/login", {"token": "x" * 5000}).text
+    assert not daemon.events("fault")
+
+
+def test_each_field_is_searched_alone(daemon, reader):
+    messages = {
+        "sender": ("", mail.message("text", "sender", sender="Ünique@example.org")),
+        "recipient": (f"?recipient={quote('ünique@example.com')}", mail.message("text", "recipient")),
+        "subject": ("", mail.message("text", "subject ÜNIQUE")),
+        "message_id": ("", mail.message("text", "message_id", fields="Message-ID: <ünique@example.org>\r\n")),
+    }
+    for query, raw in messages.values():
+        daemon.call("POST", f"/v1/check{query}", raw)
+    pasted = quote(" ünique\u200b\n")
+    assert len(reader.subjects(f"/?q={pasted}")) == 4
+    for field in messages:
+        assert [subject.split()[0] for subject in reader.subjects(f"/?q={pasted}&field={field}")] == [field]
+
+
+def test_the_verdict_narrows_a_search(daemon, reader):
+    daemon.check(mail.ham("narrow", subject="narrow minutes"))
+    daemon.check(mail.spam("narrow", subject="narrow jackpot"))
+    assert reader.subjects("/?q=narrow&verdict=spam") == ["narrow jackpot"]
+    assert reader.subjects("/?q=narrow&verdict=ham") == ["narrow minutes"]
+
+
+def test_pages_and_neighbours_follow_the_list_while_mail_keeps_coming(daemon, reader):
+    for number in range(52):
+        daemon.check(mail.ham("paged", subject=f"paged {number}"))
+    second = reader.link("/?q=paged", "Next")
+    assert reader.subjects(second) == ["paged 1", "paged 0"]
+    assert not reader.link(second, "Next")
+    opened = reader.link("/?q=paged", "paged 2")
+    daemon.check(mail.ham("paged", subject="paged 52"))
+    assert "<bdi>paged 1</bdi>" in reader.ask(reader.link(opened, "Next")).text
+    assert "<bdi>paged 3</bdi>" in reader.ask(reader.link(opened, "Previous")).text
+
+
+def test_each_delivery_of_one_message_opens_with_its_own_recipient(daemon, reader):
+    for name in ("first", "second"):
+        daemon.call("POST", f"/v1/check?recipient={name}@example.com", mail.ham("twice", subject="twice"))
+    newer = reader.link("/?q=twice", "twice")
+    assert "second@example.com" in reader.ask(newer).text
+    assert "first@example.com" in reader.ask(reader.link(newer, "Next")).text
+
+
+def test_mail_cannot_reorder_the_text_around_it(daemon, reader):
+    query = urlencode({"recipient": "\u2067\x1b[2J\u200f@example.com"})
+    id = daemon.call("POST", f"/v1/check?{query}", mail.message("a\u202eb\x07", "invoice\u202efdp.exe"))["id"]
+    for path in ("/?q=fdp.exe", f"/?id={id}"):
+        page = reader.ask(path).text
+        assert "\ufffd\ufffd[2J@example.com" in page
+        assert not set(page) & set("\u202e\u2067\u200f\x1b\x07")
+
+
+def test_marking_keeps_the_text_and_takes_clues_literally():
+    clues = [Clue(text, "text", 1.0) for text in ("(", "$5", "cash", "cash prize", "", "免费")]
+    text = "CASH PRIZE ( cashew $5 领取免费礼品 cash"
+    pieces = list(marked(text, clues))
+    assert "".join(piece for piece, _ in pieces) == text
+    assert [clue.text for _, clue in pieces if clue] == ["cash prize", "(", "$5", "免费", "cash"]
+    assert list(marked(text, [])) == [(text, None)]
+
+
+def test_without_a_history_the_page_says_so_and_still_shows_what_the_model_needs(start_daemon):
+    daemon = start_daemon(history={"enabled": False})
+    reader = Reader(daemon).log_in()
+    page = reader.ask("/").text
+    assert "The history is turned off" in page
+    assert f"{daemon.json('status')['needs']['spam']} more spam" in page
+    assert reader.ask("/?id=any").status == 404
+
+
+def test_with_the_database_down_the_page_says_why_and_keeps_its_password(start_daemon):
+    pytest.importorskip("psycopg")
+    daemon = start_daemon(database=f"postgresql://filterd:secret@127.0.0.1:{free_port()}/filterd")
+    reader = Reader(daemon).log_in()
+    for reply in (reader.ask("/"), reader.ask("/report", {"spam": "any", "csrf": reader.csrf})):
+        assert reply.status == 503
+        assert "refused" in reply.text
+        assert "secret" not in reply.text
+
+
+def test_the_daemon_starts_without_the_template_engine():
+    code = "import sys, filterd.doors.http; sys.exit('jinja2' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
