@@ -1,0 +1,9 @@
+# Install in /etc/grafana/provisioning/datasources, unless Grafana knows your Prometheus already.
+apiVersion: 1
+datasources:
+  - name: Prometheus for filterd
+    type: prometheus
+    access: proxy
+    url: http://127.0.0.1:9090
+    jsonData:
+      timeInterval: 15s # the scrape interval, from which Grafana works out $__rate_interval
