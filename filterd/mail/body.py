@@ -4,48 +4,29 @@ import re
 from itertools import groupby
 from operator import attrgetter
 
-from msgspec import Struct
-from turbohtml import Document, Text, parse
-
 from filterd.mail.decode import ENCODINGS, from_transfer_encoding, meta_charset, to_text
 from filterd.mail.delivery import unfold_long_lines, unquote_from
 from filterd.mail.fields import readable
-from filterd.mail.hidden import remove_hidden
-from filterd.mail.links import host, is_misleading, shorten_links
+from filterd.mail.links import shorten_links
 from filterd.mail.mime import HEADING, Part
+from filterd.mail.page import Shown, show_page
 from filterd.mail.scan import abridge
 from filterd.mail.text import squeeze
 
 # The limits are for a whole message, and its text parts share them by size. docs/reading.md lists them.
 HTML_LIMIT = 3 << 20  # room for a megabyte of padding on each side of the pitch, in base64
 PLAIN_LIMIT = 1 << 19
-TAG_LIMIT = 40_000  # at up to 3 us each; a long newsletter has 3,000
+PART_LIMIT = 150  # text parts, at up to 0.15 ms each
+TAG_LIMIT = 20_000  # at up to 3 us each; a long newsletter has 3,000
 GUESS_LIMIT = 1 << 16  # bytes whose charset may be guessed
 PART_COST = 1000  # what an empty part counts for, in bytes
 HEADING_LIMIT = 300
-LINK_LIMIT = 2000
 NAME_LIMIT = 20
 
 HTML = b"text/html"
 TEXT = (b"text/", b"multipart/", b"message/", HEADING)
 RANKS = {HTML: 2, b"text/plain": 1}
 LOOKS_LIKE_HTML = re.compile(rb"<(?:html|body|table|div|p|br|a href)\b", re.IGNORECASE)
-UNSHOWN = "head, title, style, script, template, noembed, noframes, datalist, iframe"
-BLOCKS = (
-    "div,td,tr,p,br,table,tbody,li,html,body,h1,h2,h3,h4,h5,h6,th,ul,ol,dl,dt,dd,hr,center,blockquote,pre,form,caption,"
-    "option,button,textarea,fieldset,legend,address,article,aside,details,summary,figure,figcaption,footer,header,main,"
-    "nav,section"
-)
-
-
-class Shown(Struct, gc=False):
-    """What one part shows."""
-
-    text: bytes
-    hosts: tuple[str, ...] = ()  # one for each link in HTML
-    links: int = 0
-    misleading_links: int = 0
-    images: int = 0
 
 
 class Body:
@@ -71,6 +52,7 @@ class Body:
 
     def choose(self, parts: list[Part]) -> list[Shown]:
         """What the parts show. Of alternatives that is the last HTML one that shows anything, or else a plain one."""
+        parts = parts if len(parts) <= PART_LIMIT else foremost(parts)
         self.size += sum([part.end - part.start + PART_COST for part in parts])
         shown: list[Shown] = []
         for _, choice in groupby(parts, attrgetter("choice")):
@@ -101,29 +83,13 @@ class Body:
             tags = data.count(b"<")
         text = to_text(data, charset, guess=self.size <= GUESS_LIMIT)
         if is_html:
-            page = parse(text, positions=False)
-            remove_hidden(page, tags, share)
-            return show_page(page)
+            return show_page(text, tags, share)
         shortened, links = shorten_links(squeeze(text))
         return Shown(shortened, links=links)
 
 
-def show_page(page: Document) -> Shown:
-    page.remove(UNSHOWN)
-    hosts, misleading = [], 0
-    for link in page.select("a[href], area[href]")[:LINK_LIMIT]:
-        label = next(link.stripped_strings, "")
-        if (target := host(link.attr("href") or "")) and (label or link.tag == "area" or link.select_one("img")):
-            hosts.append(target)
-            misleading += is_misleading(label, target)
-    images = page.select("img")
-    for image in images:
-        if description := image.attr("alt"):
-            image.replace_with(Text(f" {description} "))
-    for comment in page.xpath_iter("//comment()"):
-        comment.extract()
-    page.strip_tags(f":not({BLOCKS})")  # a word goes on through any other tag
-    if page.root:
-        page.root.normalize()
-    text, _ = shorten_links(squeeze(" ".join(page.strings)))
-    return Shown(text, tuple(hosts), len(hosts), misleading, len(images))
+def foremost(parts: list[Part]) -> list[Part]:
+    """The first, the largest and the last of too many parts."""
+    third = PART_LIMIT // 3
+    largest = sorted(parts[third:-third], key=lambda part: part.start - part.end)[:third]
+    return parts[:third] + sorted(largest, key=attrgetter("start")) + parts[-third:]

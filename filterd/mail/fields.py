@@ -82,7 +82,8 @@ def excerpt_header(fields: Fields) -> bytes:
 
 def first_things_first(lines: list[bytes]) -> list[bytes]:
     wanted = set(FIRST)
-    first, rest = [], []
+    first: list[bytes] = []
+    rest: list[bytes] = []
     for line in lines:
         name = line.partition(b":")[0]
         (first if name in wanted else rest).append(line)

@@ -4,6 +4,7 @@ Those fields are found in a header of any size, in time that is linear in it.
 """
 
 import re
+from collections.abc import Iterator
 
 from filterd.mail.scan import WINDOW, windows
 
@@ -64,11 +65,19 @@ def mended_end(raw: bytes, stop: int, end: int) -> int:
 def key_fields(raw: bytes, start: int, end: int) -> KeyFields:
     """The first From, Subject, Content-Type, -Transfer-Encoding and -Disposition, by their names in lower case."""
     fields: KeyFields = {}
-    while start < end:
-        stop = min(start + WINDOW, end)
-        if stop < end and (following := NEXT_FIELD.search(raw, stop, min(stop + VALUE_LIMIT, end))):
-            stop = following.start()
-        for name, value in KEY_FIELD.findall(b"\n" + raw[start:stop]):
+    for at, stop in field_windows(raw, start, end):
+        for name, value in KEY_FIELD.findall(b"\n" + raw[at : min(stop, at + 2 * WINDOW)]):
             fields.setdefault(name.lower(), value[:VALUE_LIMIT])
-        start = stop
     return fields
+
+
+def field_windows(raw: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Stretches of a header, each a window long and then to the end of the field that it is in."""
+    while end - start > WINDOW:
+        searches = (NEXT_FIELD.search(raw, at, min(stop + 1, end)) for at, stop in windows(start + WINDOW, end))
+        following = next(filter(None, searches), None)
+        if not following:
+            break
+        yield start, following.start() + 1
+        start = following.start() + 1
+    yield start, end

@@ -33,7 +33,6 @@ PAGE: Look = (None, None, css.BLACK, css.WHITE)
 
 
 def remove_hidden(page: Document, tags: int, share: float) -> None:
-    """`tags` is how many the page has, and `share` is its part of the limits."""
     declared = cascade(page, tags, share)
     if not may_hide(set().union(*set(declared.values()))):
         return

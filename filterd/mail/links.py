@@ -25,6 +25,6 @@ def is_misleading(text: str, target_host: str) -> bool:
 
 
 def shorten_links(text: bytes) -> tuple[bytes, int]:
-    """The text without the tails of its written-out links, which tracking makes longer than the prose, and their number."""
+    """The text with its written-out links cut short, and their number. Tracking makes them longer than the prose."""
     pieces = WRITTEN_LINK.split(text)
     return b"".join(pieces), len(pieces) // 2

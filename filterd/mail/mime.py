@@ -9,15 +9,17 @@ from urllib.parse import unquote_to_bytes
 from msgspec import Struct
 
 from filterd.mail.decode import ENCODINGS
-from filterd.mail.header import EMPTY_LINE, KeyFields, fields_end, header_start, key_fields, mended_end
+from filterd.mail.header import EMPTY_LINE, VALUE_LIMIT, KeyFields, fields_end, header_start, key_fields, mended_end
 from filterd.mail.scan import WINDOW, find
 
 STEPS = 4000  # headers and lines that start with "--". Real mail has a few dozen; each costs up to 15 us.
+STEP_BYTES = 256  # a long header counts as several steps
 SALVAGED = 100  # text parts that are picked out of what lies beyond
 MESSAGE = (b"message/rfc822", b"message/global")
 HEADING = b"heading"  # the kind of part that stands for the header of an attached message
 TOKEN = re.compile(rb"""[\s"']*+([\w.+/-]*+)""")
 PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+BEFORE_HEADER = re.compile(rb"(?s:.*)\n(?:--.*+|\r?)\n")
 CONTENT_FIELD = re.compile(rb"content-[\w-]++:", re.IGNORECASE)
 
 
@@ -100,14 +102,16 @@ def walk(raw: bytes, top: Part, descend: bool) -> Iterator[Part]:
     multiparts: dict[bytes, Part] = {}
     part, at = top, top.start
     line = len(raw) if top.kind.startswith(b"text/") else dashes(raw, at)
-    for _ in range(STEPS):
+    steps = STEPS
+    while steps > 0:
+        steps -= 1
         unopened = part.kind.startswith(b"multipart/")
         if at == part.start and unopened:
             multiparts[parameter(part.fields[b"content-type"], b"boundary").strip()] = part
         if descend and part.kind in MESSAGE and part.encoding not in ENCODINGS:
             start = next_line(raw, at) if raw.startswith(EMPTY_LINE, at) else at
             part = child(raw, part, min(header_start(raw, start), line), line)
-            at = part.start
+            steps, at = steps - (part.start - at) // STEP_BYTES, part.start
             yield Part(HEADING, part.fields, at, at, part.choice, part.option)
             continue
         if line == len(raw):
@@ -122,15 +126,15 @@ def walk(raw: bytes, top: Part, descend: bool) -> Iterator[Part]:
                 part.end = max(part.start, line - (2 if raw.endswith(b"\r\n", 0, line) else 1))
                 yield part
             part = child(raw, parent, at, following) if parent else Part(b"", {}, at)  # no one is shown an epilogue
-            at = part.start
+            steps, at = steps - (part.start - at) // STEP_BYTES, part.start
         line = following
-    else:
-        if not part.kind.startswith(b"text/"):
-            part = Part(b"text/plain", {}, at)
-        yield from reversed(list(islice(salvage(raw, at), SALVAGED)))
+    if steps <= 0 and not part.kind.startswith(b"text/"):
+        part = Part(b"text/plain", {}, at)
     if part.kind:
         part.end = len(raw)
         yield part
+    if steps <= 0:
+        yield from reversed(list(islice(salvage(raw, at), SALVAGED)))
 
 
 def child(raw: bytes, parent: Part, start: int, end: int) -> Part:
@@ -149,7 +153,8 @@ def salvage(raw: bytes, start: int) -> Iterator[Part]:
         found = raw[at : min(stop + 4, end)].lower().rfind(b"text/")
         stop = at
         if found >= 0:
-            stop = max(start, at + found - 1000, raw.rfind(b"\n--", max(start, at + found - 1000), at + found) + 1)
-            part = part_at(raw, min(next_line(raw, stop), end), end)
+            before = BEFORE_HEADER.match(raw, max(start, at + found - 1000), at + found)
+            stop = before.end() if before else max(start, at + found - 1000)
+            part = part_at(raw, stop, min(end, stop + VALUE_LIMIT))
             part.end, end = max(part.start, find(raw, b"\n--", part.start, end)), stop
             yield part

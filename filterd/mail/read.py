@@ -21,7 +21,7 @@ LABELS_LIMIT = 600  # for link hosts and attachment names together
 def read(raw: bytes) -> Mail:
     r"""Read a message.
 
-    >>> mail = read(b"From: Ann <Ann@example.com>\nSubject: Tea\nContent-Type: text/html\n\n<p hidden>No</p>At <b>4</b>?")
+    >>> mail = read(b"From: <Ann@example.com>\nSubject: Tea\nContent-Type: text/html\n\n<p hidden>No</p>At <b>4</b>?")
     >>> mail.author, mail.excerpt.text
     ('ann@example.com', b'Tea At 4?')
     """

@@ -27,19 +27,23 @@ def find(raw: bytes, needle: bytes, start: int, end: int) -> int:
 
 
 def abridge(raw: bytes, start: int, end: int, limit: int) -> bytes:
-    r"""`raw[start:end]`, without as much of its middle as makes it about `limit` bytes long.
-
-    Padding repeats itself, so the end resumes at the same bytes as the start broke off at. Its tags then still pair up.
-
-    >>> abridge(b"<i>" + b"<b>x</b>" * 1000 + b"</i>", 0, 8007, 80)
-    b'<i><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b></i>'
-    """
+    """`raw[start:end]`, or about `limit` bytes of it from its start, its middle and its end."""
     if end - start <= limit:
         return raw[start:end]
+    middle = (start + end) // 2
+    return both_ends(raw, start, middle, limit // 2) + both_ends(raw, middle, end, limit // 2)
+
+
+def both_ends(raw: bytes, start: int, end: int, limit: int) -> bytes:
+    """Padding repeats itself, so the end resumes at the same bytes as the start broke off at, and tags still pair up.
+
+    >>> both_ends(b"<i>" + b"<b>x</b>" * 1000 + b"</i>", 0, 8007, 80)
+    b'<i><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b></i>'
+    """
     cut = start + limit // 2
-    resume = cut + (end - start - limit) // 4 * 4  # base64 comes in fours (RFC 2045 6.8)
+    resume = cut + max(0, end - start - limit) // 4 * 4  # base64 comes in fours (RFC 2045 6.8)
     if seam := SEAM.search(raw, cut, min(cut + 1000, resume)):
-        for mark in (seam[0], seam[0][:1]):
+        for mark in (seam[0], seam[0][:4], seam[0][:1]):
             if (found := raw.find(mark, resume, min(resume + limit // 4, end))) >= 0:
                 return raw[start : seam.start()] + raw[found:end]
     return raw[start:cut] + raw[resume:end]

@@ -5,14 +5,14 @@ Every other byte stays as it is, so signatures still verify, and the body is not
 
 import re
 
-from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, header_end, header_start
+from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_windows, header_end, header_start
 
 __all__ = ["header_end", "is_verdict_field", "stamp"]
 
 # The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
 NAMES = "x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)"
 VERDICT_NAME = re.compile(NAMES, re.IGNORECASE)
-VERDICT_FIELD = re.compile(rb"\n%b[ \t]*+:%b" % (NAMES.encode(), VALUE), re.IGNORECASE)
+VERDICT_FIELDS = re.compile(rb"\n(?=x)(?:%b[ \t]*+:%b(?:\n|\Z))++" % (NAMES.encode(), VALUE), re.IGNORECASE)
 
 
 def is_verdict_field(name: str) -> bool:
@@ -32,7 +32,7 @@ def stamp(raw: bytes, fields: bytes) -> list[bytes | memoryview]:
         pieces = [fields, fields[-2:] if fields.endswith(b"\r\n") else fields[-1:], whole[start:]]
     else:
         end = header_end(raw)
-        header, removed = VERDICT_FIELD.subn(b"", b"\n" + raw[start:end])
-        pieces = [fields, header[1:], whole[end:]] if removed else [fields, whole[start:]]
+        header = (b"\n" + raw[at:stop] for at, stop in field_windows(raw, start, end))
+        pieces = [fields, *(VERDICT_FIELDS.sub(b"\n", lines)[1:] for lines in header), whole[end:]]
     # An mbox From line must stay first. A byte order mark before our fields would make them body to the relay.
     return [raw[:start], *pieces] if raw.endswith(b"\n", 0, start) else [pieces[0], raw[:start], *pieces[1:]]

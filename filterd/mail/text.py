@@ -44,13 +44,19 @@ def sample(text: bytes, limit: int) -> bytes:
 
     A longer text gives its start, its middle and its end, so that padding on either side leaves the pitch in.
     """
-    if len(text) > limit:
-        third = limit // 3 - 1
-        middle = (len(text) - third) // 2
-        text = b" ".join(piece.strip() for piece in (text[:third], text[middle : middle + third], text[-third:]))
+    text = thirds(text, limit)
     if text.isascii():
         return text
-    return clip(unicodedata.normalize("NFKC", text.decode(errors="ignore")).encode(), limit)
+    return thirds(unicodedata.normalize("NFKC", text.decode()).encode(), limit)  # which may lengthen it
+
+
+def thirds(text: bytes, limit: int) -> bytes:
+    if len(text) <= limit:
+        return text
+    third = limit // 3 - 1
+    middle = (len(text) - third) // 2
+    pieces = text[:third], text[middle : middle + third], text[-third:]
+    return " ".join(piece.decode(errors="ignore").strip() for piece in pieces).encode()
 
 
 def clip(text: bytes, limit: int) -> bytes:

@@ -1,4 +1,4 @@
-"""The messages that a forward or an abuse report (ARF, RFC 5965) carries, byte for byte, so that they keep their ids."""
+"""The messages that a forward or an abuse report (ARF, RFC 5965) carries, byte for byte, so that their ids hold."""
 
 import re
 from collections.abc import Iterator
