@@ -3,7 +3,7 @@
 import re
 from itertools import repeat
 
-from filterd.mail.decode import field_text
+from filterd.mail.decode import ENCODED_WORD, field_text
 from filterd.mail.delivery import ADDED, ADDED_FAMILIES, is_local_hop, unfold_long_lines
 from filterd.mail.header import NAME
 from filterd.mail.text import sample, squeeze
@@ -26,7 +26,8 @@ STRAY_LINE = re.compile(rb"^(?!%b|[ \t]).++\n?" % NAME, re.MULTILINE)
 SIGNATURES = (b"-signature", b"arc-seal")
 SIGNER = re.compile(rb"; ?([ds] ?=[^;]*+)")  # the domain and the selector (RFC 6376 3.5)
 BLOB = re.compile(rb"[\w+/=.-]{48,}+")  # a token or a hash, new in every message
-NOT_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"|\((?:[^()]|\([^()]*+\))*+\)')  # quoted strings and comments
+# Quoted strings, comments and encoded words.
+NOT_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"|\((?:[^()]|\([^()]*+\))*+\)|%b' % ENCODED_WORD)
 ADDRESS = re.compile(rb"< ?([^<> ]*+) ?>|(?<![^ ,:])([^<> ,;:@]++@[^<> ,;]++)(?!.*<)")
 
 Fields = list[tuple[bytes, bytes]]

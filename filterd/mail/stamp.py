@@ -26,13 +26,12 @@ def stamp(raw: bytes, fields: bytes) -> list[bytes | memoryview]:
     b'X-Filterd: ham\r\nSubject: Hi\r\n\r\nHello\r\n'
     """
     whole, start = memoryview(raw), header_start(raw)
-    pieces: list[bytes | memoryview]
+    # An mbox From line must stay first. A byte order mark must not: it would make our fields body to a mail server.
+    top = [raw[:start], fields] if raw.endswith(b"\n", 0, start) else [fields, raw[:start]]
     if start < len(raw) and not FIELD.match(raw, start) and not raw.startswith(EMPTY_LINE, start):
         # To Postfix and Exim this is all body. The empty line keeps it so: it cannot fold into the last of our fields.
-        pieces = [fields, fields[-2:] if fields.endswith(b"\r\n") else fields[-1:], whole[start:]]
-    else:
-        end = header_end(raw)
-        header = (b"\n" + raw[at:stop] for at, stop in field_windows(raw, start, end))
-        pieces = [fields, *(VERDICT_FIELDS.sub(b"\n", lines)[1:] for lines in header), whole[end:]]
-    # An mbox From line must stay first. A byte order mark before our fields would make them body to the relay.
-    return [raw[:start], *pieces] if raw.endswith(b"\n", 0, start) else [pieces[0], raw[:start], *pieces[1:]]
+        top.insert(top.index(fields) + 1, b"\r\n" if fields.endswith(b"\r\n") else fields[-1:])
+        return [*top, whole[start:]]
+    end = header_end(raw)
+    header = (b"\n" + raw[at:stop] for at, stop in field_windows(raw, start, end))
+    return [*top, *(VERDICT_FIELDS.sub(b"\n", lines)[1:] for lines in header), whole[end:]]

@@ -1,0 +1,80 @@
+import base64
+
+import pytest
+
+from filterd.mail.read import read
+from tests.mail.made_up import part, rendered, shown
+
+BASE64 = "Content-Transfer-Encoding: base64"
+
+
+@pytest.mark.parametrize(
+    ("text", "codec", "label"),
+    [
+        ("朱镕基的新书到货了", "gbk", "gb2312"),
+        ("똠방각하 도서 안내", "cp949", '"ks_c_5601-1987"'),
+        ("髙橋さんの自転車", "cp932", "Shift_JIS"),
+        ("会議は月曜日です", "iso2022_jp", "ISO-2022-JP"),
+        ("Привет из Казани", "utf-16", "utf-16"),
+        ("“Half price” at 5 €", "cp1252", "iso-8859-1"),
+        ("Größe für 12 € ändern", "cp1252", "utf-8"),
+        ("Größe ändern", "utf-8", "iso-8859-1"),
+        ("Größe ändern", "utf-8", "us-ascii"),
+        ("Größe ändern", "utf-8", "unknown-8bit"),
+        ("Größe ändern", "utf-8", "punycode"),
+        ("Спасибо за заказ, мы отправим его завтра утром", "koi8-r", '""'),
+    ],
+)
+def test_text_is_read_whatever_its_charset_is_called(text, codec, label):
+    assert shown(part(f"text/plain; charset={label}", base64.encodebytes(text.encode(codec)), BASE64)) == text
+
+
+@pytest.mark.parametrize("codec", ["shift_jis", "iso-2022-jp", "euc-jp"])
+def test_a_page_may_name_its_own_charset(codec):
+    assert shown(part("text/html", f"<meta charset={codec}><p>傘の修理".encode(codec))) == "傘の修理"
+
+
+@pytest.mark.parametrize(
+    ("subject", "charset", "expected"),
+    [
+        (b"=?utf-8?q?caf=C3?=\r\n =?UTF-8?B?qQ?= at nine", "us-ascii", "café at nine"),
+        (b"=?iso-8859-2*pl?Q?=A3=F3d=BC_dzi=B6?=", "utf-8", "Łódź dziś"),
+        (b"=?utf-8?q?one=0D=0Ax-forged:_two?=", "utf-8", "one x-forged: two"),
+        ("Скидки".encode("cp1251"), "windows-1251", "Скидки"),
+        ("Скидки".encode(), "windows-1251", "Скидки"),
+        ("お知らせ".encode("iso2022_jp"), "iso-2022-jp", "お知らせ"),
+        ("Ｆｒｅｅ 𝐜𝐚𝐬𝐡".encode(), "utf-8", "Free cash"),
+        (b"caf\xe9 at nine!", "utf-16", "café at nine!"),
+    ],
+)
+def test_a_subject_is_read_as_it_is_shown(subject, charset, expected):
+    mail = read(b"Subject: " + subject + b"\r\n" + part(f"text/plain; charset={charset}", ""))
+    assert mail.subject == expected
+    assert mail.excerpt.header.decode().splitlines()[0] == f"subject: {expected}"
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Q2hlYXAga2l0ZXM", "Cheap kites"),
+        ("Q2hl!YXAg\r\n a2l0 ZXM=", "Cheap kites"),
+        ("Q2hlYXA=\r\nIGtpdGVz\r\n", "Cheap kites"),
+        ("Q2hlYXAga2l0ZXMh\r\nQ", "Cheap kites!"),
+        ("Q2hlYXAga2l0ZXMh\r\n____\r\nKite list", "Cheap kites! ____ Kite list"),
+        ("Q2hlYXAga2l0ZXMh\r\n\r\nSent to the list", "Cheap kites! Sent to the list"),
+        ("Q2hlYXAga2l0ZXM=\r\nSent to the list", "Cheap kites Sent to the list"),
+        ("This was never encoded.", "This was never encoded."),
+    ],
+)
+def test_broken_base64_gives_its_text(content, expected):
+    assert shown(part("text/plain", content, BASE64)) == expected
+
+
+def test_quoted_printable_joins_its_soft_lines():
+    assert (
+        shown(part("text/plain", "ca=\r\nf=C3=A9 =3D 2", "Content-Transfer-Encoding: Quoted-Printable")) == "café = 2"
+    )
+
+
+def test_invisible_characters_go_and_look_alikes_become_plain():
+    assert rendered("\ufeffw\u200bi\u2060n&shy;n\x00e\U000e0041r\u2003\u2800𝗰𝗮𝘀𝗵 сегодня") == "winner cash сегодня"

@@ -1,0 +1,141 @@
+import base64
+
+import pytest
+
+from tests.mail.made_up import excerpt, part, rendered, shown
+
+
+@pytest.mark.parametrize(
+    "style",
+    [
+        "display:none",
+        "DISPLAY : None !important; display:block",
+        "display:/* */none",
+        "visibility:hidden",
+        "opacity:0",
+        "opacity:.01",
+        "font-size:0",
+        "font-size:1px",
+        "font-size:0.0em",
+        "font-size:0%",
+        "font:0/0 serif",
+        "max-height:0px;overflow:hidden",
+        "width:1px;height:1px;overflow:hidden",
+        "position:absolute;left:-9999px",
+        "position:absolute;clip:rect(0,0,0,0)",
+        "text-indent:-999em",
+        "transform:scale(0)",
+        "color:transparent",
+        "color:rgba(0,0,0,0)",
+        "color:#FFF",
+        "color:rgb(254, 254, 254)",
+        "color:navy;background:navy",
+    ],
+)
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<div style="{0}">agenda <b>notes</b></div><p>Buy now',
+        '<style>p{{margin:0}} .a, .pad {{{0}}}</style><div class="x pad">agenda <b>notes</b></div><p>Buy now',
+        '<style><!-- div#pad{{{0}}} --></style><div id="pad">agenda</div><p>Buy now',
+    ],
+)
+def test_text_that_a_style_hides_stays_out(style, page):
+    assert rendered(page.format(style)) == "Buy now"
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        "<p hidden>agenda</p>",
+        "<font color=white>agenda</font>",
+        "<table bgcolor=003366><td><font color='#003366'>agenda</font></table>",
+        "<div title='>' style='display:none'><div>agenda</div>notes</div>",
+        "<div style='font-size:0'><span style='font-size:2em'>agenda</span></div>",
+        "<div style='display:none'><span style='display:block'>agenda</span></div>",
+        "<div hidden><a href='https://pad.example.com/'><img alt='agenda'></a></div>",
+        "<title>agenda</title><script>notes</script><template>agenda</template><!-- notes -->",
+    ],
+)
+def test_text_that_markup_hides_stays_out(hidden):
+    assert rendered(f"{hidden}<p>Buy now") == "Buy now"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<td style='font-size:0'><div style='font-size:13px'>Buy now</div>",
+        "<style>.body p{font-size:14px}</style><div class=body style='font-size:0'><p>Buy now</div>",
+        "<div style='visibility:hidden'><b style='visibility:visible'>Buy now</b></div>",
+        "<p style='display:none;display:block'>Buy now",
+        "<style>.a{display:none}</style><p class=a style='display:block'>Buy now",
+        "<style>p.a{display:block} .a{display:none}</style><p class=a>Buy now",
+        "<style>.a{display:none} @media (max-width:480px){.a{display:block}}</style><p class=a>Buy now",
+        "<style>@media print{.a{display:none}} .b .a{display:none} .a:hover{opacity:0}</style><p class=a>Buy now",
+        "<style>.dark td{background:#000}</style><table class=dark><td style='color:#fff'>Buy now</table>",
+        "<table><td bgcolor='#1a73e8'><b style='color:#fff'>Buy now</b></table>",
+        "<table><td background='hero.png'><b style='color:#fff'>Buy now</b></table>",
+        "<div style='background:#fff url(hero.png)'><b style='color:#fff'>Buy now</b></div>",
+        "<body bgcolor=black text=white>Buy now",
+        "<font color=white><a href='mailto:a@example.com'>Buy now</a></font>",
+        "<p style='color:#ddd;font-size:0.7em;opacity:0.5;line-height:0;border-width:0;height:0'>Buy now",
+        "<p hidden>agenda<p>Buy now",
+        "<div><span hidden>agenda</div>Buy now",
+        "<body style='display:none'>Buy now",
+        "<i title='<div hidden>'>Buy now</i>",
+    ],
+)
+def test_text_that_can_be_seen_stays_in(page):
+    assert rendered(page) == "Buy now"
+
+
+@pytest.mark.parametrize("size", [110_000, 1_000_000])
+@pytest.mark.parametrize(
+    ("opening", "unit", "closing"),
+    [
+        ("<div style='display:none'>", "minutes of the meeting\r\n", "</div>"),
+        ("<div hidden>", "<div>minutes of the meeting</div>", "</div>"),
+        ("", "<span style='font-size:0'>minutes</span>", ""),
+        ("<style>", "p{margin:0}\r\n", "</style>"),
+        ("<!--", "minutes ", "-->"),
+        ("", "&zwnj;&nbsp;\u034f ", ""),
+    ],
+)
+def test_hidden_padding_changes_nothing(opening, unit, closing, size):
+    padding = opening + unit * (size // len(unit)) + closing
+    assert rendered(f"{padding}<p>Buy now</p>{padding}") == "Buy now"
+
+
+def test_hidden_padding_past_the_size_limit_changes_nothing_in_base64():
+    page = f"<div hidden>{'<p>minutes of the meeting</p>' * 200_000}</div><p>Buy now"
+    assert shown(part("text/html", base64.encodebytes(page.encode()), "Content-Transfer-Encoding: base64")) == "Buy now"
+
+
+def test_a_word_goes_on_through_inline_tags_and_ends_with_its_block():
+    page = "<table><td>v<i>ou</i>c<!-- -->h<x>e</x><div hidden>z</div>r<div>one</div><center>two</center>a<br>b<td>c"
+    assert rendered(page) == "voucher one two a b c"
+
+
+def test_links_give_their_hosts_once_and_images_their_descriptions():
+    page = (
+        "<a href='https://bank.example.com@Prize.example.net/a'><img alt='Spin'></a>"
+        "<a href='//prize.example.net/b'>again</a><a href='https://empty.example.org/'></a>"
+    )
+    read = excerpt(part("text/html", page))
+    assert (read.text, read.links, read.images, read.html_only) == (b"Hello Spin again prize.example.net", 2, 1, True)
+
+
+@pytest.mark.parametrize(
+    ("label", "misleading"),
+    [
+        ("https://bank.example.com/login", 1),
+        ("www.bank.example", 1),
+        ("ample.net", 1),
+        ("www.example.net", 0),
+        ("example.net/offers", 0),
+        ("report.pdf", 0),
+        ("Sign in.", 0),
+    ],
+)
+def test_a_link_misleads_when_its_text_names_another_site(label, misleading):
+    assert excerpt(part("text/html", f"<a href='http://click.example.net/'>{label}</a>")).misleading_links == misleading

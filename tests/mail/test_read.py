@@ -1,0 +1,139 @@
+import base64
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bench.fuzz_excerpt import PIECES, check
+from bench.generate import generate
+from filterd.mail.read import read
+from tests.mail.made_up import TOP, excerpt, part, shown
+
+ARRIVED = b"Received: from out.example.com (out.example.com [203.0.113.9])\r\n\tby mx.example.org; 1 May 2025\r\n"
+DATED = b"Message-ID: <1@example.com>\r\nDate: Thu, 1 May 2025 09:00:00 +0000\r\n"
+LETTER = ARRIVED + TOP + DATED + b"\r\nFrom here on:\r\n>From there\r\n" + b"x" * 1500 + b"\r\n"
+DELIVERY = (
+    b"Return-Path: <nell@example.com>\r\nX-Original-To: me@example.org\r\nDelivered-To: me@example.org\r\n"
+    b"Received: from mx.example.org\r\n\tby imap.example.org with LMTP id 5\r\n"
+    b"Received: from localhost (localhost [127.0.0.1])\r\n\tby mx.example.org (Postfix)\r\n"
+    b"Received: from filter (unknown [IPv6:::1])\r\nReceived: from filter (filter [10.0.0.4])\r\n"
+    b"X-Spam-Flag: YES\r\nX-Spam-Status: Yes, score=7.1\r\nX-Filterd: spam\r\n"
+)
+FLAGS = b"X-IMAPbase: 1 2\r\nX-UID: 1\r\nStatus: RO\r\nX-Keywords: Junk\r\nContent-Length: 9\r\n"
+
+
+def test_the_id_never_changes():
+    # printf 'NellAshby<nell@example.com\nHello\nTeaatfour?' | sha256sum
+    assert read(TOP + b"\r\nTea at four?\r\n").id == "c55c80738707404bf5a62f961134264d"
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"nell@", b"neil@"), (b"Hello", b"Hullo"), (b"there", b"where")])
+def test_another_author_subject_or_body_is_another_id(old, new):
+    assert read(LETTER.replace(old, new)).id != read(LETTER).id
+
+
+def test_the_end_of_a_large_body_counts_for_the_id():
+    assert read(LETTER + b"a" * 300_000 + b"b").id != read(LETTER + b"a" * 300_000 + b"c").id
+
+
+@pytest.mark.parametrize("raw", [LETTER, generate(1, 1000, True), generate(2, 40_000, False)], ids=len)
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda raw: raw.replace(b"\r\n", b"\n"),
+        lambda raw: b"\xef\xbb\xbf" + raw,
+        lambda raw: b"From nell@example.com  Thu May  1 09:00:00 2025\n" + raw + b"\n",
+        lambda raw: re.sub(rb"(?m)^[A-Z][\w-]+:", lambda name: name[0].upper(), raw, count=12),
+        lambda raw: raw.replace(b"\nSubject:", b"\nSubject :"),
+        lambda raw: re.sub(rb"(?m)^(>*From )", rb">\1", raw),
+        lambda raw: re.sub(rb"(?m)^([^\r\n]{998})(?=[^\r\n])", rb"\1\r\n ", raw),
+        lambda raw: DELIVERY + raw.replace(b"\r\n\r\n", b"\r\n" + FLAGS + b"\r\n", 1),
+    ],
+    ids=["LF", "BOM", "mbox", "upper case", "space before colon", "quoted From", "folded", "delivered"],
+)
+def test_a_saved_copy_reads_as_the_message_in_transit(raw, save):
+    assert read(save(raw)) == read(raw)
+
+
+@pytest.mark.parametrize(
+    ("sent", "delivered"),
+    [
+        (TOP + b"\r\nHi", TOP + DATED + b"\r\nHi"),
+        (b"Subject: Hi\r\n\r\nHi", b"Subject: Hi\r\n" + DATED + b"From: bounce@example.com\r\n" + FLAGS + b"\r\nHi"),
+        (b"From: a@example.com\r\n\r\nHi", b"From: a@example.com\r\n" + DATED + b"\r\nHi"),
+        (b"No header here\r\n", DATED + b"From: MAILER-DAEMON\r\n\r\nNo header here\r\n"),
+        (
+            b"To: a\r\nb\r\n" + TOP + b"\r\nHi",
+            b"To: a\r\n" + DATED + b"From: c@example.com\r\n\r\nb\r\n" + TOP + b"\r\nHi",
+        ),
+    ],
+)
+def test_the_id_holds_when_postfix_completes_the_header(sent, delivered):
+    assert read(DELIVERY + delivered).id == read(sent).id
+
+
+def test_the_header_keeps_the_hop_from_the_internet_and_the_signing_domain():
+    signature = b"DKIM-Signature: v=1; a=rsa-sha256; d=example.com;\r\n s=mail; bh=abc=; b=def\r\n"
+    assert read(DELIVERY + ARRIVED + signature + b"\r\n").excerpt.header.splitlines() == [
+        b"received: from out.example.com (out.example.com [203.0.113.9]) by mx.example.org; 1 May 2025",
+        b"dkim-signature: d=example.com s=mail",
+    ]
+
+
+@pytest.mark.parametrize("count", [100, 20_000])
+def test_other_fields_do_not_crowd_out_from_and_subject(count):
+    mail = read((b"X-Pad: " + b"word " * 40 + b"\r\n") * count + TOP + b"\r\nHi")
+    assert mail.excerpt.header.startswith(b"from: Nell Ashby <nell@example.com>\nsubject: Hello\n")
+    assert (mail.author, mail.subject, mail.excerpt.text) == ("nell@example.com", "Hello", b"Hello Hi")
+
+
+@pytest.mark.parametrize("broken", [b"To: a\r\nstray words\r\n", b" stray words\r\n"])
+def test_a_broken_line_does_not_end_the_header(broken):
+    mail = read(broken + TOP + part("text/plain", base64.b64encode(b"Kites"), "Content-Transfer-Encoding: base64"))
+    assert mail.author == "nell@example.com"
+    assert mail.excerpt.text.endswith(b" Kites")
+
+
+def test_text_with_no_header_is_all_body():
+    assert read(b"Dear all\r\nNote: bring boots\r\n\r\nNell").excerpt.text == b"Dear all Note: bring boots Nell"
+
+
+@pytest.mark.parametrize(
+    ("value", "author"),
+    [
+        (b"Thief@example.net", "thief@example.net"),
+        (b"thief@example.net (Bank <bank@example.com>)", "thief@example.net"),
+        (b"bank@example.com\r\n <thief@example.net>", "thief@example.net"),
+        (b'"Bank \\" <bank@example.com>" <thief@example.net>', "thief@example.net"),
+        (b"=?utf-8?q?=3Cbank@example.com=3E?= <thief@example.net>", "thief@example.net"),
+        (b"=?utf-8?q?<bank@example.com>?= <thief@example.net>", "thief@example.net"),
+        (b"Bank <>", ""),
+    ],
+)
+def test_a_display_name_cannot_pose_as_the_author(value, author):
+    assert read(b"From: " + value + b"\r\n\r\n").author == author
+
+
+def test_authentication_results_come_in_order_and_undecoded():
+    raw = b"Authentication-Results: mx;\r\n dkim=pass\r\nauthentication-results: =?utf-8?q?mx?=\r\n" + DATED
+    assert (read(raw).authentication, read(raw).message_id) == (("mx; dkim=pass", "=?utf-8?q?mx?="), "<1@example.com>")
+
+
+@pytest.mark.parametrize(("before", "after"), [(6000, 0), (6000, 1000), (60_000, 0), (2_000_000, 0), (9000, 9000)])
+def test_visible_padding_does_not_push_the_pitch_out(before, after):
+    line = "Minutes of the café.\r\n"
+    text = shown(part("text/plain", line * (before // 20) + "Claim your fortune\r\n" + line * (after // 20)))
+    assert "Claim your fortune" in text
+    assert len(text.encode()) <= 6000
+
+
+def test_a_written_link_is_counted_and_cut_short():
+    read = excerpt(part("text/plain", f"See https://example.com/{'a' * 900} now"))
+    assert (read.text, read.links) == (b"Hello See https://example.com/" + b"a" * 88 + b" now", 1)
+
+
+@settings(derandomize=True, max_examples=1000, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=8), max_size=60).map(b"".join))
+def test_any_bytes_are_read_stamped_and_unwrapped(raw):
+    check(raw)
