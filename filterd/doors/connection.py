@@ -1,6 +1,6 @@
 """What the milter and spamd doors share: a connection that keeps to the limits, and the server that holds them.
 
-A connection is counted in the budget, works on one message at a time, stops reading while it cannot keep up, and gives
+A connection is counted in the budget, works on one message at a time, reads no further ahead meanwhile, and gives
 its memory back however it ends. Whatever goes wrong in one ends that one alone.
 """
 
@@ -39,10 +39,10 @@ class Connection(asyncio.Protocol):
         self.since: float | None = self.heard  # when the client began what it must finish; None while it may rest
         self._task: asyncio.Task[None] | None = None
         self._held = b""
-        self._is_paused = self._is_congested = self._has_ended = self._is_lost = False
+        self._has_ended = self._is_lost = False
 
     def receive(self, data: bytes) -> None:
-        """Take the next bytes. This is not called during `work`, and is called once after it, maybe with none."""
+        """Take the next bytes. This is not called during `work`."""
         raise NotImplementedError
 
     def end(self) -> None:
@@ -57,9 +57,10 @@ class Connection(asyncio.Protocol):
         """Whether a stopping daemon should wait for this connection."""
         return True
 
-    def work(self, job: Coroutine[Any, Any, None]) -> None:
-        """Run the job, to its end even if the client leaves. What the client sends meanwhile waits."""
+    def work(self, job: Coroutine[Any, Any, None], unread: bytes = b"") -> None:
+        """Run the job to its end, even if the client leaves. The bytes not yet read, and any more, wait for it."""
         self._task = asyncio.create_task(self._run(job))
+        self._hold(unread)
 
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
@@ -75,8 +76,7 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self.heard = time.monotonic()
         if self._task:
-            self._held += data
-            self._pace()
+            self._hold(data)
             return
         try:
             self.receive(data)
@@ -92,14 +92,6 @@ class Connection(asyncio.Protocol):
                 self._fail(error)
         return True  # the reply may still be to come
 
-    def pause_writing(self) -> None:
-        self._is_congested = True
-        self._pace()
-
-    def resume_writing(self) -> None:
-        self._is_congested = False
-        self._pace()
-
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_lost = True
         if self.client is not None and not self._task:
@@ -107,7 +99,7 @@ class Connection(asyncio.Protocol):
             self.core.budget.leave(self.client)
             self.everyone.remove(self)
 
-    def write(self, data: bytes | memoryview) -> None:
+    def write(self, data: bytes) -> None:
         if not self.transport.is_closing():
             self.transport.write(data)
 
@@ -129,17 +121,18 @@ class Connection(asyncio.Protocol):
         if self._is_lost:
             self.connection_lost(None)
         elif not self.transport.is_closing():
-            held, self._held = self._held, b""
-            self._pace()
-            self.data_received(held)
+            if held := self._held:
+                self._held = b""
+                self.data_received(held)
             if self._has_ended:
                 self.eof_received()
+            elif held and not self._held and not self.transport.is_closing():
+                self.transport.resume_reading()
 
-    def _pace(self) -> None:
-        should_pause = self._is_congested or bool(self._held)
-        if should_pause != self._is_paused and not self._has_ended and not self.transport.is_closing():
-            self._is_paused = should_pause
-            (self.transport.pause_reading if should_pause else self.transport.resume_reading)()
+    def _hold(self, data: bytes) -> None:
+        self._held += data
+        if self._held and not self._has_ended and not self.transport.is_closing():
+            self.transport.pause_reading()
 
     def _fail(self, error: Exception) -> None:
         if isinstance(error, Malformed):

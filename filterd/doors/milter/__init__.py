@@ -18,9 +18,9 @@ from filterd.doors.milter.session import Message, Session
 # Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
 MOST_VERDICT_FIELDS = 250
 
-SPAM = "550 5.7.1 Message refused as spam"
+SPAM = "550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote"
 FORGED = "550 5.7.1 Too many spam verdict fields in the header"
-NO_MEMORY = "452 4.3.1 Too much mail at once, try again later"
+NO_MEMORY = "452 4.3.1 Too much mail at once; try again later"
 
 
 class Milter(Connection):
@@ -38,10 +38,13 @@ class Milter(Connection):
         if session.has_quit:
             self.transport.close()
         elif session.message and session.message.is_complete:
-            self.work(self._answer(session.message))
-        elif data and not replies and self.client:
+            self.work(self._answer(session.message), session.unread())
+        elif self.client and not replies:
             # With no reply to carry it, our ACK would be put off for 40 ms, and the server's next write waits for it.
             self.transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+    def pause_writing(self) -> None:
+        self.transport.abort()  # a mail server reads each reply before it sends more, so none can pile up
 
     def is_busy(self) -> bool:
         return self.session.message is not None or not self.session.is_resting
@@ -61,8 +64,8 @@ class Milter(Connection):
         # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
         scored = await core.check(message.content.getvalue(), message.envelope)
         if core.scorer.rejects(scored):
-            core.finish(scored, SPAM, rejected=True)
-            return frames.refusal(SPAM)
+            core.finish(scored, reply := f"{SPAM} {scored.result.id}", rejected=True)
+            return frames.refusal(reply)
         forged = message.verdict_fields
         if core.settings.action == "observe":  # the X-Spam fields are then the work of the filter that is in charge
             forged = {name: count for name, count in forged.items() if name == "x-filterd"}

@@ -26,7 +26,7 @@ class Frames:
     def feed(self, data: bytes) -> list[tuple[int, list[bytes]]]:
         """Each run of frames with the same command, as that command and their payloads.
 
-        It stops after the end of a message, and the next call goes on from there. Macros other than those of MAIL are
+        It stops after the end of a message, and leaves what follows in `rest`. Macros other than those of MAIL are
         left out: Postfix sends some before every field, and a header is handled far faster as one run.
         """
         buffer, at = self.rest + data, self._surplus

@@ -97,7 +97,7 @@ class Message:
 class Session:
     def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.message: Message | None = None  # once it is complete, answer it and call `reset` before `feed`
+        self.message: Message | None = None  # once it is complete, `reset` must come before more `feed`
         self.steps: int | None = None  # as negotiated
         self.has_quit = False
         self._frames = frames.Frames()
@@ -110,6 +110,11 @@ class Session:
         if self.steps is None or (self.message and self.message.has_begun):
             return False
         return self._frames.rest[4:5] not in (b"L", b"B", b"E")
+
+    def unread(self) -> bytes:
+        """Give back the bytes that came after the end of a message."""
+        rest, self._frames.rest = self._frames.rest, b""
+        return rest
 
     def reset(self) -> None:
         self.message = None

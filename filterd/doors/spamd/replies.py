@@ -6,7 +6,6 @@ nothing else: no text from the message, and no clues.
 
 import math
 import os
-import re
 
 from filterd.budget import OverLimit
 from filterd.doors.connection import Malformed
@@ -19,7 +18,6 @@ from filterd.values import Receipt, Scored
 OK = b"SPAMD/1.1 0 EX_OK\r\n"
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 REJECT = b"Action: reject\n"  # the protocol cannot refuse mail, so the report tells the mail server when to
-BODY_START = re.compile(rb"\r\n\r\n|\n\n")  # as `spamc --headers` finds it, to put the body back
 
 
 def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> list[bytes | memoryview]:
@@ -35,13 +33,21 @@ def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> lis
     elif verb == "REPORT" or (verb == "REPORT_IFSPAM" and is_spam):
         body = [scorer.header(result).replace(b"\r", b""), REJECT if scorer.rejects(scored) else b""]
     elif verb in ("PROCESS", "HEADERS"):
-        if verb == "HEADERS" and (found := BODY_START.search(raw)):
-            raw = raw[: found.end()]
+        if verb == "HEADERS":
+            raw = _without_body(raw)
         fields = scorer.header(result)
         body = stamp(raw, fields if raw.endswith(b"\r\n", 0, header_end(raw)) else fields.replace(b"\r", b""))
     if verb == "CHECK" or (verb == "REPORT" and request.version < "1.3"):  # Exim would take a length for the report
         return [head + b"\r\n", *body]
     return [head + b"Content-length: %d\r\n\r\n" % sum(map(len, body)), *body]
+
+
+def _without_body(raw: bytes) -> bytes:
+    """Cut exactly where `spamc --headers` will put the body back, which is not always where a header ends."""
+    for gap in b"\r\n\r\n", b"\n\n":
+        if (at := raw.find(gap)) >= 0:
+            raw = raw[: at + len(gap)]
+    return raw
 
 
 def told(receipt: Receipt) -> bytes:

@@ -21,7 +21,7 @@ FIRST_LINE = re.compile(
 BLANK_LINE = re.compile(rb"\n\r?\n")
 
 # What these clients put before a message: Exim's src/spool_mbox.c, and Haraka's spamassassin plugin.
-EXIM = re.compile(rb"From .{0,2000}+\n(?:X-Envelope-From: <(.{0,2000})>\n)?X-Envelope-To: (.*+)\n")
+EXIM = re.compile(rb"From .{0,2000}+\n(?:X-Envelope-From: <(.{0,2000})>\n)?X-Envelope-To: (.{0,250000}+)\n")
 HARAKA = re.compile(rb"X-Envelope-From: (.{0,2000})\r\nX-Haraka-UUID: .{0,100}\n(?:X-Haraka-Relay: true\r\n)?")
 NO_ENVELOPE = Envelope("spamd")
 

@@ -1,5 +1,6 @@
 import contextlib
 import random
+import select
 import subprocess
 
 import pytest
@@ -26,6 +27,19 @@ def test_messages_sent_without_waiting_are_all_answered(port):
     with Milter(port) as milter:
         stream = b"".join(part[0] for seed in range(200) for part in milter.prepare(mail.ham(seed)))
     assert exchange(port, offer() + stream).count(b"X-Filterd\0ham") == 200
+
+
+def test_a_client_that_floods_and_never_reads_is_not_buffered(filterd, port):
+    flood = (frame(b"D", b"M{auth_type}\0PLAIN\0") + frame(b"M", b"<>\0") + frame(b"E")) * 2_000_000
+    with connect(port) as client:
+        client.sendall(offer())
+        client.setblocking(False)
+        sent = 0
+        while sent < len(flood) and select.select([], [client], [], 0.05)[1]:
+            sent += client.send(memoryview(flood)[sent:])
+        assert sent < len(flood) / 2
+        with Milter(port) as bystander:
+            assert bystander.check(mail.spam()).fields["X-Spam-Flag"] == "YES"
 
 
 def test_the_log_line_has_the_envelope(filterd, port):

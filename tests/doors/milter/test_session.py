@@ -32,7 +32,7 @@ def messages(pieces, session=None):
         while session.message and session.message.is_complete:
             found.append(session.message)
             session.reset()
-            session.feed(b"")
+            session.feed(session.unread())
     return found
 
 
