@@ -1,10 +1,53 @@
-"""The words and header fields that decided."""
+"""Divide a message's evidence among its header fields and its words."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
-from filterd.model.counts import Counts
+from filterd.model.counts import Counts, Reading
+from filterd.model.tokens import places
 from filterd.values import Clue
+
+SPACELESS = "\u3040-\u9fff"  # Chinese and Japanese, which are shown a phrase at a time
+# Each match has the separators that follow it, so that every byte belongs to some match.
+WORD = re.compile(rf" *([{SPACELESS}]{{1,8}}|[^ {SPACELESS}]{{1,60}})[ \u3001\u3002\uff01\uff0c\uff1f]*| +")
+LINE = re.compile(r"\n*(.+)\n*|\n+")
+PUNCTUATION = "\"'(),.:;<>?[]"
 
 
 def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
-    """Return all clues, strongest first. They sum to the evidence."""
-    return [Clue("the whole message", "message", counts.evidence(counts.tokenize(excerpt)))]
+    """All clues, strongest first. They sum to the evidence, and their texts stand in the excerpt as they are."""
+    tokens = counts.tokenize(excerpt)
+    reading = counts.read(tokens)
+    by_byte, text_start = _by_byte(reading), reading.tokens.found.text_start
+    sums: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for line, evidence in _pieces(LINE, excerpt.header, by_byte[:text_start]):
+        sums[line, "header"] += evidence
+    for word, evidence in _pieces(WORD, excerpt.text, np.append(np.zeros(reading.start), by_byte[text_start:])):
+        sums[word.strip(PUNCTUATION) or word, "text"] += evidence
+    sums["only the most suspect passage of this long text counts", "message"] = -reading.cost
+    if tokens.features:
+        for name, evidence in zip(tokens.features.names(), counts.read_features(tokens), strict=True):
+            sums[name, "message"] = evidence
+    maturity = counts.maturity
+    found = [Clue(text, where, evidence * maturity) for (text, where), evidence in sums.items() if evidence]
+    return sorted(found, key=lambda clue: -abs(clue.evidence))
+
+
+def _by_byte(reading: Reading) -> NDArray[np.float64]:
+    """The evidence at each byte. A token's is split among its occurrences, and each of those between its two ends."""
+    found = reading.tokens.found
+    token = reading.tokens.slots.searchsorted(found.slots)
+    halves = reading.shares[token] / np.bincount(token)[token] / 2
+    return np.bincount(np.concatenate(places(found)), np.tile(halves, 2)).astype(float)
+
+
+def _pieces(pattern: re.Pattern[str], data: bytes, by_byte: NDArray[np.float64]) -> Iterator[tuple[str, float]]:
+    end = 0
+    for match in pattern.finditer(data.decode()):
+        start, end = end, end + len(match[0].encode())
+        yield match[1] or match[0], float(by_byte[start:end].sum())

@@ -1,46 +1,103 @@
-"""From an excerpt to the slots of its tokens."""
+"""From an excerpt to the slots of its tokens, with no Python loop over them and no dictionary of any language.
+
+The hashes are part of the snapshot's format: a change here needs a new `counts.TOKENIZER`.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.mail.excerpt import Excerpt
+Hashes = NDArray[np.uint32]
+Indices = NDArray[np.intp]
 
-TOKENIZER = "1"
-BITS, VIEWS = 20, 4
+# Each view has slots of its own:
+#   0  the header's words, and its pairs of words
+#   1  the text's words
+#   2  the text's pairs of words
+#   3  every four bytes of the lead: they catch misspellings, endings and scripts without spaces
+#   4  the shapes of those four bytes, such as "Aaa!" or "$0,0"
+VIEWS, WORDS = 5, 1
+BITS = 19
 SLOTS = VIEWS << BITS
-WORD_BYTES = bytes(c if c > 127 or chr(c).isalnum() or c == 36 else 0 for c in bytes(range(256)).lower())
-MIX = np.uint64(0x9E3779B97F4A7C15)
-POWERS = np.cumprod(np.full(6002, MIX))
-INVERSES = np.cumprod(np.full(6002, pow(int(MIX), -1, 1 << 64), np.uint64))
-STARTS = np.arange(VIEWS + 1, dtype=np.uint32) << BITS
+FIRST_SLOTS = np.arange(VIEWS + 1, dtype=np.uint32) << BITS
+LEAD = 1024  # bytes at the start of the text. All 6,000 cost more and rank no better.
+GRAM = 4
+LONGEST = 8000  # bytes of header, and of text: more than an excerpt has
+
+WORD_BYTES = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("$") else 0 for byte in range(256)).lower()
+# In UTF-8, these bytes start U+2000 to U+FFFF: symbols, Chinese, Japanese and Korean. Each such character is a word.
+STANDS_ALONE = bytes(0xE2 <= byte <= 0xEF for byte in range(256))
+SHAPES = bytes.maketrans(
+    bytes([*range(48, 58), *range(65, 91), *range(97, 123), *range(128, 192)]),
+    b"0" * 10 + b"A" * 26 + b"a" * 26 + b"\x80" * 64,  # beyond ASCII, a character's first byte tells its script
+)
+MIX, BASE, PAIR = np.array([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35], np.uint32)  # odd, with well mixed bits
+POWERS = np.full(2 * LONGEST + 2, BASE).cumprod(dtype=np.uint32)
+INVERSES = np.full(2 * LONGEST + 2, pow(int(BASE), -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
 
-class Tokens(NamedTuple):
-    slots: NDArray[np.intp]
-    sizes: NDArray[np.intp]
+class Occurrences(NamedTuple):
+    """Every token as often as it occurs: view by view, and in the order of reading."""
+
+    slots: Hashes
+    starts: Indices  # of the words, counted in header + newline + text
+    in_header: int  # how many of those words
+    text_start: int
+    grams: int
+
+    @property
+    def words(self) -> Hashes:
+        """The slots of the text's words."""
+        first = self.in_header + max(self.in_header - 1, 0)
+        return self.slots[first : first + len(self.starts) - self.in_header]
+
+    def distinct(self) -> tuple[Indices, Indices]:
+        """Each slot once, in order, and how many each view has. Repeating a word makes it no stronger."""
+        slots = np.sort(self.slots)
+        is_new = np.ones(len(slots), bool)
+        np.not_equal(slots[1:], slots[:-1], out=is_new[1:])
+        slots = slots.compress(is_new)
+        edges = slots.searchsorted(FIRST_SLOTS)
+        return slots.astype(np.intp), edges[1:] - edges[:-1]
 
 
-def grams(text: bytes) -> NDArray[np.uint32]:
-    text = text.ljust(4)
-    return np.ndarray(len(text) - 3, "<u4", text, strides=(1,)) * np.uint32(0x9E3779B1) >> 32 - BITS
+def occurrences(header: bytes, text: bytes) -> Occurrences:
+    header, lead = header[:LONGEST], text[:LEAD]
+    starts, words = _words(b"%b\n%b" % (header, text[:LONGEST]))
+    split = int(starts.searchsorted(len(header)))
+    pairs = words[:-1] * PAIR + words[1:]
+    header_pairs, text_words, text_pairs = pairs[: max(split - 1, 0)], words[split:], pairs[split:]
+    grams, shapes = _grams(lead), _grams(lead.translate(SHAPES))
+    slots = np.concatenate((words[:split], header_pairs, text_words, text_pairs, grams, shapes))
+    slots *= MIX
+    slots >>= 32 - BITS
+    slots |= FIRST_SLOTS[:-1].repeat((split + len(header_pairs), len(text_words), len(text_pairs), *[len(grams)] * 2))
+    return Occurrences(slots, starts, split, len(header) + 1, len(grams))
 
 
-def words(text: bytes) -> NDArray[np.uint64]:
-    data = np.frombuffer(b"\0" + text.translate(WORD_BYTES) + b"\0", np.uint8)
-    inside = data != 0
-    edges = (inside[1:] != inside[:-1]).nonzero()[0]
-    sums = (data * POWERS[: len(data)]).cumsum()[edges]
-    hashes: NDArray[np.uint64] = (sums[1::2] - sums[::2]) * INVERSES[edges[::2]]
-    return hashes
+def places(found: Occurrences) -> tuple[Indices, Indices]:
+    """Two bytes of header + newline + text that each occurrence comes from: in its first word and in its last."""
+    in_header, in_text = np.split(found.starts, [found.in_header])
+    grams = np.arange(found.grams) + found.text_start
+    firsts = in_header, in_header[:-1], in_text, in_text[:-1], grams, grams
+    lasts = in_header, in_header[1:], in_text, in_text[1:], grams + GRAM - 1, grams + GRAM - 1
+    return np.concatenate(firsts), np.concatenate(lasts)
 
 
-def tokenize(excerpt: Excerpt) -> Tokens:
-    single = words(excerpt.text[:6000]) * MIX
-    pairs = (single[1:] ^ single[:-1] >> 17) * MIX
-    views = grams(excerpt.header), grams(excerpt.text[:4000]), single >> 64 - BITS, pairs >> 64 - BITS
-    slots = np.concatenate([view.astype(np.uint32) | start for view, start in zip(views, STARTS, strict=False)])
-    slots.sort()
-    slots = slots[np.concatenate(([True], slots[1:] != slots[:-1]))]
-    return Tokens(slots.astype(np.intp), np.diff(slots.searchsorted(STARTS)))
+def _words(data: bytes) -> tuple[Indices, Hashes]:
+    """Where each word starts, and a polynomial hash of it. What lies between words is zeros, and adds nothing."""
+    letters = np.frombuffer(b"\0" + data.translate(WORD_BYTES), np.uint8)
+    inside = letters != 0
+    is_start = inside[1:] > inside[:-1]
+    if not data.isascii():
+        alone = np.frombuffer(data.translate(STANDS_ALONE), bool)
+        is_start |= alone
+        is_start[3:] |= alone[:-3] & inside[4:]
+    starts = is_start.nonzero()[0]
+    sums = np.add.reduceat(letters[1:] * POWERS[: len(data)], starts, dtype=np.uint32)
+    return starts, sums * INVERSES.take(starts)
+
+
+def _grams(data: bytes) -> Hashes:
+    return np.ndarray(max(len(data) - GRAM + 1, 0), "<u4", data, strides=(1,))
