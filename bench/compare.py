@@ -77,9 +77,7 @@ def bulk(stack, known, fresh, args, count=30_000):
 
     rounds = [(timed(bogofilter.check, paths), timed(check)) for _ in range(args.rounds)]
     peer, own = (sorted(times)[len(times) // 2] for times in zip(*rounds, strict=True))
-    print(
-        f"\n{count:,} files, wall time: Bogofilter in bulk {peer:.2f} s, filterd check {own:.2f} s ({own / peer:.2f} of it)"
-    )
+    print(f"\n{count:,} files, wall time: Bogofilter {peer:.2f} s, filterd check {own:.2f} s, {own / peer:.2f} of it")
 
 
 def main():

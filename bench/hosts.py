@@ -1,4 +1,4 @@
-"""Two hosts on one PostgreSQL: how soon a report takes effect on the other, and what mail and reports cost the database."""
+"""Two hosts on one PostgreSQL: how soon a report reaches the other, and what mail and reports cost the database."""
 
 import argparse
 import contextlib

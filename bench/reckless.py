@@ -29,9 +29,7 @@ def trial(folder, learned, settings):
         after = flagged(daemon, later)
         daemon.json("reports", "forget", "--reporter", "reckless")
         assert counts_of(daemon) == counts, "the counts were not restored"
-    print(
-        f"{folder}: {replies[200]} of {WRONG} taken; of {len(later):,} later ham, {before:.2f}% flagged, then {after:.2f}%"
-    )
+    print(f"{folder}: {replies[200]} taken; of {len(later):,} later ham, {before:.2f}% flagged, then {after:.2f}%")
 
 
 def main():

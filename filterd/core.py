@@ -43,12 +43,12 @@ class Core:
         self.tls, self.scorer = Tls(settings.smtp), Scorer(settings, self.counts)
         self.settings, self.budget.limits = settings, settings.limits
 
-    async def read(self, raw: bytes | bytearray) -> Mail:
+    async def read(self, raw: bytes) -> Mail:
         if len(raw) < LARGE:
             return read(raw)
         return await asyncio.get_running_loop().run_in_executor(self._readers, read, raw)
 
-    async def check(self, raw: bytes | bytearray, envelope: Envelope) -> Scored:
+    async def check(self, raw: bytes, envelope: Envelope) -> Scored:
         """Score a message and put it in the history. This never raises: after a fault the verdict is `unscored`."""
         started = time.perf_counter()
         try:
@@ -91,7 +91,7 @@ class Core:
         except TimeoutError:
             raise Unavailable("the learner is busy; try again") from None
 
-    async def report(self, raw: bytes | bytearray, label: Label | None, reporter: Reporter) -> Receipt:
+    async def report(self, raw: bytes, label: Label | None, reporter: Reporter) -> Receipt:
         """Learn a message, or forget it if the label is None. Raises as `ask` does."""
         return await self.ask(report_of(await self.read(raw), label, reporter))
 

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from filterd import log, metrics, state
 from filterd.errors import BehindHorizon, FilterdError
-from filterd.model.counts import Counts
-from filterd.model.tokens import Tokens
+from filterd.model.counts import Counts, Tokens
 from filterd.store import snapshot
 from filterd.store.ledger import Entry, Ledger, Position, Write
 

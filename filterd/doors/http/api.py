@@ -1,6 +1,7 @@
 """The JSON API of docs/api.md. A failure is a status and `{"error": "one line"}`."""
 
 import asyncio
+import io
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -44,15 +45,15 @@ class Call:
         return raw
 
     async def _stream(self) -> bytes:
-        limits, received = self.claim.budget.limits, bytearray()
+        limits, received = self.claim.budget.limits, io.BytesIO()
         try:
             async with asyncio.timeout(limits.message_time) as whole:
                 while chunk := await asyncio.wait_for(self.request.content.readany(), limits.idle_time):
-                    self.claim.grow(max(0, len(received) + len(chunk) - self.claim.size))
-                    received += chunk
+                    self.claim.grow(max(0, received.tell() + len(chunk) - self.claim.size))
+                    received.write(chunk)
         except TimeoutError:
             raise OverLimit("message_time" if whole.expired() else "idle_time") from None
-        return received  # type: ignore[return-value]
+        return received.getvalue()
 
     @property
     def envelope(self) -> Envelope:
