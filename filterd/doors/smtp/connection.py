@@ -22,7 +22,7 @@ from filterd.doors.smtp.upload import Upload
 
 SPARE_COMMANDS = 1000  # for one message, beyond its recipients, as Postfix's smtpd_recipient_overshoot_limit
 MOST_ERRORS = 20  # as Postfix's smtpd_hard_error_limit
-HANDSHAKE_TIME = 60
+TLS_LINGER = 1  # seconds to wait for the client's close_notify, in which the socket is outside the budget
 
 logging.getLogger("mail.log").disabled = True  # aiosmtpd would log what strangers type
 
@@ -43,12 +43,16 @@ class Connection(smtp.SMTP):
         self.session = smtp.Session(self.loop)
         self._handle_hooks = {}
         self.is_secure = False
-        self.is_stranger = False  # whose errors are counted
         self.is_working = False  # on a command, so that it is not the client who is slow
         self._held = ""  # replies that wait for those of the commands pipelined behind them
         self._upload: Upload | None = None
         self.heard = time.monotonic()
         self.start_message()
+
+    @property
+    def is_stranger(self) -> bool:
+        """Whether the client's errors are limited."""
+        raise NotImplementedError
 
     def start_message(self) -> None:
         self._started = time.monotonic()
@@ -84,8 +88,9 @@ class Connection(smtp.SMTP):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._reader.set_exception(ConnectionResetError())
-        if self._upload and not self._upload.done.done():
-            self._upload.done.set_exception(ConnectionResetError())
+        if self._upload:
+            self._upload.abandon()
+            self._upload = None
 
     def pause_writing(self) -> None:
         """The client has left so many replies unread that even the kernel's buffers are full."""
@@ -112,14 +117,19 @@ class Connection(smtp.SMTP):
     def hang_up(self, reply: str) -> None:
         if not self.transport.is_closing():
             self.transport.write(f"{self._held}{reply}\r\n".encode(errors="surrogateescape"))
-            self.transport.close()
-        Connection.connection_lost(self, None)
+        self.close()
+
+    def close(self) -> None:
+        if not self.transport.is_closing():
+            # A client that does not read would keep a closing socket open for ever.
+            (self.transport.abort if self.transport.get_write_buffer_size() else self.transport.close)()
+        self.connection_lost(None)
 
     async def push(self, status: str, *, may_wait: bool = False) -> None:  # type: ignore[override]
         """Reply. One that `may_wait` shares a write with the next, if that command is here already (RFC 2920 3.2)."""
         self.is_working, self.heard = False, time.monotonic()
         self._commands += 1
-        self._errors += self.is_stranger and status[0] == "5"
+        self._errors += status[0] == "5" and self.is_stranger
         if status.startswith(("500", "501")):
             metrics.PROTOCOL_ERRORS.inc(self.core.settings.smtp.protocol)
         if self._errors > MOST_ERRORS or self._commands > self.core.settings.limits.recipients + SPARE_COMMANDS:
@@ -143,9 +153,10 @@ class Connection(smtp.SMTP):
         upload = self._upload = Upload(claim, self.loop.create_future())
         if self._unread:
             self.data_received(await self._reader.read(len(self._unread)))
-        if self._upload and self._reader.at_eof():
+        if self._reader.at_eof() and self._upload:
+            self.close()
+        if not await upload.ended:
             raise ConnectionResetError
-        await upload.done
         return upload
 
     async def secure(self, context: ssl.SSLContext) -> None:
@@ -156,7 +167,7 @@ class Connection(smtp.SMTP):
         secured = None
         with contextlib.suppress(OSError):
             secured = await self.loop.start_tls(
-                self.transport, self, context, server_side=True, ssl_handshake_timeout=HANDSHAKE_TIME
+                self.transport, self, context, server_side=True, ssl_shutdown_timeout=TLS_LINGER
             )
         if not secured:
             REFUSALS.inc("tls")

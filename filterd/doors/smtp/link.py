@@ -82,8 +82,7 @@ class Link(asyncio.Protocol):
         for line in lines:
             found = REPLY_LINE.fullmatch(line)
             if not found or len(self.replies) == self._wanted:
-                self.replies = []  # out of step, so none of them can be believed
-                return self.fail("protocol", f"the relay said, out of turn or out of form: {line}")
+                return self._interrupt(line)
             if found[2] == "-":
                 self._lines += found[1] + "\r\n"
             else:
@@ -97,6 +96,15 @@ class Link(asyncio.Protocol):
             if self._partial or self._lines:
                 self.fail("protocol", "the relay spoke out of turn")
         return None
+
+    def _interrupt(self, line: str) -> None:
+        if not self.answer.done():
+            # It may say 421 at any time (RFC 5321 3.8). After anything else, no reply in this read can be believed.
+            if line.startswith("421") and len(self.replies) == self._wanted:
+                self.answer.set_result(self.replies)
+            else:
+                self.replies = []
+        self.fail("protocol", f"the relay said, out of turn or out of form: {line}")
 
     def connection_lost(self, error: Exception | None) -> None:
         self.fail("closed", "the relay closed the connection")

@@ -48,6 +48,12 @@ class Pool:
         link.deadline = time.monotonic() + KEPT
         self._idle[link] = self._owner(origin)
 
+    def retire(self, origin: Origin) -> None:
+        """Close the links that stand for a client that has gone."""
+        if owner := self._owner(origin):
+            for link in [link for link in self._idle if self._idle[link] == owner]:
+                link.quit()
+
     def _owner(self, origin: Origin) -> Origin | None:
         return None if self.core.settings.smtp.forward == "xforward" else origin
 
@@ -116,7 +122,7 @@ class Pool:
                     link.transport,
                     link,
                     tls,
-                    server_hostname=smtp.relay_name or smtp.relay.host,
+                    server_hostname=str(smtp.relay_name or smtp.relay.host),
                     ssl_handshake_timeout=max(1, link.deadline - time.monotonic()),
                 )
             except OSError as error:

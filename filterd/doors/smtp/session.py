@@ -67,7 +67,8 @@ class Session(Connection):
         finally:
             self._reset()
             self._leave()
-            self.transport.close()
+            self.pool.retire(self._origin())
+            self.close()
             self._smtp_methods.clear()  # they refer back to us
             del self._sessions[self]
 
@@ -80,7 +81,11 @@ class Session(Connection):
         self.peer, self._admitted = peer, peer[0]
         self.may_xforward = _is_among(trusted_as, smtp.forwarders)
         self.may_xclient = _is_among(trusted_as, smtp.xclient_from)
-        self.is_stranger = bool(smtp.local_domains) and not self.is_lmtp
+
+    @property
+    def is_stranger(self) -> bool:
+        """Whether the client may be anyone at all, and not a mail server of this site."""
+        return bool(self.core.settings.smtp.local_domains) and not (self.is_lmtp or self.forwarded)
 
     def _leave(self) -> None:
         if self._admitted is not None:
@@ -104,7 +109,7 @@ class Session(Connection):
 
     async def handle_exception(self, error: Exception) -> str:
         if isinstance(error, asyncio.IncompleteReadError):  # the client has closed its side
-            self.transport.close()
+            self.close()
             return FAULT
         if isinstance(error, path.BadPath):
             return str(error)
@@ -210,7 +215,7 @@ class Session(Connection):
             return await self.push(OVER_LIMIT["message_size"])
         address = client.peer_of(self.forwarded)[0] if self.forwarded else self.peer[0]
         protocol = f"{self.protocol}S" if self.is_secure and self.protocol != "SMTP" else self.protocol
-        hop = Hop(address, self.helo, protocol, self.is_stranger and not self.forwarded, self.forwarded)
+        hop = Hop(address, self.helo, protocol, self.is_stranger, self.forwarded)
         self.transaction, self.failure = Transaction(self.pool, self._origin(), hop, sender), ""
         reply = await self.transaction.relay.mail(sender.line("MAIL FROM"), needs_utf8)
         if not reply.startswith("2"):

@@ -81,5 +81,5 @@ class Transaction:
             return True
         if "IDENT" in self.hop.forwarded:  # the queue id, which smtpd_proxy_filter gives as unavailable
             return self.hop.forwarded["IDENT"].upper() != client.UNAVAILABLE
-        own_line = rb"(?im)^Received:(?:.|\n[ \t]){0,1000}?\sby\s+%b\s" % re.escape(self.hop.helo.encode())
+        own_line = rb"(?im)^Received:(?:.|\n[ \t]){0,1000}?(?<=\s)by\s+%b\s" % re.escape(self.hop.helo.encode())
         return bool(self.hop.forwarded or re.search(own_line, raw[:NEWEST_FIELDS]))

@@ -13,8 +13,9 @@ OVER_LIMIT = {
 
 
 class Upload:
-    def __init__(self, claim: Claim, done: asyncio.Future[None]) -> None:
-        self.claim, self.done = claim, done
+    def __init__(self, claim: Claim, ended: asyncio.Future[bool]) -> None:
+        self.claim = claim
+        self.ended = ended  # true at the final dot, and false if the client left before it
         self.reader = DataReader()
         self.message = io.BytesIO()  # its getvalue gives bytes without a copy
         self.refusal = ""  # the reply, if the message is past a limit
@@ -30,6 +31,11 @@ class Upload:
                 self.refusal = OVER_LIMIT[error.limit]
                 self.message.close()
                 self.claim.release()
-        if self.reader.rest is not None and not self.done.done():
-            self.done.set_result(None)
+        if self.reader.rest is not None and not self.ended.done():
+            self.ended.set_result(True)
         return self.reader.rest
+
+    def abandon(self) -> None:
+        self.message.close()
+        if not self.ended.done():
+            self.ended.set_result(False)

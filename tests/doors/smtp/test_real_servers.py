@@ -35,12 +35,12 @@ def use(daemon, **smtp):
     return daemon
 
 
-@pytest.fixture(scope="module", params=["before-queue", "after-queue"])
+@pytest.fixture(scope="class", params=["before-queue", "after-queue"])
 def hook(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def beside(trained, hook):
     master = shipped(f"postfix/{hook}.master.cf", trained) + shipped("postfix/reports.master.cf")
     files = {
