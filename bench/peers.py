@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import time
 
-from bench.harness import http_client
+from bench.harness import cpu_time, http_client
 from tests.support.programs import eventually, free_port, listening, public_folder, require, running
 
 
@@ -47,7 +47,12 @@ class Rspamd:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": home}
         self.pids = [stack.enter_context(running(command, port, **quiet)).pid for port, command in commands.items()]
         eventually(lambda: listening(self.learn_port))
-        time.sleep(3)  # its ports open before its workers have settled
+        eventually(self._is_idle, 100)  # it compiles patterns after its ports have opened, which must not count
+
+    def _is_idle(self):
+        before = cpu_time(self.pids)
+        time.sleep(2)
+        return cpu_time(self.pids) - before < 0.02
 
     def scanner(self):
         return self._client(self.scan_port, lambda raw: ("/checkv2", raw))

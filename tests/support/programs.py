@@ -68,7 +68,7 @@ def running(command, port, **options):
     """A server in the foreground, from when it listens until the block ends."""
     with subprocess.Popen(command, **options) as process:
         try:
-            eventually(lambda: process.poll() is not None or listening(port))
+            eventually(lambda: process.poll() is not None or listening(port), 100)
             assert process.poll() is None, f"{command[0]} exited with {process.returncode}"
             yield process
         finally:
