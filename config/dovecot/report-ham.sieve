@@ -10,8 +10,9 @@ if anyof (specialuse_exists "${mailbox}" "\\Trash", specialuse_exists "${mailbox
 }
 
 # Clients make a Trash of their own, in their own language. The name is taken at the top level, or just below INBOX.
-if string :matches "${mailbox}" "INBOX?*" {
-  set "mailbox" "${2}";
+set :lower "mailbox" "${mailbox}";
+if string :matches "${mailbox}" ["inbox/*", "inbox.*"] {
+  set "mailbox" "${1}";
 }
 if string :matches "${mailbox}" ["*/*", "*.*"] {
   set "mailbox" "${1}";

@@ -1,0 +1,113 @@
+import os
+import sqlite3
+
+import pytest
+
+from filterd import spool
+from filterd.errors import FilterdError, Unavailable
+from filterd.mail.read import read
+from filterd.store import folder as stores
+from tests.support import mail
+from tests.support.programs import eventually
+
+SPAM = mail.spam()
+PLENTY = 10**9
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "spool"
+
+
+@pytest.fixture
+def daemon(start_daemon, folder):
+    return start_daemon(feedback={"spool": str(folder)}, learning={"ignore": ["noisy"]})
+
+
+def report(daemon, label, raw):
+    return daemon.json("report", label, "--reporter=alice", "--token-file", daemon.state / "report-token", input=raw)
+
+
+def drained(daemon, folder):
+    eventually(lambda: not spool.entries(folder))
+    return {each["id"]: (each["label"], each["reporter"], each["rank"]) for each in daemon.json("reports", "list")}
+
+
+def test_reports_made_while_the_daemon_is_down_are_learned_in_order(daemon, folder):
+    daemon.kill()
+    for label, raw in [("spam", SPAM), ("ham", SPAM), ("spam", mail.spam(1)), ("forget", mail.spam(1))]:
+        assert report(daemon, label, raw) == {"spooled": True}
+    assert drained(daemon.start(), folder) == {read(SPAM).id: ("ham", "alice", "user")}
+
+
+def test_a_new_report_does_not_overtake_those_that_wait(start_daemon, folder):
+    daemon = start_daemon()  # it takes reports by HTTP, and has not got to the spool
+    daemon.configure(feedback={"spool": str(folder)})
+    spool.prepare(folder)
+    spool.put(folder, spool.Note("spam", "alice", message=SPAM), daemon.token("report-token"), PLENTY)
+    assert report(daemon, "ham", SPAM) == {"spooled": True}
+    daemon.stop()
+    assert drained(daemon.start(), folder) == {read(SPAM).id: ("ham", "alice", "user")}
+
+
+def test_a_report_waits_for_a_ledger_that_cannot_be_written(daemon, folder):
+    with sqlite3.connect(daemon.state / stores.LEDGER, isolation_level=None) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert report(daemon, "spam", SPAM) == {"spooled": True}
+        eventually(lambda: daemon.metric("filterd_spool_reports") == 1)
+    assert drained(daemon, folder) == {read(SPAM).id: ("spam", "alice", "user")}
+
+
+def test_even_the_administrators_token_spools_only_a_users_report(daemon, folder):
+    spool.put(folder, spool.Note("spam", "admin", message=SPAM), daemon.token(), PLENTY)
+    assert drained(daemon, folder) == {read(SPAM).id: ("spam", "admin", "user")}
+
+
+def test_forged_refused_and_odd_files_teach_nothing_and_hold_nothing_up(daemon, folder, tmp_path):
+    daemon.stop()
+    token = daemon.token("report-token")
+    spool.put(folder, spool.Note("spam", "alice", message=mail.spam("linked")), token, PLENTY)
+    target = next(folder.iterdir()).rename(tmp_path / "elsewhere")
+    (folder / "1-1-00000000").symlink_to(target)
+    os.mkfifo(folder / "2-1-00000000")
+    (folder / "3-1-00000000").mkdir()
+    (folder / "4-1-00000000").write_bytes(b"garbage")
+    (folder / "left.tmp").touch()
+    os.utime(folder / "left.tmp", (0, 0))
+    spool.put(folder, spool.Note("spam", "alice", message=mail.spam("forged")), "a guess", PLENTY)
+    spool.put(folder, spool.Note("spam", "noisy", message=mail.spam("ignored")), token, PLENTY)
+    spool.put(folder, spool.Note("spam", "alice", message=SPAM), token, PLENTY)
+    assert list(drained(daemon.start(), folder)) == [read(SPAM).id]
+    assert len(daemon.events("report_refused")) == 3
+    assert daemon.metric("filterd_spool_reports_total", outcome="unusable") == 2
+    assert target.exists()
+    eventually(lambda: not (folder / "left.tmp").exists())
+    for name in ("1-1-00000000", "2-1-00000000", "3-1-00000000"):  # as if swapped in after the listing
+        with pytest.raises(FilterdError):
+            spool.take(folder / name, [token], PLENTY)
+
+
+def test_a_full_spool_refuses_and_keeps_what_it_has(folder):
+    spool.prepare(folder)
+    for _ in range(3):
+        spool.put(folder, spool.Note("spam", "alice", id="0"), "token", 3 * spool.LEAST_SIZE)
+    with pytest.raises(Unavailable, match="full"):
+        spool.put(folder, spool.Note("spam", "alice", id="0"), "token", 3 * spool.LEAST_SIZE)
+    assert len(list(folder.iterdir())) == 3
+
+
+def test_the_order_holds_when_the_clock_is_set_back(folder, monkeypatch):
+    spool.prepare(folder)
+    for now in (9, 5, 1):
+        monkeypatch.setattr("time.time_ns", lambda now=now: now)
+        spool.put(folder, spool.Note("spam", str(now)), "token", PLENTY)
+    notes = [spool.take(folder / entry.name, ["token"], PLENTY) for entry in spool.entries(folder)]
+    assert [note.reporter for note in notes] == ["9", "5", "1"]
+
+
+def test_a_folder_that_holds_other_files_is_not_opened_to_everyone(folder):
+    folder.mkdir(0o700)
+    (folder / "private").touch()
+    with pytest.raises(FilterdError, match="install -d -m 3777"):
+        spool.prepare(folder)
+    assert folder.stat().st_mode & 0o777 == 0o700
