@@ -1,10 +1,13 @@
-"""From evidence to a probability and a score."""
+"""From evidence to a probability, and to a score on SpamAssassin's scale. Both rise with the evidence."""
 
-import math
-
+from filterd.model.bayes import sigmoid
 from filterd.model.counts import Counts
+
+LOG_ODDS = 7.0  # for a unit of evidence: logistic regression gives 5.4 to 7.6 at every size from the first report
+SPAM_SCORE = 5.0
+POINTS = 5.0  # for a unit of evidence
 
 
 def calibrate(evidence: float, counts: Counts) -> tuple[float, float]:
-    """Return the probability of spam, and the score on SpamAssassin's scale."""
-    return 0.5 + math.tanh(1.5 * evidence) / 2, 5 + 5 * (evidence - 0.4)
+    """The probability of spam, and the score, which is 5 at the model's threshold."""
+    return sigmoid(LOG_ODDS * evidence), SPAM_SCORE + POINTS * (evidence - counts.threshold)

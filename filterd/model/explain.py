@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from filterd.mail.excerpt import Excerpt
 from filterd.model.counts import Counts, Reading
 from filterd.model.tokens import places
-from filterd.values import Clue
+from filterd.values import LABELS, Clue
 
 SPACELESS = "\u3040-\u9fff"  # Chinese and Japanese, which are shown a phrase at a time
 # Each match has the separators that follow it, so that every byte belongs to some match.
@@ -22,20 +22,23 @@ PUNCTUATION = "\"'(),.:;<>?[]"
 def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
     """All clues, strongest first. They sum to the evidence, and their texts stand in the excerpt as they are."""
     tokens = counts.tokenize(excerpt)
-    reading = counts.read(tokens)
+    reading, facts, maturity = counts.read(tokens), counts.read_features(tokens), counts.maturity
     by_byte, text_start = _by_byte(reading), reading.tokens.found.text_start
+    in_text = np.append(np.zeros(reading.start), by_byte[text_start:])
     sums: defaultdict[tuple[str, str], float] = defaultdict(float)
     for line, evidence in _pieces(LINE, excerpt.header, by_byte[:text_start]):
         sums[line, "header"] += evidence
-    for word, evidence in _pieces(WORD, excerpt.text, np.append(np.zeros(reading.start), by_byte[text_start:])):
+    for word, evidence in _pieces(WORD, excerpt.text, in_text):
         sums[word.strip(PUNCTUATION) or word, "text"] += evidence
-    sums["only the most suspect passage of this long text counts", "message"] = -reading.cost
-    if tokens.features:
-        for name, evidence in zip(tokens.features.names(), counts.read_features(tokens), strict=True):
-            sums[name, "message"] = evidence
-    maturity = counts.maturity
-    found = [Clue(text, where, evidence * maturity) for (text, where), evidence in sums.items() if evidence]
-    return sorted(found, key=lambda clue: -abs(clue.evidence))
+    sums["allowance for judging a long text by its worst passage", "message"] = -reading.allowance
+    for name, evidence in zip(tokens.features.names() if tokens.features else [], facts, strict=True):
+        sums[name, "message"] = evidence
+    found = [Clue(text, where, evidence * maturity) for (text, where), evidence in sums.items()]
+
+    evidence = (reading.evidence + sum(facts)) * maturity
+    moved = counts.recalled(tokens, evidence) - evidence
+    found.append(Clue(f"this text from this sender was reported as {LABELS[moved > 0]}", "message", moved))
+    return sorted((clue for clue in found if clue.evidence), key=lambda clue: -abs(clue.evidence))
 
 
 def _by_byte(reading: Reading) -> NDArray[np.float64]:

@@ -1,0 +1,134 @@
+"""Every figure of docs/accuracy.md, for corpora in the layout that `filterd eval` reads."""
+
+import argparse
+import random
+import re
+from email.message import EmailMessage
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from msgspec import structs
+
+from filterd.config import Settings
+from filterd.evaluation.corpus import from_index, labelled
+from filterd.evaluation.measures import measure
+from filterd.evaluation.models import MODELS, Daemon
+from filterd.evaluation.stream import FEEDBACK, replay
+from filterd.mail.read import read
+
+SETTINGS = Settings()
+PADDING = 6000
+BATCH = 100
+STAMPS = re.compile(rb"(?m)^(message-id|date): .*")
+
+
+class Watched(Daemon):
+    """Notes each verdict, and whether a misjudged text gets the right one when it comes again after its report."""
+
+    def __init__(self):
+        super().__init__(SETTINGS, mixed=False)
+        self.scores, self.ready, self.mended = [], [], []
+
+    def judge(self, mail):
+        self.scores.append(self.scorer.check(mail).score)
+        self.ready.append(not any(self.counts.needs))
+        return super().judge(mail)
+
+    def learn(self, mail, is_spam):
+        is_misjudged = not any(self.counts.needs) and super().judge(mail).flagged != is_spam
+        super().learn(mail, is_spam)
+        if is_misjudged:
+            header = STAMPS.sub(rb"\1: %d" % random.Random(mail.id).getrandbits(64), mail.excerpt.header)
+            again = structs.replace(mail, excerpt=structs.replace(mail.excerpt, header=header))
+            self.mended.append(self.scorer.check(again).verdict == ("spam" if is_spam else "ham"))
+
+
+def online(mails, feedback):
+    model = Watched()
+    run = replay(mails, model, feedback)
+    found, scores, is_ham = measure(run), np.array(model.scores), ~run.is_spam
+    unsure = (scores >= SETTINGS.thresholds.unsure) & ~run.flagged
+    return {
+        "1-ROCA%": found.one_minus_roca_percent,
+        "ham flagged, %": 100 * run.flagged[is_ham].mean(),
+        "ham unsure, %": 100 * unsure[is_ham].mean(),
+        "ham that `reject` would refuse, %": 100 * (scores[is_ham] >= SETTINGS.thresholds.reject).mean(),
+        "spam caught, %": 100 * found.recall,
+        "spam caught once the model is ready, %": 100 * run.flagged[run.is_spam & model.ready].mean(),
+        "spam unsure, %": 100 * unsure[run.is_spam].mean(),
+        "calibration error": found.calibration_error,
+        "right verdict after one report, %": 100 * np.mean(model.mended),
+    }
+
+
+def imported(mails):
+    """A model that has learned these mails as an import does: shuffled, and weighed a batch at a time."""
+    model, mails = Daemon(SETTINGS, mixed=False), random.Random(1).sample(mails, len(mails))
+    for at in range(0, len(mails), BATCH):
+        batch = [(model.counts.tokenize(mail.excerpt), is_spam) for is_spam, mail in mails[at : at + BATCH]]
+        for report, weight in zip(batch, [model.counts.weigh(*report) for report in batch], strict=True):
+            model.counts.add(*report, weight)
+    return model
+
+
+def padded(mail, before, after):
+    """The same header and Subject, and a text with visible padding around the pitch."""
+    message = EmailMessage()
+    message.set_content(f"{before} {mail.excerpt.text.decode().removeprefix(mail.subject)} {after}")
+    text = read(b"Subject: %b\n%b" % (mail.subject.encode(), bytes(message))).excerpt.text
+    return structs.replace(mail, excerpt=structs.replace(mail.excerpt, text=text))
+
+
+def after_import(mails):
+    """The first half is imported. On the second, each wrong verdict is reported."""
+    earlier, later = mails[: len(mails) // 2], mails[len(mails) // 2 :]
+    model, chance, figures = imported(earlier), random.Random(1), {}
+    prose = " ".join(mail.excerpt.text.decode() for is_spam, mail in later if not is_spam)
+    for name, before in {"before": PADDING, "around": PADDING // 2, "after": 0}.items():
+        caught = []
+        for mail in (mail for is_spam, mail in later if is_spam):
+            padding = prose[(at := chance.randrange(len(prose) - PADDING)) : at + PADDING]
+            caught.append(model.judge(padded(mail, padding[:before], padding[before:])).evidence > 0)
+        figures[f"spam with evidence above 0, 6 KB of ham {name} it, %"] = 100 * np.mean(caught)
+    flagged = [[], []]
+    for is_spam, mail in later:
+        flagged[is_spam].append(model.judge(mail).flagged)
+        if flagged[is_spam][-1] != is_spam:
+            model.learn(mail, is_spam)
+    return {"ham flagged, %": 100 * np.mean(flagged[0]), "spam caught, %": 100 * np.mean(flagged[1])} | figures
+
+
+def compared(mails):
+    return {
+        f"{name}, {feedback}": measure(replay(mails, MODELS[name](SETTINGS), feedback)).one_minus_roca_percent
+        for name in MODELS
+        for feedback in FEEDBACK
+    }
+
+
+def table(title, columns, *, is_ranking=False):
+    print(f"\n{title:56}" + "".join(f"{name:>14}" for name in [*columns, "geom. mean"]))
+    for row in next(iter(columns.values())):
+        values = [column[row] for column in columns.values()]
+        if (is_ranking or row == "1-ROCA%") and all(values):
+            values.append(geometric_mean(values))
+        print(f"  {row:54}" + "".join(f"{value:14.4f}" for value in values), flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="+", type=Path, metavar="CORPUS")
+    parser.add_argument("--models", action="store_true", help="compare all models too, which takes minutes")
+    args = parser.parse_args()
+    corpora = {path.name: list(labelled(from_index(path), print)) for path in args.corpora}
+    for feedback in FEEDBACK:
+        table(feedback, {name: online(mails, feedback) for name, mails in corpora.items()})
+    table("full, last message first", {name: online(mails[::-1], "full") for name, mails in corpora.items()})
+    table("import half, then report wrong verdicts", {name: after_import(mails) for name, mails in corpora.items()})
+    if args.models:
+        table("1-ROCA%", {name: compared(mails) for name, mails in corpora.items()}, is_ranking=True)
+
+
+if __name__ == "__main__":
+    main()

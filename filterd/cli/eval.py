@@ -1,0 +1,99 @@
+"""filterd eval: how a model that starts empty would have done on labelled mail. The live model is not touched."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
+
+from filterd.cli.common import printable, settings_of, show
+from filterd.errors import FilterdError
+from filterd.evaluation.corpus import from_index, from_mailboxes, labelled
+from filterd.evaluation.measures import Measures, measure
+from filterd.evaluation.models import MODELS
+from filterd.evaluation.stream import FEEDBACK, IMPORTED, Run, replay
+from filterd.mailboxes import Stored
+from filterd.mailboxes.walk import Skip
+from filterd.values import LABELS
+
+ROWS = {
+    "ham passed": "{0.ham_passed:,}",
+    "ham flagged": "{0.ham_flagged:,}",
+    "spam missed": "{0.spam_missed:,}",
+    "spam caught": "{0.spam_caught:,}",
+    "accuracy": "{0.accuracy:.2%}",
+    "precision": "{0.precision:.2%}",
+    "recall": "{0.recall:.2%}",
+    "F1": "{0.f1:.4f}",
+    "1-ROCA%": "{0.one_minus_roca_percent:.4f}",
+    "spam caught at 0.1% of ham lost": "{0.caught_at_one_in_1000:.2%}",
+    "calibration error": "{0.calibration_error:.4f}",
+}
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    corpus = "a folder whose file `index` has a line `ham FILE` or `spam FILE` for each message, in order of arrival"
+    parser.add_argument("corpus", nargs="?", type=Path, metavar="CORPUS", help=corpus)
+    for label in LABELS:
+        text = f"{label}: a Maildir, an mbox or a folder, in place of a corpus"
+        parser.add_argument(f"--{label}", nargs="+", action="extend", default=[], type=Path, metavar="PATH", help=text)
+    kinds = "; ".join(f"{name}: {meaning}" for name, meaning in FEEDBACK.items()).replace("%", "%%")
+    parser.add_argument("--feedback", choices=FEEDBACK, default="full", help=f"{kinds} (default: full)")
+    others = "a model to show beside the default, or with no name, all of them"
+    parser.add_argument("--model", nargs="?", action="append", const="all", choices=[*MODELS, "all"], help=others)
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the results, as .png, .svg or .pdf")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings, console, unreadable = settings_of(args), Console(stderr=True), list[str]()
+    draw = _drawing(args.plot) if args.plot else None  # before the long part
+
+    def skip(cause: object) -> None:
+        if (text := printable(str(cause))) not in unreadable:  # each model reads the mail anew
+            unreadable.append(text)
+            console.out(f"filterd: skipped {text}", highlight=False)
+
+    messages, runs = _messages(args, skip), dict[str, Run]()
+    for name in MODELS:
+        if name == "default" or {name, "all"} & set(args.model or ()):
+            shown = track(messages, name, console=console, transient=True, disable=not console.is_terminal)
+            runs[name] = replay(labelled(shown, skip), MODELS[name](settings), args.feedback)
+            _refuse_one_class(runs[name], args.feedback)
+    labels = runs["default"].is_spam
+    title = f"{(~labels).sum():,} ham and {labels.sum():,} spam scored, with {args.feedback} feedback"
+    measures = {name: measure(each) for name, each in runs.items()}
+    show(args, {"feedback": args.feedback, "models": measures, "unreadable": unreadable}, _table(title, measures))
+    if draw:
+        draw(runs, title, args.plot)
+    return 0
+
+
+def _messages(args: argparse.Namespace, skip: Skip) -> list[Stored]:
+    if args.corpus and not (args.ham or args.spam):
+        return from_index(args.corpus)
+    if args.ham and args.spam and not args.corpus:
+        return from_mailboxes(args.ham, args.spam, skip)
+    raise FilterdError("name either a corpus, or both --ham PATH and --spam PATH")
+
+
+def _drawing(path: Path) -> Callable[[dict[str, Run], str, Path], None]:
+    try:
+        from filterd.evaluation import plots
+    except ModuleNotFoundError:
+        raise FilterdError("--plot needs matplotlib: install filterd[plot]") from None
+    if path.suffix[1:].lower() not in plots.FORMATS or not path.parent.is_dir():
+        raise FilterdError(f"--plot needs a name such as eval.png in a folder that exists, got {path}")
+    return plots.draw
+
+
+def _refuse_one_class(run: Run, feedback: str) -> None:
+    if run.is_spam.all() or not run.is_spam.any():
+        after = f" after the first {IMPORTED} of each, which are imported" if feedback == "mistakes" else ""
+        raise FilterdError(f"there must be both ham and spam to score{after}")
+
+
+def _table(title: str, measures: dict[str, Measures]) -> str:
+    rows = {"": list(measures)} | {name: list(map(form.format, measures.values())) for name, form in ROWS.items()}
+    lines = (f"{name:31}" + "".join(f"{cell:>12}" for cell in cells) for name, cells in rows.items())
+    return "\n".join([title, *lines])
