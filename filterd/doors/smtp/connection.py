@@ -24,7 +24,9 @@ SPARE_COMMANDS = 1000  # for one message, beyond its recipients, as Postfix's sm
 MOST_ERRORS = 20  # as Postfix's smtpd_hard_error_limit
 TLS_LINGER = 1  # seconds to wait for the client's close_notify, in which the socket is outside the budget
 
-logging.getLogger("mail.log").disabled = True  # aiosmtpd would log what strangers type
+# aiosmtpd would log what strangers type. Even with its log off, it masks passwords in each command, twice.
+logging.getLogger("mail.log").disabled = True
+vars(smtp)["sanitized_log"] = lambda *_: None
 
 
 class Connection(smtp.SMTP):
@@ -61,7 +63,7 @@ class Connection(smtp.SMTP):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self._writer = cast(asyncio.StreamWriter, transport)  # aiosmtpd's loop only ever closes it
-        self._reader = asyncio.StreamReader(self.command_size_limit, self.loop)
+        self._read_afresh()
         self._reader.set_transport(transport)
 
     def data_received(self, data: bytes) -> None:
@@ -129,23 +131,25 @@ class Connection(smtp.SMTP):
         """Reply. One that `may_wait` shares a write with the next, if that command is here already (RFC 2920 3.2)."""
         self.is_working, self.heard = False, time.monotonic()
         self._commands += 1
-        self._errors += status[0] == "5" and self.is_stranger
-        if status.startswith(("500", "501")):
-            metrics.PROTOCOL_ERRORS.inc(self.core.settings.smtp.protocol)
+        if status[0] == "5":
+            self._errors += self.is_stranger
+            if status.startswith(("500", "501")):
+                metrics.PROTOCOL_ERRORS.inc(self.core.settings.smtp.protocol)
         if self._errors > MOST_ERRORS or self._commands > self.core.settings.limits.recipients + SPARE_COMMANDS:
             REFUSALS.inc("errors")
             status = "421 4.7.0 Too many errors, or commands that lead to no message"
-        if status.startswith(("221", "421")) or self.transport.is_closing():
+        if status[:3] in ("221", "421") or self.transport.is_closing():
             self.hang_up(status)
             raise ConnectionResetError  # the way out of aiosmtpd's loop
-        self._held += status + "\r\n"
-        if not (may_wait and b"\n" in self._unread):
-            self.transport.write(self._held.encode(errors="surrogateescape"))
+        if may_wait and b"\n" in self._unread:
+            self._held += status + "\r\n"
+        else:
+            self.transport.write(f"{self._held}{status}\r\n".encode("utf-8", "surrogateescape"))
             self._held = ""
 
-    @property
-    def _unread(self) -> bytearray:
-        return cast(bytearray, vars(self._reader)["_buffer"])  # StreamReader has no way to peek
+    def _read_afresh(self) -> None:
+        self._reader = asyncio.StreamReader(self.command_size_limit, self.loop)
+        self._unread: bytearray = self._reader._buffer  # type: ignore[attr-defined]  # there is no other way to peek
 
     async def receive(self, claim: Claim) -> Upload:
         """Invite a message and read it to its end."""
@@ -163,7 +167,7 @@ class Connection(smtp.SMTP):
         await self.push("220 2.0.0 Ready to start TLS")
         self.is_working = self.is_secure = True
         # A new reader, for commands that were sent in the clear must not be obeyed under TLS (CVE-2011-0411).
-        self._reader = asyncio.StreamReader(self.command_size_limit, self.loop)
+        self._read_afresh()
         secured = None
         with contextlib.suppress(OSError):
             secured = await self.loop.start_tls(

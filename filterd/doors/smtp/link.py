@@ -12,6 +12,7 @@ from filterd.doors.smtp.metrics import Failure
 
 LONGEST_REPLY = 64 * 1024  # RFC 5321 4.5.3.1.5 allows 512 bytes a line, and sets no limit on lines
 REPLY_LINE = re.compile(r"([2-5][0-9][0-9](?:([ -])[^\r\0]*)?)\r?")
+ONE_LINE = re.compile(r"[2-5][0-9][0-9] [^\r\n\0]*+\r\n")
 
 
 class RelayError(Exception):
@@ -38,7 +39,7 @@ class Link(asyncio.Protocol):
 
     def ask(self, *commands: str) -> asyncio.Future[list[str]]:
         """Send commands in one write. The future gives a reply for each, or raises RelayError."""
-        return self.send(("\r\n".join(commands) + "\r\n").encode(errors="surrogateescape"), len(commands))
+        return self.send(("\r\n".join(commands) + "\r\n").encode("utf-8", "surrogateescape"), len(commands))
 
     def send(self, data: bytes, replies: int) -> asyncio.Future[list[str]]:
         self._write(data)
@@ -78,7 +79,12 @@ class Link(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        *lines, self._partial = (self._partial + data.decode(errors="surrogateescape")).split("\n")
+        text = self._partial + data.decode("utf-8", "surrogateescape")
+        if self._wanted == 1 and not (self._lines or self.answer.done()) and ONE_LINE.fullmatch(text):  # as most are
+            self._partial = ""
+            self.replies.append(text[:-2])
+            return self.answer.set_result(self.replies)
+        *lines, self._partial = text.split("\n")
         for line in lines:
             found = REPLY_LINE.fullmatch(line)
             if not found or len(self.replies) == self._wanted:

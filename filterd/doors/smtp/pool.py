@@ -33,6 +33,7 @@ class Pool:
         self._idle: dict[Link, Origin | None] = {}  # the most recent last, each with whom it stands for
         self._extensions = ASSUMED
         self._known_until = 0.0
+        self._generation = core.settings
         self._asking = asyncio.Lock()
 
     def take(self, origin: Origin, deadline: float) -> Link | None:
@@ -67,11 +68,14 @@ class Pool:
             self.links.remove(link)
 
     def failed(self, error: RelayError) -> None:
+        self._known_until = 0.0  # it may come back changed
         metrics.RELAY_FAILURES.inc(error.reason)
         log.event("relay_failed", relay=str(self.core.settings.smtp.relay), reason=error.reason, cause=str(error))
 
     async def extensions(self, origin: Origin) -> dict[str, str]:
         """What the relay offers, or last offered. However many clients wait for this, the relay is asked once."""
+        if self._generation is not self.core.settings:  # a reload may have named another relay
+            self._generation, self._known_until = self.core.settings, 0.0
         asked = time.monotonic()
         if asked > self._known_until:
             async with self._asking:

@@ -17,14 +17,15 @@ from tests.support.postfix import Postfix, shipped
 from tests.support.programs import eventually, require
 
 SPAM_TO, HAM_TO = "spam-SECRET@example.com", "ham-SECRET@example.com"
+BLOCKED = "blocked@example.net"
 EDGE = {"local_domains": ["example.com"], "forward": "proxy_v2", "hostname": "edge.example.com"}
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     feedback = {"spam_addresses": [SPAM_TO], "ham_addresses": [HAM_TO]}
-    thresholds = {"reject": 5}
-    with Daemon(tmp_path_factory.mktemp("smtp"), action="reject", thresholds=thresholds, feedback=feedback) as daemon:
+    lists = {"block": {"senders": [BLOCKED]}}
+    with Daemon(tmp_path_factory.mktemp("smtp"), action="reject", lists=lists, feedback=feedback) as daemon:
         yield daemon.train()
 
 
@@ -92,7 +93,7 @@ class TestBesidePostfix:
         eventually(lambda: f"orig_client=unknown[{STRANGER}]" in beside.log)
 
     def test_spam_is_refused_before_the_queue_and_only_tagged_after_it(self, beside, hook):
-        raw = mail.spam(1) + b"to be refused\r\n"
+        raw = mail.spam(1, sender=BLOCKED) + b"to be refused\r\n"
         if hook == "before-queue":
             with pytest.raises(smtplib.SMTPDataError, match=r"550.*Refused as spam"):
                 send(beside.port, raw)
