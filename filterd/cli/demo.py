@@ -80,7 +80,7 @@ def _show(site: Site, samples: Samples) -> Path | None:
         _say("\n3. Its reader reports the delivered file.")
         _say(f"     filterd report spam {delivered.relative_to(site.folder)}")
         site.run("report", "spam", delivered)
-    _say("\n4. The next of that kind comes, in other words and from another address. So does good mail.")
+    _say("\n4. The next of that kind comes, reworded and from another address. So does good mail.")
     for group in ("campaign", "ham", "ham"):
         _send(site, samples.next(group))
     return delivered

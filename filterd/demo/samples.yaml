@@ -104,22 +104,23 @@ spam:
 
 # A campaign unlike the spam above, and dressed as office mail. No two of its messages are alike.
 campaign:
-  - - "Parcel desk <desk@parcels.example.com>"
+  - - "Parcel redelivery desk <desk@parcels.example.com>"
     - "Your parcel is waiting at our depot"
     - >-
       Hello, our courier called this morning but could not deliver your parcel, since the postage was underpaid. We
       will keep it at the depot until Friday. To arrange redelivery, please confirm your postcode and settle the
-      customs surcharge of 1.99 by card at https://parcels.example.com/redelivery and quote consignment 48213.
-      Uncollected parcels are returned to the shipper.
-  - - "Parcel service <notices@parcels.example.com>"
-    - "Parcel held at the depot: postage underpaid"
+      customs surcharge of 1.99 by card at https://parcels.example.com/redelivery and quote consignment 48213. Storage
+      charges accrue daily. Uncollected parcels are returned to the shipper, and cannot be traced or refunded.
+  - - "Parcel redelivery service <notices@parcels.example.com>"
+    - "Parcel held at our depot: postage underpaid"
     - >-
-      Our courier could not deliver your parcel, since the postage was underpaid. To arrange redelivery, confirm your
-      postcode and settle the customs surcharge of 2.49 by card at https://parcels.example.com/redelivery and quote
-      consignment 90577. Uncollected parcels are returned to the shipper.
-  - - "Parcel depot <depot@parcels.example.com>"
-    - "Last reminder: your parcel is waiting"
+      Our courier could not deliver your parcel, since the postage was underpaid. Storage charges accrue daily. To
+      arrange redelivery, please confirm your postcode and settle the customs surcharge of 2.49 by card at
+      https://parcels.example.com/redelivery and quote consignment 90577. Uncollected parcels are returned to the
+      shipper, and cannot be traced or refunded.
+  - - "Parcel redelivery depot <depot@parcels.example.com>"
+    - "Reminder: your parcel is waiting"
     - >-
-      Your parcel is still at our depot, since the postage was underpaid. Confirm your postcode and settle the customs
-      surcharge of 2.99 by card at https://parcels.example.com/redelivery and quote consignment 71904, or it is
-      returned to the shipper.
+      Your parcel is waiting at our depot, since the postage was underpaid. Please confirm your postcode and settle the
+      customs surcharge of 2.99 by card at https://parcels.example.com/redelivery and quote consignment 71904. Storage
+      charges accrue daily. Uncollected parcels are returned to the shipper, and cannot be traced or refunded.

@@ -79,7 +79,7 @@ def test_the_demo_catches_a_campaign_after_one_report_and_all_that_it_suggests_w
             subprocess.check_output(command, shell=True, cwd="/", env={"PATH": os.defpath}) for command in commands
         ]
         assert printed[0].startswith(b"spam")
-        assert any(line.startswith(b"ham") or b" ham" in line or b"unsure" in line for line in printed[-2].splitlines())
+        assert {b"ham", b"unsure"} & set(printed[-2].split())  # `check`, once the report has been taken back
 
         with smtplib.SMTP("127.0.0.1", demo.smtp_port) as client:
             with pytest.raises(smtplib.SMTPRecipientsRefused, match="450"):

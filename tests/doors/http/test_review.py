@@ -223,11 +223,19 @@ def test_mail_cannot_reorder_the_text_around_it(daemon, reader):
 
 def test_marking_keeps_the_text_and_takes_clues_literally():
     clues = [Clue(text, "text", 1.0) for text in ("(", "$5", "cash", "cash prize", "", "免费")]
-    text = "CASH PRIZE ( cashew $5 领取免费礼品 cash"
+    text = "cash prize ( cashew cashé www.cash.example $5 VIP免费礼品 cash."
     pieces = list(marked(text, clues))
     assert "".join(piece for piece, _ in pieces) == text
     assert [clue.text for _, clue in pieces if clue] == ["cash prize", "(", "$5", "免费", "cash"]
     assert list(marked(text, [])) == [(text, None)]
+
+
+def test_a_message_opens_while_the_model_knows_nothing_or_only_one_class(start_daemon):
+    daemon = start_daemon()
+    reader, id = Reader(daemon).log_in(), daemon.check(mail.spam())["id"]
+    assert "knows nothing" in reader.ask(f"/?id={id}").text
+    reader.ask("/report", {"spam": id, "csrf": reader.csrf})
+    assert "reported as spam" in reader.ask(f"/?id={id}").text
 
 
 def test_without_a_history_the_page_says_so_and_still_shows_what_the_model_needs(start_daemon):

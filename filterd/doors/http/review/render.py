@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # The controls other than tab and line feed, and the explicit directions of Unicode's bidirectional algorithm (UAX 9).
 UNRULY = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 MARKS = "\u061c\u200e\u200f"  # ordinary in Arabic and Hebrew mail, so they are dropped, where the others are shown
+LETTER = r"[^\W\u3040-\u9fff]"  # but not Chinese or Japanese, where a word can end at any character
+EDGE = rf"(?!(?<={LETTER})[-./@'’]?{LETTER}|(?<={LETTER}[-./@'’]){LETTER})"  # not inside a word or an address
 
 
 def render(name: str, values: Mapping[str, Any]) -> bytes:
@@ -46,18 +48,13 @@ def _environment() -> "Environment":
 def marked(text: str, clues: Sequence[Clue]) -> Iterator[tuple[str, Clue | None]]:
     """The whole text in pieces, each with the clue that it is, if any.
 
-    >>> [(piece, bool(clue)) for piece, clue in marked("Win a window", [Clue("win", "text", 1.0)])]
-    [('', False), ('Win', True), (' a window', False)]
+    >>> [(piece, bool(clue)) for piece, clue in marked("Win a Window", [Clue("Win", "text", 1.0)])]
+    [('', False), ('Win', True), (' a Window', False)]
     """
-    by_length = sorted((clue for clue in clues if clue.text), key=lambda clue: -len(clue.text))
-    choices = "|".join(f"({re.escape(clue.text)})" for clue in by_length) or "(?!)"
-    end = 0
-    for found in re.finditer(f"(?<![a-z0-9])(?:{choices})(?![a-z0-9])", text, re.IGNORECASE):
-        assert found.lastindex
-        yield text[end : found.start()], None
-        yield found[0], by_length[found.lastindex - 1]
-        end = found.end()
-    yield text[end:], None
+    by_text = {clue.text: clue for clue in clues if clue.text}
+    choices = "|".join(map(re.escape, sorted(by_text, key=len, reverse=True))) or "(?!)"
+    for number, piece in enumerate(re.split(f"{EDGE}({choices}){EDGE}", text)):
+        yield piece, by_text[piece] if number % 2 else None
 
 
 def moment(nanoseconds: int) -> datetime:
