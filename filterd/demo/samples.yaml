@@ -102,25 +102,27 @@ spam:
       Unbeatable clearance sale! Luxury replica brands at {85%|95%} discount, free shipping worldwide. Buy one, get
       {one|two} FREE! Hurry, limited stock. Shop now: http://replicas.example.net/sale
 
-# A campaign unlike the spam above, and dressed as office mail. No two of its messages are alike.
+# A campaign unlike the spam above. Its messages differ in sender, subject, wording and numbers.
 campaign:
   - - "Parcel redelivery desk <desk@parcels.example.com>"
     - "Your parcel is waiting at our depot"
     - >-
-      Hello, our courier called this morning but could not deliver your parcel, since the postage was underpaid. We
-      will keep it at the depot until Friday. To arrange redelivery, please confirm your postcode and settle the
-      customs surcharge of 1.99 by card at https://parcels.example.com/redelivery and quote consignment 48213. Storage
-      charges accrue daily. Uncollected parcels are returned to the shipper, and cannot be traced or refunded.
+      Hello, our courier called this morning but could not deliver your parcel: postage underpaid. To arrange
+      redelivery, confirm your postcode and settle a customs surcharge of 1.99 by card at
+      https://parcels.example.com/redelivery quoting consignment 48213. Storage charges accrue daily. Uncollected
+      parcels go back to their shipper, and cannot be traced or refunded. Automated dispatch notification, Parcel
+      Logistics, regional sorting hub.
   - - "Parcel redelivery service <notices@parcels.example.com>"
     - "Parcel held at our depot: postage underpaid"
     - >-
-      Our courier could not deliver your parcel, since the postage was underpaid. Storage charges accrue daily. To
-      arrange redelivery, please confirm your postcode and settle the customs surcharge of 2.49 by card at
-      https://parcels.example.com/redelivery and quote consignment 90577. Uncollected parcels are returned to the
-      shipper, and cannot be traced or refunded.
+      Our courier could not deliver your parcel: postage underpaid. Storage charges accrue daily. To arrange
+      redelivery, confirm your postcode and settle a customs surcharge of 2.49 by card at
+      https://parcels.example.com/redelivery quoting consignment 90577. Uncollected parcels go back to their shipper,
+      and cannot be traced or refunded. Automated dispatch notification, Parcel Logistics, regional sorting hub.
   - - "Parcel redelivery depot <depot@parcels.example.com>"
     - "Reminder: your parcel is waiting"
     - >-
-      Your parcel is waiting at our depot, since the postage was underpaid. Please confirm your postcode and settle the
-      customs surcharge of 2.99 by card at https://parcels.example.com/redelivery and quote consignment 71904. Storage
-      charges accrue daily. Uncollected parcels are returned to the shipper, and cannot be traced or refunded.
+      Your parcel is waiting at our depot: postage underpaid. Confirm your postcode and settle a customs surcharge of
+      2.99 by card at https://parcels.example.com/redelivery quoting consignment 71904. Storage charges accrue daily.
+      Uncollected parcels go back to their shipper, and cannot be traced or refunded. Automated dispatch notification,
+      Parcel Logistics, regional sorting hub.
