@@ -1,0 +1,54 @@
+"""The spool, and the copy of the token with which mail users report."""
+
+import stat
+import time
+from shlex import quote
+
+from filterd import spool
+from filterd.config import Settings
+from filterd.doctor import reach
+from filterd.doctor.findings import Findings, ok, problem, warning
+from filterd.errors import FilterdError
+from filterd.state import REPORT_TOKEN, read_secret
+
+STUCK = 60  # seconds; the daemon looks several times a second
+
+
+def check_spool(settings: Settings) -> Findings:
+    if not (folder := settings.feedback.spool):
+        return
+    state = settings.state.stat() if settings.state.exists() else None  # which shows who the daemon is
+    owner, group = (state.st_uid, state.st_gid) if state else ("filterd", "filterd")
+    advice = f"As root, run `install -d -m {spool.MODE:o} -o {owner} -g {group} {quote(str(folder))}`."
+    if not folder.is_dir():
+        yield problem(f"{folder} does not exist", advice)
+    elif stat.S_IMODE((own := folder.stat()).st_mode) != spool.MODE or (
+        state and (own.st_uid, own.st_gid) != (owner, group)
+    ):
+        yield problem(f"{folder} has the wrong owner, group or mode", advice)
+    elif not (waiting := spool.entries(folder)):
+        yield ok(f"{folder} is empty")
+    elif not reach.is_running(settings):
+        yield warning(f"reports wait in {folder}: {len(waiting):,}", "Start the daemon, which will learn them.")
+    elif time.time() - waiting[0].order / 1e9 > STUCK:
+        advice = "See `spool_failed` in the log. The unit must list the folder under ReadWritePaths."
+        yield problem(f"reports are stuck in {folder}: {len(waiting):,}", advice)
+    else:
+        yield ok(f"{folder} is being emptied")
+
+
+def check_token(settings: Settings) -> Findings:
+    if not (copy := settings.feedback.token_file):
+        return
+    original = settings.state / REPORT_TOKEN
+    advice = f"Once the daemon has started, copy {original} there, readable by those who report."
+    try:
+        is_same = original.exists() and copy.exists() and read_secret(copy) == read_secret(original)
+    except FilterdError as error:
+        yield warning(str(error), "Run this as root to have the two tokens compared.")
+    else:
+        yield (
+            ok(f"{copy} is the token for reports")
+            if is_same
+            else problem(f"{copy} is not the token for reports", advice)
+        )

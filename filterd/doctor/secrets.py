@@ -1,0 +1,89 @@
+"""The certificate, its key, and the IMAP accounts' passwords."""
+
+import _ssl
+import ssl
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from shlex import quote
+
+from filterd.config import Settings
+from filterd.config.smtp import Smtp
+from filterd.doctor import reach
+from filterd.doctor.findings import Finding, Findings, ok, problem, warning
+from filterd.errors import FilterdError
+from filterd.state import read_secret
+from filterd.tls import Tls
+
+CREDENTIALS = Path("/run/credentials/filterd.service")  # systemd.exec(5)
+SOON = 14 * 86400  # certificates of 90 days are renewed with 30 left, so by now renewal has failed for a while
+READABLE = "The daemon's user must be able to read it: docs/service.md shows how."
+RELOAD = "run `systemctl reload filterd` (restart, if it is a credential)"
+
+
+def check_certificate(settings: Settings) -> Findings:
+    if not (files := settings.smtp.tls):
+        if settings.smtp.is_exposed:
+            yield warning("there is none, so mail from other hosts comes unencrypted", "Set `smtp.tls`.")
+        return
+    key = files.key or files.certificate
+    if absent := _absent_credential(settings, [files.certificate, key]):
+        yield absent
+        return
+    try:
+        Tls(settings.smtp)
+    except FilterdError as error:
+        yield problem(str(error), f"Name a certificate and the key that belongs to it. {READABLE}")
+        return
+    yield from _private(key)
+    fields = _ssl._test_decode_cert(str(files.certificate))  # type: ignore[attr-defined]  # ssl has no public reader
+    start, end, now = *(ssl.cert_time_to_seconds(fields[name]) for name in ("notBefore", "notAfter")), time.time()
+    text = f"{files.certificate} is valid from {fields['notBefore']} until {fields['notAfter']}"
+    if not start <= now <= end:
+        yield problem(f"{text}, and not now", f"Renew it, then {RELOAD}.")
+    elif end - now < min(SOON, (end - start) / 4):
+        yield warning(f"{text}, which is soon", f"Renew it, then {RELOAD}.")
+    else:
+        yield ok(f"{text}, and its key matches")
+    if reach.is_running(settings) and not _is_served(settings.smtp, files.certificate):
+        yield problem("the daemon does not serve this certificate", f"To make it, {RELOAD}.")
+
+
+def _is_served(smtp: Smtp, certificate: Path) -> bool:
+    anyone = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    anyone.check_hostname, anyone.verify_mode = False, ssl.CERT_NONE  # the certificate itself is compared
+    with reach.listener(smtp) as session:
+        if session.docmd("STARTTLS")[0] != 220:
+            return False
+        assert session.sock
+        session.sock, session.file = (secured := anyone.wrap_socket(session.sock)), None
+        served = ssl.DER_cert_to_PEM_cert(secured.getpeercert(binary_form=True) or b"")
+    return "".join(served.split()) in "".join(certificate.read_text("latin-1").split())
+
+
+def check_passwords(settings: Settings) -> Findings:
+    """Nothing logs in: wrong logins get an account locked, and the running daemon says whether its own work."""
+    for path in dict.fromkeys(account.password_file for account in settings.feedback.imap):
+        if absent := _absent_credential(settings, [path]):
+            yield absent
+            continue
+        try:
+            read_secret(path)
+        except FilterdError as error:
+            yield problem(str(error), f"Put the account's password in it. {READABLE}")
+        else:
+            yield from list(_private(path)) or [ok(f"{path} holds a password")]
+
+
+def _private(path: Path) -> Findings:
+    real = path.resolve()
+    if real.stat().st_mode & 0o004 and all(folder.stat().st_mode & 0o001 for folder in real.parents):
+        yield problem(f"every user can read {path}", f"Run `chmod o= {quote(str(path))}`.")
+
+
+def _absent_credential(settings: Settings, paths: Iterable[Path]) -> Finding | None:
+    for path in paths:
+        if path.is_relative_to(CREDENTIALS) and not reach.is_running(settings):
+            text = f"the credential {path.name} exists only while the service runs"
+            return warning(text, "Run this again once it has started.")
+    return None
