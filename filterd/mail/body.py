@@ -1,7 +1,7 @@
 """What a mail program shows of a body: one alternative of each choice, links, images and the names of attachments."""
 
 import re
-from itertools import groupby
+from itertools import groupby, repeat
 from operator import attrgetter
 
 from filterd.mail.decode import ENCODINGS, from_transfer_encoding, meta_charset, to_text
@@ -13,7 +13,7 @@ from filterd.mail.page import Shown, show_page
 from filterd.mail.scan import abridge
 from filterd.mail.text import squeeze
 
-# The limits are for a whole message, and its text parts share them by size. docs/reading.md lists them.
+# The limits are for a whole message, and its parts share them. docs/reading.md lists them.
 HTML_LIMIT = 3 << 20  # room for a megabyte of padding on each side of the pitch, in base64
 PLAIN_LIMIT = 1 << 19
 PART_LIMIT = 150  # text parts, at up to 0.15 ms each
@@ -36,7 +36,7 @@ class Body:
         inline: list[Part] = []
         attached_texts: list[Part] = []
         self.attachments: list[Part] = []
-        self.raw, self.size, self.charset = raw, 1, ""
+        self.raw, self.charset = raw, ""
         for part in parts:
             is_text = part.kind.startswith(TEXT)
             if is_text and (part.kind == HEADING or part.token(b"content-disposition") != b"attachment"):
@@ -53,23 +53,26 @@ class Body:
     def choose(self, parts: list[Part]) -> list[Shown]:
         """What the parts show. Of alternatives that is the last HTML one that shows anything, or else a plain one."""
         parts = parts if len(parts) <= PART_LIMIT else foremost(parts)
-        self.size += sum([part.end - part.start + PART_COST for part in parts])
         shown: list[Shown] = []
         for _, choice in groupby(parts, attrgetter("choice")):
             options = [list(option) for _, option in groupby(choice, attrgetter("option"))]
             if len(options) > 1:
                 options.sort(key=lambda option: max(RANKS.get(part.kind, 0) for part in option))
             for option in reversed(options):
-                if found := [seen for seen in map(self.show, option) if seen.text or seen.links or seen.images]:
+                if found := [
+                    seen for seen in map(self.show, option, repeat(parts)) if seen.text or seen.links or seen.images
+                ]:
                     shown += found
                     break
         return shown
 
-    def show(self, part: Part) -> Shown:
+    def show(self, part: Part, among: list[Part]) -> Shown:
         if part.kind == HEADING:
             heading = b" ".join(part.fields.get(name, b"")[:HEADING_LIMIT] for name in (b"from", b"subject"))
             return Shown(readable(heading, self.charset))
-        share = (part.end - part.start + PART_COST) / self.size
+        # Half of each limit is shared by size, and half evenly, so that a huge part cannot starve a small one.
+        rivals = [cost(other) for other in among if (other.kind == HTML) == (part.kind == HTML)]
+        share = (cost(part) / sum(rivals) + 1 / len(rivals)) / 2
         limit = HTML_LIMIT if part.kind == HTML else PLAIN_LIMIT
         data = abridge(self.raw, part.start, part.end, max(int(limit * share), PART_COST))
         data, encoding = unquote_from(data), part.encoding
@@ -81,15 +84,19 @@ class Body:
         while tags > TAG_LIMIT * share and len(data) > 100:
             data = abridge(data, 0, len(data), len(data) // 2)
             tags = data.count(b"<")
-        text = to_text(data, charset, guess=self.size <= GUESS_LIMIT)
+        text = to_text(data, charset, guess=sum(rivals) <= GUESS_LIMIT)
         if is_html:
             return show_page(text, tags, share)
         shortened, links = shorten_links(squeeze(text))
         return Shown(shortened, links=links)
 
 
+def cost(part: Part) -> int:
+    return part.end - part.start + PART_COST
+
+
 def foremost(parts: list[Part]) -> list[Part]:
     """The first, the largest and the last of too many parts."""
     third = PART_LIMIT // 3
-    largest = sorted(parts[third:-third], key=lambda part: part.start - part.end)[:third]
+    largest = sorted(parts[third:-third], key=cost, reverse=True)[:third]
     return parts[:third] + sorted(largest, key=attrgetter("start")) + parts[-third:]

@@ -4,13 +4,19 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-Colour = tuple[int, ...] | str  # red, green and blue, or a name
+Colour = tuple[int, ...]  # red, green and blue
 # True helps to hide, a colour is a colour, and None does neither. A name that starts with "!" is marked !important.
 Declaration = tuple[str, Colour | bool | None]
 Declarations = tuple[Declaration, ...]
+Rule = tuple[tuple[int, int, bool], str, Declarations]  # its specificity, its selector and what it declares
 
-WHITE, BLACK, CLEAR = (255, 255, 255), (0, 0, 0), "transparent"
-NAMED = {"white": WHITE, "black": BLACK, "red": (255, 0, 0), "blue": (0, 0, 255), "snow": (255, 250, 250)}
+WHITE, BLACK, CLEAR = (255, 255, 255), (0, 0, 0), ()
+NAMED = {  # the colours of HTML 4, and the shades of white
+    "black": "000", "silver": "c0c0c0", "gray": "808080", "grey": "808080", "white": "fff", "maroon": "800000",
+    "red": "f00", "purple": "800080", "fuchsia": "f0f", "green": "008000", "lime": "0f0", "olive": "808000",
+    "yellow": "ff0", "navy": "000080", "blue": "00f", "teal": "008080", "aqua": "0ff", "snow": "fffafa",
+    "ivory": "fffff0", "azure": "f0ffff", "ghostwhite": "f8f8ff", "floralwhite": "fffaf0", "whitesmoke": "f5f5f5",
+}  # fmt: skip
 INHERITED = ("inherit", "unset")
 DECLARATIONS = 40  # the most that count in one style
 
@@ -25,6 +31,7 @@ HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})")
 RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+([\d.]+%?))?\s*\)")
 BRACE = re.compile(r"([^{}]*+)([{}]|\Z)")
 LAST_COMPOUND = re.compile(r"(?:[a-z][a-z0-9]*+|\*)?(?:[.#]-?[a-z_][\w-]*+){0,4}", re.IGNORECASE | re.ASCII)
+CLASS_TEST = re.compile(r"""\[class~?=["']?([\w-]++)["']?\]""")
 QUALIFIER = re.compile(r"\[[^\[\]]*+\]|\([^()]*+\)|::?[\w-]++")
 
 
@@ -34,8 +41,15 @@ def declarations(style: str) -> Declarations:
     >>> declarations("margin:0; FONT-SIZE : 0px; color:#fff !important")
     (('font-size', True), ('!color', (255, 255, 255)))
     """
+    return remembered(style) if len(style) < 1000 else parse(style)
+
+
+def parse(style: str) -> Declarations:
     style = COMMENT.sub("", style) if "/*" in style else style
     return tuple(filter(None, map(declaration, DECLARATION.findall(";" + style.lower())[-DECLARATIONS:])))
+
+
+remembered = lru_cache(2048)(parse)  # a template repeats its styles, within a message and in the next
 
 
 @lru_cache(4096)  # a few hundred, such as "width:100%", make up most of all mail
@@ -61,9 +75,9 @@ def meaning(name: str, value: str) -> Declaration | None:
             return "font-size", below(value, 2.5)
         case "background" | "background-color":
             shade = colour(value)
-            return None if shade == CLEAR or value == "none" else ("background", shade)
+            return None if shade == CLEAR or value in ("none", "initial") else ("background", shade)
         case "background-image" | "text-shadow":
-            return None if value == "none" else ("backdrop", False)
+            return None if value in ("none", "initial") else ("backdrop", False)
         case "display":
             return name, value == "none" or None
         case "visibility":
@@ -93,23 +107,25 @@ def is_clear(alpha: str) -> bool:
 
 
 def colour(value: str) -> Colour | None:
-    if digits := HEX.fullmatch(value):
+    if value == "transparent":
+        return CLEAR
+    if digits := HEX.fullmatch(NAMED.get(value, value)):
         return tuple(bytes.fromhex(digits[1] if len(digits[1]) == 6 else "".join(digit * 2 for digit in digits[1])))
     if channels := RGB.fullmatch(value):
         if is_clear(channels[4] or ""):
             return CLEAR
         return tuple(map(int, channels.groups()[:3])) if channels[4] in (None, "1") else None
-    return NAMED.get(value, value) if value.isalpha() else None
+    return None
 
 
 def alike(one: object, other: object) -> bool:
     """Whether text of one colour is lost on the other. Light grey small print, such as #ddd on white, is not."""
-    if isinstance(one, tuple) and isinstance(other, tuple):
-        return bool(abs(one[0] - other[0]) <= 16 and abs(one[1] - other[1]) <= 16 and abs(one[2] - other[2]) <= 16)
-    return one is not None and one == other
+    if not (isinstance(one, tuple) and isinstance(other, tuple) and one and other):
+        return False
+    return bool(abs(one[0] - other[0]) <= 16 and abs(one[1] - other[1]) <= 16 and abs(one[2] - other[2]) <= 16)
 
 
-def rules(sheet: str) -> Iterator[tuple[str, Declarations]]:
+def rules(sheet: str) -> Iterator[Rule]:
     """The rules of a style sheet, each with a selector that names one element by tag, class or id.
 
     A rule that depends on more, such as an ancestor or the width of the screen, may or may not apply. It is widened to
@@ -123,11 +139,12 @@ def rules(sheet: str) -> Iterator[tuple[str, Declarations]]:
             selectors = blocks.pop()
             if selectors.startswith("@") or not (declared := declarations(token[1])):
                 continue
-            always = not blocks or blocks == ["@media screen"] or blocks == ["@media all"]
+            always = len(blocks) < 3 and all(block in ("@media all", "@media screen") for block in blocks)
             revealing = tuple((name, None) for name, value in declared if value is not True)
-            for selector in map(str.strip, selectors.split(",")):
+            for selector in map(str.strip, CLASS_TEST.sub(r".\1", selectors).split(",")):
+                specificity = selector.count("#"), selector.count("."), not selector.startswith((".", "#", "*"))
                 if always and selector and LAST_COMPOUND.fullmatch(selector):
-                    yield selector, declared
+                    yield specificity, selector, declared
                 elif revealing and selector:
                     last = re.split(r"[\s>+~]", QUALIFIER.sub("", selector))[-1]
-                    yield (last if last and LAST_COMPOUND.fullmatch(last) else "*"), revealing
+                    yield (*specificity[:2], True), last if last and LAST_COMPOUND.fullmatch(last) else "*", revealing

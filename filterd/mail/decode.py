@@ -7,7 +7,7 @@ import string
 from functools import lru_cache
 
 import webencodings
-from bs4.dammit import EncodingDetector, UnicodeDammit
+from bs4.dammit import UnicodeDammit
 
 logging.getLogger("bs4.dammit").disabled = True  # it warns of undecodable text, which in mail is no news
 
@@ -18,6 +18,7 @@ ENCODINGS = (b"base64", b"quoted-printable")
 RUNS = 10_000  # some programs pad every line of base64
 ENCODED_WORD = rb"=\?([^?\s]*+)\?([bBqQ])\?([^?]*+)\?="  # RFC 2047 2
 NEXT_WORD = re.compile(rb"(.*?)(?:%b(?:\s++(?==\?))?|\Z)" % ENCODED_WORD, re.DOTALL)
+META_CHARSET = re.compile(rb"""<meta[^<>]{1,200}?charset ?= ?["']?([\w-]++)""", re.IGNORECASE)
 READS_AS_UTF8 = ("iso2022_jp", "utf-16-le", "utf-16-be")
 
 
@@ -38,7 +39,8 @@ def from_base64(data: bytes) -> bytes:
 
 
 def meta_charset(html: bytes) -> str:
-    return EncodingDetector.find_declared_encoding(html[:2048], is_html=True) or ""
+    declared = META_CHARSET.search(html, 0, 4096)
+    return declared[1].decode() if declared else ""
 
 
 def to_text(data: bytes, charset: str, guess: bool = False) -> str:
@@ -46,6 +48,7 @@ def to_text(data: bytes, charset: str, guess: bool = False) -> str:
 
     Guessing costs up to 0.5 us a byte. Without it, bytes that fit neither UTF-8 nor `charset` are read as Western.
     """
+    guess = guess and data.find(b"<?", 0, 2048) < 0  # Beautiful Soup would look up any codec that XML names
     return UnicodeDammit(data, user_encodings=hints(charset, guess)).unicode_markup or ""
 
 

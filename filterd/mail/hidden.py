@@ -1,8 +1,9 @@
 """Take out of a page what its styles hide from a reader. In doubt, text stays."""
 
 from collections import defaultdict
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 
 from turbohtml import Document, Element, Node, Text
 
@@ -11,8 +12,9 @@ from filterd.mail.css import Declaration, Declarations
 
 SHEET_LIMIT = 1 << 17  # the largest newsletter templates have 30 KB
 MATCH_LIMIT = 2_000_000  # rules times tags, at 10 ns each
-STYLED_LIMIT = 50_000  # elements that rules select
-UNKNOWN: Declarations = (("font-size", None), ("color", None), ("background", None), ("visibility", None))
+INLINE_LIMIT = 1 << 17  # characters in distinct style attributes, at up to 0.5 us each
+STYLED_LIMIT = 20_000  # elements that rules select
+UNKNOWN: Declarations = tuple((name, None) for name in ("display", "visibility", "font-size", "color", "background"))
 
 # What browsers and attributes say before any style does. Without a doctype, a table inherits no font.
 DEFAULTS: dict[str, Declarations] = {
@@ -93,37 +95,41 @@ def applied(inherited: Look, declared: Declarations) -> tuple[Look, bool] | None
     return (tiny, invisible, colour, background), bool(tiny or invisible or lost)
 
 
-def cascade(page: Document, tags: int, share: float) -> dict[Element, Declarations]:
+def cascade(page: Document, tags: int, share: float) -> defaultdict[Element, Declarations]:
     """The declarations for each element that has any, weakest first."""
-    declared: dict[Element, Declarations] = defaultdict(tuple)
-    parse = cache(css.declarations)
+    declared: defaultdict[Element, Declarations] = defaultdict(tuple)
     for element in page.select("[hidden]"):
         declared[element] = (("display", True),)
     for selector, attribute, name in ATTRIBUTES:
         for element in page.select(selector):
-            declared[element] += parse(f"{name}:{element.attr(attribute)}")
+            declared[element] += css.declarations(f"{name}:{element.attr(attribute)}")
     for elements, rule in matches(page, tags, share):
         for element in elements:
             declared[element] = tuple(dict(declared[element] + rule).items())
+    styles: dict[str, Declarations] = {}
+    room = INLINE_LIMIT * share
     for element in page.select("[style]"):
-        if inline := parse(element.attr("style") or ""):
-            declared[element] += inline
+        style = element.attr("style") or ""
+        if style not in styles:
+            room -= len(style)
+            styles[style] = css.declarations(style) if room >= 0 else UNKNOWN
+        if styles[style]:
+            declared[element] += styles[style]
     return declared
 
 
 def matches(page: Document, tags: int, share: float) -> list[tuple[list[Element], Declarations]]:
     """The rules of the page's style sheets with what they select, weakest first. Past a limit, they hide nothing."""
-    sheet = "".join([style.text for style in page.select("style")])
+    sheet = "".join([f"@media {style.attr('media') or 'all'}{{{style.text}}}" for style in page.select("style")])
     if not sheet:
         return []
     half = int(SHEET_LIMIT * share) // 2 + 1
     if len(sheet) > 2 * half:
         sheet = sheet[:half] + "}" + sheet[-half:]
     limit = int(MATCH_LIMIT * share) // (tags + 500)
-    rules = list(islice(css.rules(sheet), limit + 1))
-    rules.sort(key=lambda rule: (rule[0].count("#"), rule[0].count("."), rule[0][0].isalpha()))
+    rules = sorted(islice(css.rules(sheet), limit + 1), key=itemgetter(0))
     found, styled = [], 0
-    for selector, rule in rules:
+    for _, selector, rule in rules:
         found.append((page.select(selector), rule))
         styled += len(found[-1][0])
         if styled > STYLED_LIMIT * share or len(rules) > limit:

@@ -11,6 +11,7 @@ from filterd.mail.header import KeyFields
 from filterd.mail.scan import WINDOW, windows
 
 IGNORED = b" \t\r\n\v\f>"  # delivery changes line ends, folds long lines and quotes "From "
+QUOTING = b'"\\'  # Postfix quotes an odd address anew
 FIELD_LIMIT = 1000  # far below where a server cuts a field short
 
 # Postfix gives a message with no From the bare sender, as its last field, once it has a Message-ID and a Date.
@@ -28,7 +29,7 @@ def identify(raw: bytes, start: int, stop: int, fields: KeyFields) -> tuple[str,
     if author.find(b"<") < 0 and stop - start < WINDOW and has_supplied_from(b"\n" + raw[start:stop].lower()):
         author = b""
     digest = hashlib.sha256()
-    for value in (author, fields.get(b"subject", b"")):
+    for value in (author.translate(None, QUOTING), fields.get(b"subject", b"")):
         digest.update(value.translate(None, IGNORED)[:FIELD_LIMIT] + b"\n")
     size = 0
     for at, end in windows(stop, len(raw)):

@@ -12,8 +12,8 @@ from filterd.mail.decode import ENCODINGS
 from filterd.mail.header import EMPTY_LINE, VALUE_LIMIT, KeyFields, fields_end, header_start, key_fields, mended_end
 from filterd.mail.scan import WINDOW, find
 
-STEPS = 4000  # headers and lines that start with "--". Real mail has a few dozen; each costs up to 15 us.
-STEP_BYTES = 256  # a long header counts as several steps
+# A line that starts with "--" is a step, and a header is several. Real mail takes a few hundred, at up to 4 us each.
+STEPS = 16_000
 SALVAGED = 100  # text parts that are picked out of what lies beyond
 MESSAGE = (b"message/rfc822", b"message/global")
 HEADING = b"heading"  # the kind of part that stands for the header of an attached message
@@ -75,7 +75,7 @@ def parameter(value: bytes, name: bytes) -> bytes:
 
 def new_part(fields: KeyFields, start: int, default: bytes = b"text/plain") -> Part:
     kind = token(fields.get(b"content-type", b""))
-    return Part(kind if b"/" in kind else default, fields, start)
+    return Part(kind if kind.find(b"/") > 0 else default, fields, start)
 
 
 def part_at(raw: bytes, start: int, end: int, default: bytes = b"text/plain") -> Part:
@@ -111,7 +111,7 @@ def walk(raw: bytes, top: Part, descend: bool) -> Iterator[Part]:
         if descend and part.kind in MESSAGE and part.encoding not in ENCODINGS:
             start = next_line(raw, at) if raw.startswith(EMPTY_LINE, at) else at
             part = child(raw, part, min(header_start(raw, start), line), line)
-            steps, at = steps - (part.start - at) // STEP_BYTES, part.start
+            steps, at = steps - header_steps(part.start - at), part.start
             yield Part(HEADING, part.fields, at, at, part.choice, part.option)
             continue
         if line == len(raw):
@@ -126,7 +126,7 @@ def walk(raw: bytes, top: Part, descend: bool) -> Iterator[Part]:
                 part.end = max(part.start, line - (2 if raw.endswith(b"\r\n", 0, line) else 1))
                 yield part
             part = child(raw, parent, at, following) if parent else Part(b"", {}, at)  # no one is shown an epilogue
-            steps, at = steps - (part.start - at) // STEP_BYTES, part.start
+            steps, at = steps - header_steps(part.start - at), part.start
         line = following
     if steps <= 0 and not part.kind.startswith(b"text/"):
         part = Part(b"text/plain", {}, at)
@@ -135,6 +135,10 @@ def walk(raw: bytes, top: Part, descend: bool) -> Iterator[Part]:
         yield part
     if steps <= 0:
         yield from reversed(list(islice(salvage(raw, at), SALVAGED)))
+
+
+def header_steps(size: int) -> int:
+    return 3 + size // 64
 
 
 def child(raw: bytes, parent: Part, start: int, end: int) -> Part:

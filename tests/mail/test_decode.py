@@ -70,6 +70,10 @@ def test_broken_base64_gives_its_text(content, expected):
     assert shown(part("text/plain", content, BASE64)) == expected
 
 
+def test_a_sender_cannot_choose_a_codec_that_is_no_charset():
+    assert shown(part("text/plain", b'<?xml encoding="unicode_escape"?> \\x41 \xe9')).endswith("\\x41 é")
+
+
 def test_quoted_printable_joins_its_soft_lines():
     assert (
         shown(part("text/plain", "ca=\r\nf=C3=A9 =3D 2", "Content-Transfer-Encoding: Quoted-Printable")) == "café = 2"

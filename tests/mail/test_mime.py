@@ -84,5 +84,10 @@ def test_structure_is_no_way_round_the_filter(bury):
     assert "Claim your fortune" in shown(bury())
 
 
+def test_a_huge_plain_alternative_takes_nothing_from_the_html():
+    page = part("text/html", "<style>i{display:none}</style>" + "<b>a</b><i>b</i>" * 1000)
+    assert shown(multipart("alternative", part("text/plain", "word " * 2_000_000), page)) == "a" * 1000
+
+
 def test_a_message_that_is_only_a_header_is_read():
     assert excerpt(b"").header == TOP.replace(b"\r", b"").replace(b"From", b"from").replace(b"Sub", b"sub").strip()

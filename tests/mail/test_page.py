@@ -48,6 +48,7 @@ def test_text_that_a_style_hides_stays_out(style, page):
     "hidden",
     [
         "<p hidden>agenda</p>",
+        "<style>@media (max-width:9em){*[class='x']{display:block!important}}</style><p style='display:none'>agenda",
         "<font color=white>agenda</font>",
         "<table bgcolor=003366><td><font color='#003366'>agenda</font></table>",
         "<div title='>' style='display:none'><div>agenda</div>notes</div>",
@@ -79,6 +80,9 @@ def test_text_that_markup_hides_stays_out(hidden):
         "<body bgcolor=black text=white>Buy now",
         "<font color=white><a href='mailto:a@example.com'>Buy now</a></font>",
         "<p style='color:#ddd;font-size:0.7em;opacity:0.5;line-height:0;border-width:0;height:0'>Buy now",
+        "<p style='color:initial;background:initial'>Buy now",
+        "<style media=print>p{display:none}</style><p>Buy now",
+        "<style>.w p{display:block} .a{display:none}</style><div class=w><p class=a>Buy now",
         "<p hidden>agenda<p>Buy now",
         "<div><span hidden>agenda</div>Buy now",
         "<body style='display:none'>Buy now",
