@@ -20,7 +20,7 @@ from filterd.errors import FilterdError, Unavailable
 from filterd.learner import recorder
 from filterd.learner.desk import Desk
 from filterd.model.counts import Counts
-from filterd.requests import ListReports, Request, Selection
+from filterd.requests import Request
 
 POLL = 1  # seconds between looks at the ledger, should a notification get lost
 TRIM = 5  # seconds between trimmings of the history
@@ -33,9 +33,6 @@ def run(
 ) -> None:
     desk = Desk(settings, counts, lambda: [item for ring in rings for item in ring.take()])
     metrics.MODEL_SLOTS.set(counts.slots_used())
-    with contextlib.suppress(Unavailable):
-        for latest in desk.ask(ListReports(Selection(), 1)):
-            metrics.REPORT_AGE.set(latest.time)
     _spawn(_accept, desk, listener)
     _spawn(_repeat, desk.follow, lambda: desk.ledger.database.wait(POLL))
     _spawn(_repeat, desk.tidy, lambda: _await_tidying(desk))

@@ -124,7 +124,6 @@ class Desk:
         receipt = self.teaching.report(request.id, request.label, request.reporter, excerpt, parties)
         if receipt.changed:
             metrics.REPORTS.inc(request.label, scored.result.verdict if scored else "unknown")
-            metrics.REPORT_AGE.set(time.time())
         return self._logged(receipt, request.reporter.name)
 
     def _logged(self, receipt: Receipt, reporter: str) -> Receipt:
@@ -167,6 +166,7 @@ class Desk:
         started = time.time()
         try:
             self.follower.follow()
+            metrics.REPORT_AGE.set(sum(latest.time for latest in self.ledger.reports(requests.Selection(), 1)))
         except FilterdError as error:
             if isinstance(error, Unavailable) or self._published != NOWHERE:  # at start, the caller shows it
                 self.alarm.sound(error)
