@@ -27,7 +27,7 @@ from tests.support.relay import unstamped
 INCOMING_VERDICT = re.compile(
     rb"(?im)^X-(?:Filterd|Spam(?:-(?:Flag|Status|Level|Score|Bar))?)[ \t]*:.*\n(?:[ \t].*\n)*"
 )
-MESSAGE = re.compile(rb"(?s)\nDATA\r\n(.*?\r\n)\.\r\n")
+MESSAGE = re.compile(rb"(?si)\nDATA\r\n(.*?\r\n)\.\r\n")
 
 
 @contextlib.contextmanager

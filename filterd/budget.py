@@ -1,5 +1,6 @@
 """One worker's connections and buffered mail, shared by all of its doors. Each refusal is counted here."""
 
+import ctypes
 from collections import Counter
 from ipaddress import IPv6Address, IPv6Network
 
@@ -7,11 +8,13 @@ from filterd import metrics
 from filterd.config import Limits
 
 LARGE = 1 << 20
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # malloc.h
 EXEMPT = ("", "127.0.0.1", "::1", "::ffff:127.0.0.1")  # a local mail server speaks for all of its clients
 
 
 class Budget:
     def __init__(self, limits: Limits) -> None:
+        _map_large_buffers()
         self.limits = limits
         self.clients: Counter[str] = Counter()
         self.connections = 0
@@ -38,6 +41,16 @@ class Budget:
             del self.clients[site]
         self.connections -= 1
         metrics.CONNECTIONS.set(self.connections)
+
+
+def _map_large_buffers() -> None:
+    """Have glibc give each large buffer its own mapping, which grows without a copy and is returned when freed.
+
+    Left alone, it moves them to the heap after the first. In bench/crowd.py, 192 MiB of mail then took 300 MiB.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, LARGE)
+        mallopt(M_TRIM_THRESHOLD, 2 * LARGE)  # the ratio that glibc keeps by itself
 
 
 def _site(client: str) -> str:
