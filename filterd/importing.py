@@ -23,7 +23,7 @@ from filterd.requests import Example, GetStatus, Import
 from filterd.values import LABELS, Label
 
 BATCH = 100  # a user's report waits for one batch at most
-MOST_READERS = 3  # more would only wait for the Learner
+MOST_READERS = 4  # more would only wait for the Learner
 GROWTH = 1.05  # of the ledger between rebuilds, so that many small imports cost no more than twenty large ones
 
 
@@ -78,7 +78,7 @@ def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
     """Enter this before taking the state folder's lock, which the readers must not inherit."""
     random.Random(0).shuffle(messages)
     starts = range(0, len(messages), BATCH)
-    count = min(MOST_READERS, len(starts), max(1, len(os.sched_getaffinity(0)) - 1))
+    count = min(MOST_READERS, len(starts), len(os.sched_getaffinity(0)))
     context, pipes, readers = multiprocessing.get_context("fork"), list[Connection](), []
     for number in range(count):
         receiving, sending = context.Pipe(duplex=False)
@@ -105,6 +105,7 @@ def _receive(pipe: Connection) -> Batch:
 
 def _read(share: Iterable[list[Stored]], pipe: Connection, inherited: list[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(5)  # live mail and the Learner come first
     for end in inherited:
         end.close()  # so that it ends with a broken pipe if the command is killed
     with contextlib.suppress(BrokenPipeError):

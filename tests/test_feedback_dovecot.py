@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 import smtplib
 import subprocess
 from types import SimpleNamespace
@@ -45,13 +44,15 @@ def site_of(daemon, dovecot):
 def site():
     require("dovecot", "dovecot-imapd", root=True)
     with public_folder() as home:
-        feedback = {"spool": str(home / "spool"), "token_file": str(home / "report-token")}
-        with Daemon(home, feedback=feedback, learning={"ignore": ["bob"]}) as daemon:
-            shutil.copyfile(daemon.state / "report-token", home / "report-token")
-            program = public_filterd(home)
-            with sieving_dovecot(program, daemon.config, OLD_MAIL) as dovecot, site_of(daemon.train(), dovecot) as site:
-                site.spool = home / "spool"
-                yield site
+        daemon = Daemon(home, feedback={"spool": str(home / "spool")}, learning={"ignore": ["bob"]})
+        daemon.config.chmod(0o600)
+        with (
+            daemon,
+            sieving_dovecot(public_filterd(home), daemon, OLD_MAIL) as dovecot,
+            site_of(daemon.train(), dovecot) as site,
+        ):
+            site.spool = home / "spool"
+            yield site
 
 
 def test_a_move_to_junk_teaches_spam_and_a_move_back_relabels(site):
@@ -101,12 +102,18 @@ def test_moves_made_while_filterd_is_down_are_kept_private_and_learned_after_it_
         files = [site.spool / entry.name for entry in spool.entries(site.spool)]
         assert [file.owner() for file in files] == [MAIL_USER] * 3
         for command in (["cat"], ["rm", "-f"]):  # by another mail user, of the same group
-            other = subprocess.run([*command, files[0]], user="daemon", group="nogroup", extra_groups=[], stderr=-1)
-            assert other.returncode
+            stranger = {"user": "daemon", "group": "nogroup", "extra_groups": [], "env": {"LANG": "C"}}
+            other = subprocess.run([*command, files[0]], capture_output=True, **stranger)
+            assert re.search(b"Permission denied|not permitted", other.stderr)
     finally:
         site.daemon.start()
     eventually(lambda: not spool.entries(site.spool))
     assert (site.label(kept), site.label(undone)) == ("spam", "ham")
+
+
+def test_the_check_in_the_manual_passes_as_the_mail_user(site):
+    command = [site.dovecot.home / "filterd" / "filterd-report", "forget", "test"]
+    subprocess.run(command, input=b"Subject: test\n\ntest\n", user=MAIL_USER, env={}, check=True)
 
 
 def test_a_refused_report_is_logged_and_the_move_goes_through(site):

@@ -161,3 +161,5 @@ def _summary(importer: Importer, status: Status, unreadable: int) -> Iterator[st
     for tally, error in ((ham, "ham flagged"), (spam, "spam missed")):
         if tally.tested:
             yield f"  {error}  {tally.wrong / tally.tested:6.2%}  ({tally.wrong:,} of {tally.tested:,})"
+    if bool(ham.tested) != bool(spam.tested):
+        yield "One class alone says little about accuracy: see `filterd eval --help`."

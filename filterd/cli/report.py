@@ -6,6 +6,7 @@ daemon by HTTP. Failing that, the state folder's owner writes the ledger itself,
 
 import argparse
 import contextlib
+import gc
 import os
 import socket
 from pathlib import Path
@@ -35,6 +36,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    gc.freeze()  # or a tenth of the time goes on collecting the imported modules at exit
     settings = settings_of(args)
     token, is_admin = _token(settings, args.token_file)
     note = _note(args, settings)
@@ -82,9 +84,12 @@ def _token(settings: Settings, given: Path | None) -> tuple[str, bool]:
         return state.read_secret(given), False
     if os.access(settings.state / state.ADMIN_TOKEN, os.R_OK):
         return state.read_secret(settings.state / state.ADMIN_TOKEN), True
-    if settings.feedback.token_file and not os.access(settings.state, os.W_OK):
-        return state.read_secret(settings.feedback.token_file), False
-    return "", True  # the daemon has never run, or `learner_of` will say who may do this
+    if not os.access(settings.state, os.W_OK):
+        if settings.feedback.token_file:
+            return state.read_secret(settings.feedback.token_file), False
+        if settings.state.exists():
+            raise FilterdError(f"no access to {settings.state}: give --token-file, or set feedback.token_file")
+    return "", True  # the daemon has never run
 
 
 def _deliver(note: Note, settings: Settings, token: str, is_admin: bool) -> Receipt:

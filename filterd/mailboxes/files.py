@@ -76,3 +76,5 @@ def _refuse_other_formats(head: bytes, path: str, is_named: bool) -> None:
         raise Unreadable.because(path, "it is UTF-16 text: save the message again as it came, or as UTF-8")
     if not is_named and not MAIL_FIELD.search(head):
         raise Unreadable.because(path, "it does not look like mail")
+    if head.count(b"\r", 0, 1000) > 1 and b"\n" not in head:
+        raise Unreadable.because(path, "its lines end in CR alone: convert it with mac2unix")

@@ -22,7 +22,7 @@ from filterd.state import read_secret
 TIMEOUT = 60  # seconds
 PAGE = 200  # headers in one FETCH
 BODIES = 16 * 1024**2  # bytes of mail in one FETCH
-UIDS = 100_000  # in one SEARCH: imaplib refuses a line of over 1 MB
+UIDS = 80_000  # in one SEARCH: imaplib refuses a line of over 1 MB
 IDLE_LIFE = 25 * 60  # RFC 2177 asks for a new IDLE within 29 minutes
 # With Received, these tell one delivery of a message from another, and no move changes them.
 FIELDS = "BODY.PEEK[HEADER.FIELDS (X-FILTERD X-SPAM-FLAG RECEIVED MESSAGE-ID DATE FROM TO SUBJECT)]<0.16384>"
@@ -43,7 +43,7 @@ class Mark(NamedTuple):
 
     validity: int
     next: int
-    count: int  # type: ignore[assignment]
+    messages: int
 
 
 class Head(NamedTuple):
@@ -93,6 +93,7 @@ def connect(account: Account) -> Iterator["Session"]:
 class Session:
     def __init__(self, client: IMAPClient, account: Account) -> None:
         self.client, self.account = client, account
+        self._count = 0  # of the open folder
         spaces = client.namespace() if client.has_capability("NAMESPACE") else (None, None, None)
         self._foreign = tuple(prefix for space in spaces[1:] for prefix, _ in space or () if prefix)
 
@@ -128,14 +129,16 @@ class Session:
     def open(self, folder: str) -> Mark:
         status = self.client.select_folder(folder, readonly=True)
         following = status.get(b"UIDNEXT") or max(self.client.search("UID *"), default=0) + 1
-        return Mark(status[b"UIDVALIDITY"], following, status[b"EXISTS"])
+        self._count = status[b"EXISTS"]
+        return Mark(status[b"UIDVALIDITY"], following, self._count)
 
     def heads(self, start: int, stop: int, since: float | None = None) -> Iterator[list[Head]]:
         """Pages of the open folder's messages, from one UID up to another."""
         # SINCE goes by the server's day, so one more is asked for.
         recent = ["SINCE", date.fromtimestamp(since) - timedelta(days=1)] if since else []
-        for low in range(start, stop, UIDS):
-            uids = sorted(self.client.search(["UID", f"{low}:{min(low + UIDS, stop) - 1}", *recent]))
+        step = UIDS if self._count > UIDS else stop  # a few messages may have UIDs in the billions
+        for low in range(start, stop, step):
+            uids = sorted(self.client.search(["UID", f"{low}:{min(low + step, stop) - 1}", *recent]))
             for offset in range(0, len(uids), PAGE):
                 yield self.heads_of(uids[offset : offset + PAGE])
 

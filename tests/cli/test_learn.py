@@ -6,6 +6,7 @@ import subprocess
 import psutil
 import pytest
 
+from filterd.cli import main
 from filterd.mail.read import read
 from tests.support import mail
 from tests.support.daemon import FILTERD, Daemon
@@ -113,11 +114,12 @@ def test_the_word_on_an_inner_folder_and_a_copy_in_junk_both_beat_the_inbox(stop
         (["--imap", "nobody"], "feedback.imap has no account"),
     ],
 )
-def test_a_mistake_is_named_before_anything_is_learned(stopped, home, arguments, cause):
+def test_a_mistake_is_named_before_anything_is_learned(stopped, home, arguments, cause, monkeypatch, capsys):
     (home.parent / "loose.eml").write_bytes(mail.ham())
-    done = stopped.run("learn", *arguments, cwd=home.parent, text=True)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert cause in done.stderr
+    monkeypatch.chdir(home.parent)
+    assert main(["learn", "--config", str(stopped.config), *arguments]) == 1
+    [line] = capsys.readouterr().err.splitlines()
+    assert cause in line
     assert not stopped.state.exists()
 
 

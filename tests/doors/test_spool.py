@@ -1,3 +1,4 @@
+import contextlib
 import os
 import sqlite3
 
@@ -8,7 +9,7 @@ from filterd.errors import FilterdError, Unavailable
 from filterd.mail.read import read
 from filterd.store import folder as stores
 from tests.support import mail
-from tests.support.programs import eventually
+from tests.support.programs import eventually, lacking, public_folder
 
 SPAM = mail.spam()
 PLENTY = 10**9
@@ -111,3 +112,32 @@ def test_a_folder_that_holds_other_files_is_not_opened_to_everyone(folder):
     with pytest.raises(FilterdError, match="install -d -m 3777"):
         spool.prepare(folder)
     assert folder.stat().st_mode & 0o777 == 0o700
+
+
+@contextlib.contextmanager
+def as_user(number):
+    os.setegid(number)
+    os.seteuid(number)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(0)
+
+
+def test_a_daemon_that_is_not_root_can_take_a_mail_users_report_and_another_user_cannot():
+    if os.geteuid():
+        lacking("only root can act as other users")
+    note = spool.Note("spam", "alice", message=SPAM)
+    with public_folder() as home:
+        home.chmod(0o777)
+        with as_user(60001):
+            spool.prepare(home / "spool")
+        with as_user(60002):
+            spool.put(home / "spool", note, "token", PLENTY)
+        [file] = (home / "spool").iterdir()
+        with as_user(60003), pytest.raises(FilterdError, match="Permission denied"):
+            spool.take(file, ["token"], PLENTY)
+        with as_user(60001):
+            assert spool.take(file, ["token"], PLENTY) == note
+            file.unlink()

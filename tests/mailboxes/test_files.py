@@ -143,6 +143,7 @@ def test_a_file_that_is_not_mail_is_refused_with_the_reason(listed):
     for content, reason in [
         (archive.getvalue(), "unpack it first"),
         (b"!BDN" + bytes(100), "Outlook"),
+        (mboxrd(MESSAGES).replace(b"\n", b"\r"), "CR alone"),
         (gzip.compress(mboxrd(MESSAGES))[:-20], "ended before"),
     ]:
         with pytest.raises(Unreadable, match=f"box: .*{reason}"):

@@ -65,7 +65,7 @@ def public_filterd(folder):
         if not all(parent.stat().st_mode & 1 for parent in python.parents):
             lacking("needs a Python of this version that any user can run")
     for package in (filterd, msgspec, yaml):
-        shutil.copytree(Path(package.__file__).parent, folder / "bin" / package.__name__ / ".", dirs_exist_ok=True)
+        shutil.copytree(Path(package.__file__).parent, folder / "bin" / package.__name__)
     subprocess.run([python, "-m", "compileall", "-q", folder / "bin"], check=True)
     program = folder / "bin" / "run"
     program.write_text(f"#!{python}\nfrom filterd.cli import main\nraise SystemExit(main())\n")
@@ -74,13 +74,14 @@ def public_filterd(folder):
 
 
 @contextlib.contextmanager
-def sieving_dovecot(program, settings_file, more=""):
+def sieving_dovecot(program, daemon, more=""):
     """The set-up of docs/feedback.md, with other paths."""
     sievec = require("sievec", "dovecot-sieve")
     paths = {
         "/etc/dovecot/filterd": "@HOME@/filterd",
         "/opt/filterd/bin/filterd": str(program),
-        "/etc/filterd/filterd.yaml": str(settings_file),
+        "/var/spool/filterd": daemon.settings["feedback"]["spool"],
+        "11380": str(daemon.http_port),
     }
 
     def shipped(name):
@@ -89,7 +90,8 @@ def sieving_dovecot(program, settings_file, more=""):
             text = text.replace(theirs, ours)
         return text
 
-    files = {f"filterd/{name}": shipped(name) for name in (*SCRIPTS, "filterd-report")}
+    files = {f"filterd/{name}": shipped(name) for name in (*SCRIPTS, "filterd-report", "report.yaml")}
+    files["filterd/report-token"] = daemon.token("report-token")
     with Dovecot(more + shipped("filterd-2.3.conf"), files) as dovecot:
         shutil.copymode(CONFIG / "dovecot" / "filterd-report", dovecot.home / "filterd" / "filterd-report")
         subprocess.run([sievec, "-c", dovecot.home / "dovecot.conf", dovecot.home / "filterd"], check=True)

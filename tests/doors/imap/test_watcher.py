@@ -70,16 +70,6 @@ def test_polling_learns_moves_across_a_disconnect_and_a_kill(dovecot, user, tmp_
     assert daemon.metric("filterd_imap_accounts_failing") == 0
 
 
-def test_a_wrong_password_is_logged_and_mail_is_still_scored(dovecot, user, tmp_path, start_daemon):
-    entry = account(dovecot, tmp_path, user="bob")
-    (tmp_path / "password").write_text("mistyped-pässword")
-    daemon = start_daemon(feedback={"imap": [entry]})
-    assert "the login is refused" in eventually(lambda: daemon.events("imap_failed"))[0]
-    assert "mistyped" not in daemon.log
-    assert daemon.metric("filterd_imap_accounts_failing") == 1
-    assert daemon.check(mail.ham())["verdict"] != "unscored"
-
-
 @pytest.mark.parametrize("tls", ["implicit", "starttls"])
 def test_the_certificate_and_its_name_are_verified(dovecot, user, tmp_path, tls):
     entry = account(dovecot, tmp_path, **dovecot.secure)
@@ -116,3 +106,14 @@ def test_an_account_is_imported_without_filterds_own_verdicts(dovecot, user, tmp
     learned = {report["id"]: report["label"] for report in stopped.json("reports", "list")}
     assert learned == {read(mail.ham(folder)).id: label for folder, label in wanted.items()}
     assert not user.search("SEEN")
+
+
+# Last, since Dovecot delays the logins that follow a wrong one.
+def test_a_wrong_password_is_logged_and_mail_is_still_scored(dovecot, user, tmp_path, start_daemon):
+    entry = account(dovecot, tmp_path, user="bob")
+    (tmp_path / "password").write_text("mistyped-pässword")
+    daemon = start_daemon(feedback={"imap": [entry]})
+    assert "the login is refused" in eventually(lambda: daemon.events("imap_failed"))[0]
+    assert "mistyped" not in daemon.log
+    assert daemon.metric("filterd_imap_accounts_failing") == 1
+    assert daemon.check(mail.ham())["verdict"] != "unscored"
