@@ -1,11 +1,14 @@
 """The header of an excerpt: what the sender and the servers on the way wrote, as one short line a field."""
 
 import re
-from itertools import repeat
+from functools import lru_cache
+
+from msgspec import Struct
 
 from filterd.mail.decode import ENCODED_WORD, field_text
 from filterd.mail.delivery import ADDED, ADDED_FAMILIES, is_local_hop, unfold_long_lines
-from filterd.mail.header import NAME
+from filterd.mail.header import NAME, KeyFields
+from filterd.mail.scan import WINDOW
 from filterd.mail.text import sample, squeeze
 
 HEADER_LIMIT = 4000
@@ -22,6 +25,8 @@ BLANKS = bytes.maketrans(b"\t\v\f", b"   ")
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])  # ISO-2022-JP needs its escape
 FOLD = re.compile(rb"\n ++")
 STRUCTURED = (b"message-id", b"authentication-results")  # encoded words mean nothing here (RFC 2047 5)
+NOTED = (b"subject", *STRUCTURED)
+ORDINARY, LEFT_OUT, HOP, NOTE, SIGNATURE = "ordinary", "left out", "hop", "note", "signature"
 STRAY_LINE = re.compile(rb"^(?!%b|[ \t]).++\n?" % NAME, re.MULTILINE)
 SIGNATURES = (b"-signature", b"arc-seal")
 SIGNER = re.compile(rb"; ?([ds] ?=[^;]*+)")  # the domain and the selector (RFC 6376 3.5)
@@ -30,19 +35,64 @@ BLOB = re.compile(rb"[\w+/=.-]{48,}+")  # a token or a hash, new in every messag
 NOT_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"|\((?:[^()]|\([^()]*+\))*+\)|%b' % ENCODED_WORD)
 ADDRESS = re.compile(rb"< ?([^<> ]*+) ?>|(?<![^ ,:])([^<> ,;:@]++@[^<> ,;]++)(?!.*<)")
 
-Fields = list[tuple[bytes, bytes]]
+
+class Header(Struct, gc=False):
+    excerpt: bytes
+    subject: bytes
+    message_id: str
+    authentication: tuple[str, ...]
 
 
-def split_fields(header: bytes, charset: str) -> Fields:
-    """The fields, unfolded and decoded, with their names in lower case."""
-    header = FOLD.sub(b" ", unfold_long_lines(header).translate(BLANKS, CONTROLS))
-    lines = map(bytes.partition, header.split(b"\n", FIELDS)[:FIELDS], repeat(b":"))
-    fields = [(name.lower().rstrip(), value.strip()) for name, colon, value in lines if colon]
-    if is_encoded(header):
-        for at, (name, value) in enumerate(fields):
-            if is_encoded(value) and name not in STRUCTURED:
-                fields[at] = name, readable(value[:DECODE_LIMIT], charset)
-    return fields
+def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
+    """One pass over the fields. Those in `keys` count even if others have pushed them past the limits."""
+    lines = unfolded(header).split(b"\n", FIELDS)
+    if len(lines) > FIELDS or len(header) >= WINDOW:
+        del lines[FIELDS:]
+        missing = keys.keys() - {line.partition(b":")[0].lower().rstrip() for line in lines}
+        lines += [unfolded(name + b":" + value) for name, value in keys.items() if name in missing]
+    may_be_encoded, is_local = is_encoded(header) or len(header) >= WINDOW, True
+    kept: list[bytes] = []
+    noted: dict[bytes, list[bytes]] = {name: [] for name in NOTED}
+    for line in lines:
+        spelling, colon, value = line.partition(b":")
+        name, start, role = name_of(spelling[:1000])
+        if role is LEFT_OUT or not colon:
+            continue
+        value = value.strip()
+        if may_be_encoded and is_encoded(value) and name not in STRUCTURED:
+            value = readable(value[:DECODE_LIMIT], charset)
+        if role is HOP:
+            if is_local := is_local and is_local_hop(value):
+                continue
+        elif role is NOTE:
+            noted[name].append(value)
+        elif role is SIGNATURE:
+            value = b" ".join(SIGNER.findall(b";" + value))
+        kept.append(start + (value if len(value) <= VALUE_LIMIT else BLOB.sub(b"", value[:2000])[:VALUE_LIMIT]))
+    subjects, message_ids, results = noted.values()
+    return Header(
+        joined(kept),
+        b" ".join(subjects[0][:8000].split()) if subjects else b"",
+        plain(message_ids[0]) if message_ids else "",
+        tuple(map(plain, results)),
+    )
+
+
+def unfolded(header: bytes) -> bytes:
+    return FOLD.sub(b" ", unfold_long_lines(header).translate(BLANKS, CONTROLS))
+
+
+@lru_cache(512)  # a few dozen names make up nearly all fields
+def name_of(spelling: bytes) -> tuple[bytes, bytes, str]:
+    """The name in lower case, the start of its line in an excerpt, and what is done with its value."""
+    name = spelling.lower().rstrip()
+    if name in ADDED or name.startswith(ADDED_FAMILIES):
+        role = LEFT_OUT
+    elif name.endswith(SIGNATURES):
+        role = SIGNATURE
+    else:
+        role = HOP if name == b"received" else NOTE if name in NOTED else ORDINARY
+    return name, name[:NAME_LIMIT] + b": ", role
 
 
 def part_strays(header: bytes) -> tuple[bytes, bytes]:
@@ -61,20 +111,7 @@ def readable(value: bytes, charset: str) -> bytes:
     return b" ".join(value.translate(None, CONTROLS).split())
 
 
-def excerpt_header(fields: Fields) -> bytes:
-    lines = []
-    local = True
-    for name, value in fields:
-        if name == b"received":
-            if local := local and is_local_hop(value):
-                continue
-        elif name in ADDED or name.startswith(ADDED_FAMILIES):
-            continue
-        elif name.endswith(SIGNATURES):
-            value = b" ".join(SIGNER.findall(b";" + value))
-        if len(value) > VALUE_LIMIT:
-            value = BLOB.sub(b"", value[:2000])[:VALUE_LIMIT]
-        lines.append(name[:NAME_LIMIT] + b": " + value)
+def joined(lines: list[bytes]) -> bytes:
     header = b"\n".join(lines)
     if len(header) > HEADER_LIMIT:
         header = b"\n".join(first_things_first(lines))[:HEADER_LIMIT]

@@ -6,7 +6,7 @@ the size. Line ends, the case of field names and what delivery adds make no diff
 
 from filterd.mail.body import Body
 from filterd.mail.excerpt import Excerpt, Mail
-from filterd.mail.fields import address, excerpt_header, part_strays, plain, readable, split_fields
+from filterd.mail.fields import address, part_strays, read_header, readable
 from filterd.mail.header import fields_end, header_start, key_fields, mended_end
 from filterd.mail.identity import identify
 from filterd.mail.mime import new_part, walk
@@ -36,16 +36,10 @@ def read(raw: bytes) -> Mail:
         header, stray_lines = part_strays(header)
 
     body = Body(raw, list(walk(raw, new_part(keys, end), descend=True)))
-    fields = split_fields(header, body.charset)
-    first = dict(reversed(fields))
-    for name in keys:
-        if name not in first:  # other fields pushed it past the limits
-            fields += split_fields(name + b":" + keys[name], body.charset)
-            first[name] = fields[-1][1]
-    subject = b" ".join(first.get(b"subject", b"")[:8000].split())
+    fields = read_header(header, body.charset, keys)
     excerpt = Excerpt(
-        header=excerpt_header(fields),
-        text=excerpt_text(subject, readable(stray_lines, body.charset) if stray_lines else b"", body),
+        header=fields.excerpt,
+        text=excerpt_text(fields.subject, readable(stray_lines, body.charset) if stray_lines else b"", body),
         size=size,
         links=sum([shown.links for shown in body.shown]),
         html_only=body.html_only,
@@ -57,9 +51,9 @@ def read(raw: bytes) -> Mail:
         identity,
         excerpt,
         author=address(keys.get(b"from", b"")),
-        subject=clip(subject, 1000).decode(),
-        message_id=plain(first.get(b"message-id", b"")),
-        authentication=tuple([plain(value) for name, value in fields if name == b"authentication-results"]),
+        subject=clip(fields.subject, 1000).decode(),
+        message_id=fields.message_id,
+        authentication=fields.authentication,
     )
 
 

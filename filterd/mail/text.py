@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+import numpy as np
+
 from filterd.mail.scan import WINDOW, windows
 
 # Unicode's Default_Ignorable_Code_Point, and the C1 controls.
@@ -12,6 +14,7 @@ INVISIBLE = re.compile(
 )
 WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]+")  # with the blank of Braille
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
+BLANKS = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 ASCII = bytes(range(128))
 
 
@@ -22,12 +25,18 @@ def squeeze(text: str) -> bytes:
     b'discreet delivery'
     """
     if len(text) <= WINDOW:
-        return b" ".join(visible(text).split())
+        return single_spaced(b" " + visible(text)).strip()
     squeezed = bytearray()
     for at, end in windows(0, len(text)):
-        # The last byte so far, and a bar that is taken off again, keep a space at either edge of the window.
-        squeezed[-1:] = b" ".join((b"|" + squeezed[-1:] + visible(text[at:end]) + b"|").split())[1:-1]
+        squeezed += single_spaced((squeezed[-1:] or b" ") + visible(text[at:end]))
     return bytes(squeezed.strip())
+
+
+def single_spaced(data: bytes | bytearray) -> bytes:
+    """All but the first byte, without each space that follows another. It takes half the time of split and join."""
+    codes = np.frombuffer(data, np.uint8)
+    solid = codes != ord(" ")
+    return codes[1:][solid[1:] | solid[:-1]].tobytes()
 
 
 def visible(text: str) -> bytes:
@@ -36,7 +45,7 @@ def visible(text: str) -> bytes:
         unusual = data.translate(None, ASCII).decode()  # far less to search, in a Latin script
         if INVISIBLE.search(unusual) or WIDE_SPACE.search(unusual):
             data = WIDE_SPACE.sub(" ", INVISIBLE.sub("", data.decode())).encode()
-    return data.translate(None, CONTROLS)
+    return data.translate(BLANKS, CONTROLS)
 
 
 def sample(text: bytes, limit: int) -> bytes:
