@@ -1,8 +1,8 @@
 """The SMTP and LMTP proxy. It has no queue: the client hears 250 only after the relay has said it.
 
-connection  the client's socket: replies, time limits, TLS      path, data, client  parsers, with no I/O
-session     the commands                                        reports             mail to a report address
-transaction one message: recipients, verdict, stamp             relay, pool, link   the relay's side
+A message passes through `connection` (the client's socket), `session` (its commands), `upload`, `transaction` (the
+verdict, or `reports`), `relay` (the dialogue with the mail server) and a `link` from the `pool`. The parsers `path`,
+`data` and `client` do no I/O.
 """
 
 import asyncio

@@ -18,6 +18,7 @@ from filterd.budget import Claim
 from filterd.core import Core
 from filterd.doors.smtp.data import BLOCK
 from filterd.doors.smtp.metrics import REFUSALS
+from filterd.doors.smtp.turns import Turns
 from filterd.doors.smtp.upload import Upload
 
 SPARE_COMMANDS = 1000  # for one message, beyond its recipients, as Postfix's smtpd_recipient_overshoot_limit
@@ -38,9 +39,9 @@ class Connection(smtp.SMTP):
     require_starttls = _auth_required = _enforce_call_limit = False
     _proxy_timeout = None
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, turns: Turns) -> None:
         # aiosmtpd's own __init__ inspects the object for AUTH methods, which costs more than relaying a message.
-        self.core = core
+        self.core, self._turns = core, turns
         self.loop = asyncio.get_running_loop()
         self.session = smtp.Session(self.loop)
         self._handle_hooks = {}
@@ -75,11 +76,11 @@ class Connection(smtp.SMTP):
         if rest is not None:
             self._upload, self.is_working = None, True
             self._reader.feed_data(rest)
-        elif len(data) > BLOCK:  # the loop would go on reading this socket, up to 32 times, before any other
+        elif len(data) > BLOCK // 4:  # the loop would go on reading this socket, up to 32 times, before any other
             self.transport.pause_reading()
-            self.loop.call_soon(self._resume)
+            self._turns.next().add_done_callback(self._resume)
 
-    def _resume(self) -> None:
+    def _resume(self, _: object) -> None:
         if not self.transport.is_closing():
             self.transport.resume_reading()
 

@@ -47,9 +47,10 @@ class Link(asyncio.Protocol):
         return self.answer
 
     async def stream(self, data: bytes) -> None:
-        """Send a part of a message, and give the other connections a turn."""
+        """Send a part of a message, and wait until there is room for more."""
         self._write(data)
-        await (self._writable or asyncio.sleep(0))
+        if self._writable:
+            await self._writable
 
     def quit(self) -> None:
         if not self.error:

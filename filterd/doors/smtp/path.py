@@ -1,7 +1,7 @@
 """The argument of MAIL and RCPT (RFC 5321 4.1.2). No I/O.
 
 A path is never decoded or rewritten: the relay gets the text that the client sent. It holds no control character, so
-it cannot end a command. The grammar is as lax as Postfix's, which hands on whatever it has itself accepted.
+it cannot end a command. Spaces and missing angle brackets are forgiven, since Postfix hands them on as they came.
 """
 
 import re

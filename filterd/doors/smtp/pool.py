@@ -12,6 +12,7 @@ from filterd import log
 from filterd.core import Core
 from filterd.doors.smtp import client, metrics
 from filterd.doors.smtp.link import Link, RelayError
+from filterd.doors.smtp.turns import Turns
 
 KEPT = 2  # seconds, as Postfix's smtp_connection_cache_time_limit: an idle link ties up a process of the relay
 FRESH = 60  # seconds for which the relay's extensions are taken as known
@@ -29,6 +30,7 @@ class Origin(NamedTuple):
 class Pool:
     def __init__(self, core: Core) -> None:
         self.core = core
+        self.turns = Turns()
         self.links: set[Link] = set()
         self._idle: dict[Link, Origin | None] = {}  # the most recent last, each with whom it stands for
         self._extensions = ASSUMED
@@ -114,7 +116,7 @@ class Pool:
     async def _introduce(self, link: Link, origin: Origin) -> None:
         smtp, tls = self.core.settings.smtp, self.core.tls.relay
         # Where the relay takes us for the client, its checks of the greeting should see the client's too.
-        name = smtp.name if smtp.forward == "xforward" else origin.attributes.get("HELO", smtp.name)
+        name = smtp.name if smtp.forward == "xforward" else origin.attributes.get("HELO") or smtp.name
         if smtp.forward.startswith("proxy") and not link.error:
             link.transport.write(client.proxy_header(smtp.forward, client.peer_of(origin.attributes), origin.server))
         _require("greeting", "the connection", await link.answer)

@@ -32,7 +32,7 @@ OK = "250 2.0.0 Ok"
 
 class Session(Connection):
     def __init__(self, pool: Pool, sessions: dict["Session", asyncio.Task[None]]) -> None:
-        super().__init__(pool.core)
+        super().__init__(pool.core, pool.turns)
         self.pool, self._sessions = pool, sessions
         self.hostname = self.core.settings.smtp.name
         self.is_lmtp = self.core.settings.smtp.protocol == "lmtp"
@@ -138,7 +138,7 @@ class Session(Connection):
 
     def _greeted(self, name: str, protocol: str) -> None:
         self._reset()
-        self.helo, self.protocol = client.clean_name(self.claimed.get("HELO", name)), protocol
+        self.helo, self.protocol = client.clean_name(self.claimed.get("HELO") or name), protocol
 
     @syntax("HELO hostname")
     async def smtp_HELO(self, hostname: str | None) -> None:
@@ -235,11 +235,7 @@ class Session(Connection):
         count = len(self.transaction.recipients) if self.is_lmtp else 1
         claim = Claim(self.core.budget)
         try:
-            upload = await self.receive(claim)
-            if upload.refusal:
-                replies = [upload.refusal] * count
-            else:
-                replies = await self.transaction.finish(upload.message.getvalue(), count)
+            replies = await self.transaction.finish(await self.receive(claim), count)
         except ConnectionResetError:
             raise
         except Exception as error:  # here, for LMTP wants an answer for each recipient

@@ -1,14 +1,16 @@
 """One message, from MAIL to its last reply: who may receive it, its verdict, and whether it is relayed or learned."""
 
 import re
+from ipaddress import ip_address
 from typing import NamedTuple
 
-from filterd import metrics
+from filterd import log, metrics
 from filterd.doors.smtp import client, reports
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
 from filterd.doors.smtp.pool import Origin, Pool
 from filterd.doors.smtp.relay import Relay
+from filterd.doors.smtp.upload import Upload
 from filterd.mail.stamp import stamp
 from filterd.values import Envelope, Label
 
@@ -53,9 +55,13 @@ class Transaction:
             self.recipients.append(path.address)
         return reply
 
-    async def finish(self, raw: bytes, count: int) -> list[str]:
+    async def finish(self, upload: Upload, count: int) -> list[str]:
         """The replies to the message, `count` of them."""
         core, hop, settings = self.core, self.hop, self.core.settings
+        if upload.refusal:
+            log.event("message_refused", client=hop.address, sender=self.sender.address, reply=upload.refusal)
+            return [upload.refusal] * count
+        raw = upload.message.getvalue()
         if self.label:
             return [await reports.learn(core, raw, self.label, self.sender.address)] * count
         envelope = Envelope(
@@ -75,7 +81,7 @@ class Transaction:
 
     def _is_queued(self, raw: bytes) -> bool:
         """Whether our own mail server has accepted the message, and would bounce a refusal to a forged sender."""
-        if self.hop.is_first:
+        if self.hop.is_first and self.hop.address and not ip_address(self.hop.address).is_private:
             return False
         if self.hop.protocol.startswith("LMTP"):
             return True

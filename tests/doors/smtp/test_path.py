@@ -17,7 +17,7 @@ from tests.doors.smtp.wire import SOURCE_ROUTES
         ("FROM:<a@example.org> AUTH=boss@example.com RET=FULL", "MAIL FROM:<a@example.org> RET=FULL"),
     ],
 )
-def test_what_postfix_accepts_is_passed_on(argument, line):
+def test_a_lax_argument_is_passed_on_in_the_proper_form(argument, line):
     assert parse("FROM", argument).line("MAIL FROM") == line
 
 

@@ -160,16 +160,19 @@ class TestBesidePostfix:
         assert not trained.report("ham", attached)["changed"]
 
 
-@pytest.mark.parametrize("setup", ["before-queue", "after-queue"])
-def test_with_filterd_down_postfix_loses_nothing(tmp_path, setup):
-    with Postfix(master=shipped(f"postfix/{setup}.master.cf", Daemon(tmp_path))) as postfix:
-        if setup == "before-queue":
-            with pytest.raises(smtplib.SMTPException, match="451"):
-                send(postfix.port, mail.ham())
-        else:
-            send(postfix.port, mail.ham())
-            eventually(lambda: "status=deferred" in postfix.log)
-            assert postfix.queued()
+def test_with_filterd_down_postfix_defers_before_the_queue(tmp_path):
+    master = shipped("postfix/before-queue.master.cf", Daemon(tmp_path))
+    with Postfix(master=master) as postfix, pytest.raises(smtplib.SMTPException, match="451"):
+        send(postfix.port, mail.ham())
+
+
+def test_mail_queued_for_a_filterd_that_is_gone_is_freed_by_requeueing(tmp_path):
+    with Postfix(master=shipped("postfix/after-queue.master.cf", Daemon(tmp_path))) as postfix:
+        send(postfix.port, mail.ham())
+        eventually(lambda: any("deferred" in path.parts for path in postfix.queued()))
+        postfix.run("postsuper", "-r", "ALL")
+        postfix.run("postqueue", "-f")
+        assert postfix.delivered()[0].endswith(mail.ham().replace(b"\r", b"")[-100:])
 
 
 @pytest.fixture(scope="class", params=["postfix", "postfix-proxy_v1", "postfix-xclient", "exim"])

@@ -181,6 +181,13 @@ def test_spam_that_our_own_server_has_queued_is_never_refused(start_proxy, forwa
     assert wire.send(mail.spam(fields=fields))[:3] == code
 
 
+@pytest.mark.parametrize(("address", "code"), [("10.0.0.1", "250"), ("100.64.0.1", "550")])
+def test_on_port_25_only_a_server_on_the_private_network_counts_as_our_own(start_proxy, address, code):
+    proxy = start_proxy(smtp={"local_domains": ["example.com"], "proxy_from": ["127.0.0.2"]}, **REJECTING)
+    wire = proxy.connect(first=f"PROXY TCP4 {address} 192.0.2.2 4000 25\r\n".encode())
+    assert wire.send(mail.spam(fields="Received: from a by client.example.org (Postfix)\r\n"))[:3] == code
+
+
 def test_lmtp_answers_for_each_accepted_recipient_in_order(start_proxy):
     replies = {"RCPT TO:<gone": "550 Unknown", f". RCPT TO:<{ALICE}": "452 Full"}
     wire = start_proxy({"replies": replies}, smtp={"protocol": "lmtp"}, **REJECTING).connect("LHLO")
