@@ -31,9 +31,10 @@ class Watched(Daemon):
         self.scores, self.ready, self.mended = [], [], []
 
     def judge(self, mail):
-        self.scores.append(self.scorer.check(mail).score)
+        judgement = super().judge(mail)
+        self.scores.append(self.scorer.judge(mail.id, judgement.evidence).score)
         self.ready.append(not any(self.counts.needs))
-        return super().judge(mail)
+        return judgement
 
     def learn(self, mail, is_spam):
         is_misjudged = not any(self.counts.needs) and super().judge(mail).flagged != is_spam
@@ -42,6 +43,12 @@ class Watched(Daemon):
             header = STAMPS.sub(rb"\1: %d" % random.Random(mail.id).getrandbits(64), mail.excerpt.header)
             again = structs.replace(mail, excerpt=structs.replace(mail.excerpt, header=header))
             self.mended.append(self.scorer.check(again).verdict == ("spam" if is_spam else "ham"))
+
+
+class VerdictsOnly(Daemon):
+    def judge(self, mail):
+        judgement = super().judge(mail)
+        return judgement._replace(evidence=1 if judgement.flagged else -1)
 
 
 def online(mails, feedback):
@@ -91,12 +98,39 @@ def after_import(mails):
             padding = prose[(at := chance.randrange(len(prose) - PADDING)) : at + PADDING]
             caught.append(model.judge(padded(mail, padding[:before], padding[before:])).evidence > 0)
         figures[f"spam with evidence above 0, 6 KB of ham {name} it, %"] = 100 * np.mean(caught)
-    flagged = [[], []]
+    verdicts = []
     for is_spam, mail in later:
-        flagged[is_spam].append(model.judge(mail).flagged)
-        if flagged[is_spam][-1] != is_spam:
+        verdicts.append((is_spam, flagged := model.judge(mail).flagged))
+        if flagged != is_spam:
             model.learn(mail, is_spam)
-    return {"ham flagged, %": 100 * np.mean(flagged[0]), "spam caught, %": 100 * np.mean(flagged[1])} | figures
+    return rates("", verdicts) | figures
+
+
+def after_small_imports(mails):
+    """Nothing is reported after the import, and the rest of the mail is scored."""
+    mails, figures = random.Random(1).sample(mails, len(mails)), {}
+    held_out, rest = mails[: len(mails) // 4], mails[len(mails) // 4 :]
+    ham, spam = ([each for each in rest if each[0] == is_spam] for is_spam in (False, True))
+    for hams, spams in (20, 20), (200, 200), (20, 1000):
+        model = imported(ham[:hams] + spam[:spams])
+        figures |= rates(
+            f"{hams} ham and {spams} spam: ", [(is_spam, model.judge(mail).flagged) for is_spam, mail in held_out]
+        )
+    return figures
+
+
+def by_verdict(mails):
+    """As `mistakes`, but a mistake is a wrong verdict, and not a wrong sign of the evidence."""
+    run = replay(mails, VerdictsOnly(SETTINGS, mixed=False), "mistakes")
+    return rates("", list(zip(run.is_spam, run.flagged, strict=True)))
+
+
+def rates(prefix, verdicts):
+    is_spam, flagged = np.array(verdicts, bool).T
+    return {
+        f"{prefix}ham flagged, %": 100 * flagged[~is_spam].mean(),
+        f"{prefix}spam caught, %": 100 * flagged[is_spam].mean(),
+    }
 
 
 def compared(mails):
@@ -124,6 +158,8 @@ def main():
     corpora = {path.name: list(labelled(from_index(path), print)) for path in args.corpora}
     for feedback in FEEDBACK:
         table(feedback, {name: online(mails, feedback) for name, mails in corpora.items()})
+    table("mistakes, by the verdict", {name: by_verdict(mails) for name, mails in corpora.items()})
+    table("a small import alone", {name: after_small_imports(mails) for name, mails in corpora.items()})
     table("full, last message first", {name: online(mails[::-1], "full") for name, mails in corpora.items()})
     table("import half, then report wrong verdicts", {name: after_import(mails) for name, mails in corpora.items()})
     if args.models:

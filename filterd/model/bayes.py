@@ -16,13 +16,21 @@ Label = TypeVar("Label", bound=Hashable)
 Array = NDArray[Any]
 
 
-def multinomial(counts: Array, totals: Array, alpha: Array | float, vocabulary: int) -> Array:
-    """P(token | class) with Lidstone smoothing, which is Laplace's when alpha is 1."""
-    likelihoods: Array = (counts + alpha) / (totals + alpha * vocabulary)
+def lift(counts: Array, alpha: Array | float) -> Array:
+    """How many times likelier than an unseen token each one is, with Lidstone smoothing: Laplace's if alpha is 1."""
+    lifts: Array = counts / alpha
+    lifts += 1
+    return lifts
+
+
+def multinomial(counts: Array, totals: Array, alpha: float, vocabulary: int) -> Array:
+    """P(token | class), which is (count + alpha) / (total + alpha * vocabulary)."""
+    unseen = alpha / (totals + alpha * vocabulary)
+    likelihoods: Array = unseen * lift(counts, alpha)
     return likelihoods
 
 
-def bernoulli(present: Array, counts: Array, totals: Array, alpha: Array | float) -> Array:
+def bernoulli(present: Array, counts: Array, totals: Array, alpha: float) -> Array:
     """P(this answer | class): a multinomial over yes and no."""
     return multinomial(np.where(present, counts, totals - counts), totals, alpha, 2)
 

@@ -4,6 +4,7 @@ All state is integers in one buffer, and is exactly the sum of the live reports,
 while others read: nothing is cached, and a report that is half applied gives a finite evidence.
 """
 
+import math
 import mmap
 from typing import NamedTuple
 
@@ -12,13 +13,12 @@ from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
 from filterd.model import features, memory, tuning
-from filterd.model.bayes import multinomial
-from filterd.model.tokens import BITS, SLOTS, VIEWS, WORDS, Indices, Occurrences, occurrences
+from filterd.model.bayes import lift
+from filterd.model.tokens import SLOTS, VIEWS, WORDS, Indices, Occurrences, occurrences
 
-TOKENIZER = "3"  # changes whenever the same reports would give other counts
+TOKENIZER = "4"  # changes whenever the same reports would give other counts
 TOTALS_SIZE = 4096  # a page, with room to spare
 SIZE = TOTALS_SIZE + memory.CELLS * 8 + SLOTS * 2 * 4
-ALPHAS = np.array([[view.alpha] for view in tuning.VIEWS], np.float32)
 ONLY_WORDS = np.arange(VIEWS) == WORDS
 
 
@@ -36,15 +36,15 @@ class Reading(NamedTuple):
     evidence: float  # the sum of the shares, less the allowance
     tokens: Tokens
     shares: NDArray[np.float32]  # one a slot
-    start: int = 0  # of the passage in the text
-    allowance: float = 0.0
+    start: int  # of the passage in the text
+    allowance: float
 
 
 class Counts:
     """With `mixed`, a message's facts and numbers count as well as its tokens."""
 
     def __init__(self, buffer: bytearray | memoryview | mmap.mmap | None = None, *, mixed: bool = False) -> None:
-        self.buffer = memoryview(bytearray(SIZE) if buffer is None else buffer).cast("B")
+        self.buffer = memoryview(np.zeros(SIZE, np.uint8).data if buffer is None else buffer).cast("B")
         self.mixed = mixed
         self.tokenizer = TOKENIZER + "+mixed" * mixed
         totals = np.ndarray((2 + VIEWS, 2), "<i8", self.buffer)  # here and below, an axis of 2 is ham and spam
@@ -106,17 +106,15 @@ class Counts:
 
     def read(self, tokens: Tokens) -> Reading:
         """The whole text or, so that padding cannot drown a pitch, a passage that is clearly spam and more so."""
-        shares = self._shares(tokens)
-        whole = Reading(float(shares.sum()), tokens, shares)
-        if len(tokens.excerpt.text) < tuning.LONG_TEXT:
+        whole = self._read(tokens)
+        if len(tokens.excerpt.text) < tuning.LONG_TEXT or whole.evidence > tuning.PLAIN_SPAM:
             return whole
         start, end, gain = self._worst_passage(tokens)
         if gain < tuning.LEAST_GAIN:
             return whole
-        tokens = self.tokenize(Excerpt(tokens.excerpt.header, tokens.excerpt.text[start:end]))
-        shares, allowance = self._shares(tokens), tuning.allowance(gain)
-        evidence = float(shares.sum()) - allowance
-        return Reading(evidence, tokens, shares, start, allowance) if evidence > max(whole.evidence, 0) else whole
+        passage = Excerpt(tokens.excerpt.header, tokens.excerpt.text[start:end])
+        reading = self._read(self.tokenize(passage), start, tuning.allowance(gain))
+        return reading if reading.evidence > max(whole.evidence, 0) else whole
 
     def read_features(self, tokens: Tokens) -> list[float]:
         return tokens.features.evidence(self._features.copy()) if tokens.features else []
@@ -124,19 +122,28 @@ class Counts:
     def _raw_evidence(self, tokens: Tokens) -> float:
         return self.read(tokens).evidence + sum(self.read_features(tokens))
 
-    def _shares(self, tokens: Tokens) -> NDArray[np.float32]:
-        views = zip(tuning.VIEWS, tokens.sizes.tolist(), strict=True)
-        scales = np.array([view.share / (size + view.slack) ** tuning.TEMPER for view, size in views], np.float32)
-        return self._log_ratios(tokens.slots, tokens.sizes) * scales.repeat(tokens.sizes)
+    def _read(self, tokens: Tokens, start: int = 0, allowance: float = 0.0) -> Reading:
+        sizes = tokens.sizes.tolist()
+        scales = [
+            share / (size + slack) ** tuning.TEMPER for (share, _, slack), size in zip(tuning.VIEWS, sizes, strict=True)
+        ]
+        shares = self._log_ratios(tokens.slots, tokens.sizes)
+        shares *= np.array(scales, np.float32).repeat(tokens.sizes)
+        return Reading(float(np.add.reduce(shares)) - allowance, tokens, shares, start, allowance)
 
     def _log_ratios(self, slots: NDArray[np.integer], sizes: Indices) -> NDArray[np.float32]:
-        """log P(token | spam) / P(token | ham), for slots in the order of the views, of which each has `sizes`."""
-        totals = self._totals.astype(np.float32) + tuning.EMPTY_TOTAL
-        # A class's alpha is in proportion to its total, so that an unseen token is no evidence for either.
-        alphas = ALPHAS * totals / (totals + totals[:, ::-1])
+        """log P(token | spam) / P(token | ham), for slots in the order of the views, of which each has `sizes`.
+
+        A class's alpha is in proportion to its total. An unseen token is then as likely in ham as in spam, however
+        lopsided the reports are, and only the lifts differ.
+        """
+        alphas = []
+        for (_, alpha, _), (ham, spam) in zip(tuning.VIEWS, self._totals.tolist(), strict=True):
+            of_ham = alpha * (ham + tuning.EMPTY_TOTAL) / (ham + spam + 2 * tuning.EMPTY_TOTAL)
+            alphas.append((of_ham, alpha - of_ham))
         counts = self._slots.take(slots, axis=0).astype(np.float32)
-        likelihoods = multinomial(counts, totals.repeat(sizes, axis=0), alphas.repeat(sizes, axis=0), 1 << BITS)
-        ratios: NDArray[np.float32] = np.log(likelihoods[:, 1] / likelihoods[:, 0])
+        lifts = lift(counts, np.array(alphas, np.float32).repeat(sizes, axis=0))
+        ratios: NDArray[np.float32] = np.log(lifts[:, 1] / lifts[:, 0])
         return ratios
 
     def _worst_passage(self, tokens: Tokens) -> tuple[int, int, float]:
@@ -152,9 +159,11 @@ class Counts:
     def _count(self, tokens: Tokens, label: int, weight: int, sign: int) -> None:
         # A long message adds less to each token. The most is 2.24 * UNIT, so 1.8 million reports fit in a slot.
         # IEEE 754 rounds division and square root exactly, so every machine gets the same integers.
-        amounts = sign * np.ceil(weight * 10 / np.sqrt(tokens.sizes + 20)).astype(np.int64)
-        np.add.at(self._slots[:, label], tokens.slots, amounts.astype(np.uint32).repeat(tokens.sizes))  # modulo 2**32
-        self._totals[:, label] += amounts * tokens.sizes
+        sizes = tokens.sizes.tolist()
+        amounts = [math.ceil(weight * 10 / math.sqrt(size + 20)) for size in sizes]
+        change = np.add if sign > 0 else np.subtract
+        change.at(self._slots[:, label], tokens.slots, np.array(amounts, np.uint32).repeat(tokens.sizes))
+        self._totals[:, label] += [sign * amount * size for amount, size in zip(amounts, sizes, strict=True)]
         self._weights[label] += sign * weight
         self._reports[label] += sign
         if weight >= tuning.REMEMBERED:

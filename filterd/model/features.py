@@ -27,7 +27,7 @@ STEPS = 16  # a number is counted as its logarithm, in 16ths, since sizes and co
 FLOOR = (STEPS / 2) ** 2
 ALPHA = 1024  # one report of full weight
 STRONGEST = 2.0  # a Gaussian's tails are too thin for mail, so one odd number must not decide
-SHARE = 0.05
+SHARE = 0.03  # of each log ratio, since the tokens have already said most of it
 
 FIELD = re.compile(rb"^(from|reply-to|to|cc|in-reply-to|authentication-results): (.*)", re.MULTILINE)
 DOMAIN = re.compile(rb".*@([\w.-]+)")

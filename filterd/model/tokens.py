@@ -33,8 +33,8 @@ SHAPES = bytes.maketrans(
     b"0" * 10 + b"A" * 26 + b"a" * 26 + b"\x80" * 64,  # beyond ASCII, a character's first byte tells its script
 )
 MIX, BASE, PAIR = np.array([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35], np.uint32)  # odd, with well mixed bits
-POWERS = np.full(2 * LONGEST + 2, BASE).cumprod(dtype=np.uint32)
-INVERSES = np.full(2 * LONGEST + 2, pow(int(BASE), -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
+POWERS = np.full(2 * LONGEST + 4, BASE).cumprod(dtype=np.uint32)
+INVERSES = np.full(2 * LONGEST + 4, pow(int(BASE), -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
 
 class Occurrences(NamedTuple):
@@ -54,8 +54,10 @@ class Occurrences(NamedTuple):
 
     def distinct(self) -> tuple[Indices, Indices]:
         """Each slot once, in order, and how many each view has. Repeating a word makes it no stronger."""
-        slots = np.sort(self.slots)
-        is_new = np.ones(len(slots), bool)
+        slots = self.slots.copy()
+        slots.sort()
+        is_new = np.empty(len(slots), bool)
+        is_new[:1] = True
         np.not_equal(slots[1:], slots[:-1], out=is_new[1:])
         slots = slots.compress(is_new)
         edges = slots.searchsorted(FIRST_SLOTS)
@@ -87,16 +89,18 @@ def places(found: Occurrences) -> tuple[Indices, Indices]:
 
 def _words(data: bytes) -> tuple[Indices, Hashes]:
     """Where each word starts, and a polynomial hash of it. What lies between words is zeros, and adds nothing."""
-    letters = np.frombuffer(b"\0" + data.translate(WORD_BYTES), np.uint8)
+    letters = np.frombuffer(b"\0" + data.translate(WORD_BYTES) + b"\0a", np.uint8)  # a last word, to end the others
     inside = letters != 0
     is_start = inside[1:] > inside[:-1]
     if not data.isascii():
-        alone = np.frombuffer(data.translate(STANDS_ALONE), bool)
+        alone = np.frombuffer(data.translate(STANDS_ALONE) + bytes(2), bool)
         is_start |= alone
         is_start[3:] |= alone[:-3] & inside[4:]
     starts = is_start.nonzero()[0]
-    sums = np.add.reduceat(letters[1:] * POWERS[: len(data)], starts, dtype=np.uint32)
-    return starts, sums * INVERSES.take(starts)
+    terms = letters.astype(np.uint32)
+    terms *= POWERS[: len(terms)]
+    sums = np.add.accumulate(terms, out=terms).take(starts)
+    return starts[:-1], (sums[1:] - sums[:-1]) * INVERSES.take(starts[:-1])
 
 
 def _grams(data: bytes) -> Hashes:

@@ -18,10 +18,10 @@ class View(NamedTuple):
 
 VIEWS = (  # in the order of `tokens`
     View(0.23, 290, 40),
-    View(0.35, 460, 1),
+    View(0.35, 330, 1),
     View(0.10, 250, 1),
     View(0.20, 170, 1),
-    View(0.14, 400, 1),
+    View(0.14, 300, 1),
 )
 TEMPER = 0.625  # tokens are far from independent, so their sum is divided by their number to this power
 
@@ -32,7 +32,8 @@ REMEMBERED = 100  # the weight from which a report's text is recognised: just un
 RECALLED_SPAM, RECALLED_HAM = 0.05, 0.55  # from the threshold: just inside the verdicts `spam` and `ham`
 
 LONG_TEXT = 4500  # bytes from which a text is searched for its worst passage
-LEAST_GAIN = 4  # under this, a passage does not outweigh its allowance
+PLAIN_SPAM = 1.0  # unless the whole has this much evidence
+LEAST_GAIN = 6  # under this, a passage hardly ever outweighs its allowance
 
 
 def weight(agreement: float) -> int:
@@ -49,20 +50,26 @@ def weight(agreement: float) -> int:
 
 def allowance(gain: float) -> float:
     """The worst of many passages looks worse than it is, above all if its words' log ratios have a small sum."""
-    return 0.5 + 6 / gain
+    return 0.5 + 6.5 / gain
 
 
 def maturity(weights: int) -> float:
     """A young model is surer than it should be, so its evidence is scaled by this, which rises towards 1."""
-    return math.pow((weights + UNIT) / (weights + 400 * UNIT), 0.2)
+    return math.pow((weights + UNIT) / (weights + 400 * UNIT), 0.17)
 
 
 def threshold(reports: Sequence[int], weights: Sequence[int]) -> float:
     """The evidence from which a message is spam, given the number and the total weight of ham and of spam reports.
 
-    It is strict while little ham is known. It also keeps away from ham to the degree that ham, more than spam, has come
-    near the boundary, which the mean weight of a class's reports tells.
+    >>> [round(threshold([n, n], [n * 50, n * 200]), 2) for n in (10, 100, 1000, 10_000)]
+    [0.83, 0.3, 0.15, 0.13]
     """
     (ham, spam), (ham_weight, spam_weight) = reports, weights
-    nearness = (ham_weight + UNIT) / (ham + 1) / ((spam_weight + UNIT) / (spam + 1))
-    return 12 / (ham + 10) + min(max(nearness - 0.12, 0), 0.38)
+    by_number, by_weight = (spam + 1) / (ham + 1), (spam_weight + UNIT) / (ham_weight + UNIT)
+    # While little ham is known, new kinds of it are still to come.
+    young = 18 / (ham + 30)
+    # With far more spam than ham, ordinary words have been seen in spam alone, and all mail leans that way.
+    lopsided = 0.7 * math.log(max(min(by_number, by_weight), 1)) * 500 / (ham + 500)
+    # The ratio of the classes' mean weights tells whether ham comes as near the boundary as spam does.
+    near = min(max(by_number / by_weight - 0.12, 0), 0.4)
+    return young + lopsided + near

@@ -25,3 +25,7 @@ def test_the_threshold_relaxes_as_ham_becomes_known_and_stays_above_zero():
 
 def test_the_threshold_is_stricter_where_ham_comes_near_the_boundary():
     assert threshold([1000, 1000], [200 * UNIT, 200 * UNIT]) > threshold([1000, 1000], [20 * UNIT, 200 * UNIT])
+
+
+def test_the_threshold_is_stricter_while_spam_outnumbers_a_little_ham():
+    assert threshold([20, 1000], [10 * UNIT, 120 * UNIT]) > threshold([20, 20], [10 * UNIT, 10 * UNIT]) + 1

@@ -30,7 +30,7 @@ def score(counts, raw):
     return calibrate(evidence(counts, raw), counts)[1]
 
 
-@pytest.mark.parametrize(("tokenizer", "digest"), [("3", "bc3b846820754f18"), ("3+mixed", "d6ead0218fbde14c")])
+@pytest.mark.parametrize(("tokenizer", "digest"), [("4", "f47616ccb873e425"), ("4+mixed", "970397b28e4665bb")])
 def test_the_counts_of_a_tokenizer_never_change(tokenizer, digest):
     """If this fails, old snapshots no longer fit: change TOKENIZER, and then the digests."""
     counts = Counts(mixed="mixed" in tokenizer)
