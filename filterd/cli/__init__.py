@@ -4,7 +4,6 @@ import argparse
 import importlib
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from filterd import __version__
@@ -30,27 +29,9 @@ WITHOUT_RESULTS = ("demo", "serve")
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy's idle threads cost CPU, and do not survive a fork
-    parser = argparse.ArgumentParser("filterd", description="A spam filter that learns the moment a user reports.")
-    parser.add_argument("--version", action="version", version=f"filterd {__version__}")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        if argv[:1] == [name]:
-            module = importlib.import_module(f"filterd.cli.{name}")
-            command.add_argument("--config", type=Path, metavar="FILE", help="default: /etc/filterd/filterd.yaml")
-            if name not in WITHOUT_RESULTS:
-                command.add_argument("--json", action="store_true", help="print the result as JSON")
-            module.arguments(command)
-            return _run(module.run, command.parse_intermixed_args(argv[1:]))
-    parser.parse_args(argv)  # prints the help, the version or the mistake, and exits
-    return 2
-
-
-def _run(run: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> int:
     try:
-        status = run(args)
+        status = _dispatch(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
@@ -64,3 +45,22 @@ def _run(run: Callable[[argparse.Namespace], int], args: argparse.Namespace) -> 
     except OSError as error:
         print(f"filterd: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", file=sys.stderr)
         return 1
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser("filterd", description="A spam filter that learns the moment a user reports.")
+    parser.add_argument("--version", action="version", version=f"filterd {__version__}")
+    parser.add_argument("--config", metavar="FILE", help="the settings; default: /etc/filterd/filterd.yaml")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    parsers = {
+        name: commands.add_parser(name, help=summary, description=summary, add_help=False)
+        for name, summary in COMMANDS.items()
+    }
+    chosen, rest = parser.parse_known_args(argv)
+    module, command = importlib.import_module(f"filterd.cli.{chosen.command}"), parsers[chosen.command]
+    command.add_argument("-h", "--help", action="help", help="show this help")
+    command.add_argument("--config", type=Path, metavar="FILE", default=chosen.config, help="the settings")
+    if chosen.command not in WITHOUT_RESULTS:
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+    module.arguments(command)
+    return int(module.run(command.parse_intermixed_args(rest)))

@@ -23,6 +23,7 @@ SCHEMA = Schema(
     """,
 )
 PAGE = 500
+COMMON = "ea.cdotmlinrfsb0123456789 pu@hg-wy"  # in addresses, subjects and ids, roughly the commonest first
 
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Scored).decode
@@ -36,6 +37,10 @@ def _words(scored: Scored) -> str:
     return words.casefold().replace("\0", " ")  # SQLite's LIKE stops at a NUL
 
 
+def _literal(text: str) -> str:
+    return re.sub(r"[%_!]", r"!\g<0>", text)
+
+
 def _where(search: Search) -> tuple[str, list[object]]:
     shapes = {
         "%{}%": search.text,
@@ -44,8 +49,13 @@ def _where(search: Search) -> tuple[str, list[object]]:
         "%\2%{}%\3%": search.subject,
         "%\3%{}%\4%": search.message_id,
     }
-    literal = {shape: re.sub(r"[%_!]", r"!\g<0>", text.strip().casefold()[:1000]) for shape, text in shapes.items()}
-    values: list[object] = [shape.format(text) for shape, text in literal.items() if text]
+    values: list[object] = []
+    for shape, typed in shapes.items():
+        if text := typed.strip().casefold()[:1000]:
+            # LIKE is slow wherever its first character occurs, so rows are sifted by a tail that starts rarely.
+            rarest = max(range(max(1, len(text) - 3)), key=lambda at: (COMMON + text[at]).index(text[at]))
+            values += [f"%{_literal(text[rarest:])}%"] if rarest and shape == "%{}%" else []
+            values.append(shape.format(_literal(text)))
     return "".join([" AND words LIKE ? ESCAPE '!'"] * len(values)), values
 
 
@@ -72,12 +82,13 @@ class History:
 
     def search(self, search: Search) -> list[Scored]:
         where, values = _where(search)
-        wanted = search.offset + search.limit
-        times: list[int] = []
-        for test in ["verdict = ?"] if search.verdict else ["verdict = 'unsure'", "verdict <> 'unsure'"]:
-            sql = f"SELECT time FROM messages WHERE {test}{where} ORDER BY time DESC LIMIT ?"
-            times += self._column(sql, [*filter(None, [search.verdict]), *values, wanted - len(times)])
-        times = times[search.offset :]
+        select = f"SELECT time FROM messages WHERE verdict {{}} ?{where} ORDER BY time DESC LIMIT ? OFFSET ?"
+        if search.verdict:
+            times = self._column(select.format("="), [search.verdict, *values, search.limit, search.offset])
+        else:
+            unsure = self._column(select.format("="), ["unsure", *values, search.offset + search.limit, 0])
+            times, skipped = unsure[search.offset :], max(0, search.offset - len(unsure))
+            times += self._column(select.format("<>"), ["unsure", *values, search.limit - len(times), skipped])
         found = dict(self.database.query(f"SELECT time, scored FROM details WHERE time IN ({marks(times)})", times))
         return [decode(found[when]) for when in times if when in found]
 
