@@ -48,7 +48,7 @@ GOOD = _names("inbox, ham, not spam, notspam, non-spam, nonspam, not junk, false
 
 def kind_of(name: str, parent: Kind) -> Kind:
     """The kind of a folder, from its own name and the kind of the folder that it lies in."""
-    name = plain(name)
+    name = plain(name).rstrip("0123456789 .")  # as "Sent-1" or "spam_2025"
     if parent == "aside" or name in TRASH or name in WRITTEN:
         return "aside"
     if name in JUNK:
@@ -63,7 +63,9 @@ def kind_of(name: str, parent: Kind) -> Kind:
 def kind_on_disk(name: str, parent: Kind) -> Kind:
     """The same for a file name: `.Lists.Garden` of Maildir++, `Inbox.sbd` of Thunderbird, `Junk.mbox.gz`."""
     name = re.sub(r"&([A-Za-z0-9+,]+)-", _from_utf7, name)
-    for level in name.split("."):
+    name = re.sub(r"(?i)(?:\.(?:sbd|mbox|mbx))?(?:\.gz)?$", "", name, count=1)
+    is_nested = name.lower().startswith((".", "inbox."))  # unlike the folder of a domain, such as bulk.example.com
+    for level in name.split(".") if is_nested else [name]:
         parent = kind_of(level, parent)
     return parent
 

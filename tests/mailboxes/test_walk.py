@@ -36,6 +36,7 @@ FOLDERS = {
     ".Drafts": "aside",
     ".Entw&APw-rfe": "aside",
     ".Sent": "aside",
+    ".Sent 2025": "aside",
     ".Éléments envoyés": "aside",
 }
 
@@ -88,6 +89,12 @@ def test_thunderbirds_folder_of_mboxes_is_sorted_by_name(home):
         (home / f"{name}.msf").write_text("// <!-- <mdb:mork:z v='1.4'/> -->")
     (home / "Drafts").touch()
     assert kinds(home) == {Path(name).name: kind for name, kind in expected.items()}
+
+
+def test_a_servers_folders_are_told_from_its_domains(home):
+    maildir(home / "bulk.example.com" / "alice", [mail.ham()])
+    (home / "spam.2025.mbox.gz").write_bytes(gzip.compress(mboxrd([mail.spam(1), mail.spam(2)])))
+    assert kinds(home) == {"alice": "ham", "spam.2025.mbox.gz": "spam"}
 
 
 def test_loose_messages_are_not_taken_for_ham_unless_a_folder_says_so(home):
