@@ -75,7 +75,7 @@ class Connection(smtp.SMTP):
         rest = self._upload.feed(data)
         if rest is not None:
             self._upload, self.is_working = None, True
-            self._reader.feed_data(rest)
+            self._unread += rest  # feed_data would refuse it after the end of the stream
         elif len(data) > BLOCK // 4:  # the loop would go on reading this socket, up to 32 times, before any other
             self.transport.pause_reading()
             self._turns.next().add_done_callback(self._resume)

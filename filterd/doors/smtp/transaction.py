@@ -1,10 +1,12 @@
 """One message, from MAIL to its last reply: who may receive it, its verdict, and whether it is relayed or learned."""
 
+import asyncio
 import re
 from ipaddress import ip_address
 from typing import NamedTuple
 
 from filterd import log, metrics
+from filterd.core import LARGE
 from filterd.doors.smtp import client, reports
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
@@ -75,7 +77,9 @@ class Transaction:
         fields = core.scorer.header(scored.result)
         if hop.is_first:
             fields += client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol)
-        replies = await self.relay.deliver(stamp(raw, fields), count)
+        # A large message may be all header, and to search that would hold up the other connections.
+        pieces = stamp(raw, fields) if len(raw) < LARGE else await asyncio.to_thread(stamp, raw, fields)
+        replies = await self.relay.deliver(pieces, count)
         core.finish(scored, "; ".join(replies), delivered=any(reply[0] == "2" for reply in replies))
         return replies
 

@@ -3,6 +3,8 @@
 import socket
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from filterd import metrics
 from filterd.doors.smtp import data, transaction
@@ -194,6 +196,27 @@ def test_lmtp_answers_for_each_accepted_recipient_in_order(start_proxy):
     assert wire.send(mail.spam(), to=[ALICE, "gone@example.com", BOB]) == "452 Full"
     assert wire.reply() == "250 2.0.0 Saved"
     assert wire.ask("EHLO a").startswith("500")
+
+
+def test_no_dialogue_causes_a_fault_or_a_250_without_a_delivery(start_proxy, rise):
+    proxy = start_proxy(smtp={"local_domains": ["example.com"], "xclient_from": ["127.0.0.2"]})
+    faults = rise(REFUSALS, "fault")
+    envelope = f"MAIL FROM:<>\r\nRCPT TO:<{ALICE}>".encode()
+    verbs = b"EHLO HELO MAIL RCPT DATA RSET HELP VRFY STARTTLS XCLIENT XFORWARD QUIT .".split()
+    arguments = [b"", b" a", b" FROM:<> SIZE=\xc2\xb2", b" TO:<\xff@example.com>", b" ADDR=x PORT=99999", b" HELO="]
+    command = st.tuples(st.sampled_from(verbs), st.sampled_from(arguments) | st.binary(max_size=8)).map(b"".join)
+
+    @settings(max_examples=150)
+    @given(st.lists(st.sampled_from([envelope, envelope + b"\r\nDATA\r\nText\r\n."]) | command, max_size=12))
+    def check(lines):
+        proxy.relay.deliveries.clear()
+        with proxy.connect() as wire:
+            wire.socket.sendall(b"\r\n".join(lines) + b"\r\n")
+            wire.socket.shutdown(socket.SHUT_WR)
+            replies = wire.lines.read()
+        assert (replies.count(b"250 2.0.0 Queued"), faults()) == (len(proxy.relay.deliveries), 0)
+
+    check()
 
 
 def test_text_from_a_message_cannot_add_a_log_line(proxy, capfd):
