@@ -5,6 +5,7 @@ import random
 import re
 from email.message import EmailMessage
 from pathlib import Path
+from pydoc_data.topics import topics
 from statistics import geometric_mean
 
 import numpy as np
@@ -19,6 +20,7 @@ from filterd.mail.read import read
 
 SETTINGS = Settings()
 PADDING = 6000
+PROSE = " ".join(" ".join(topics.values()).split())  # Python's language reference
 BATCH = 100
 STAMPS = re.compile(rb"(?m)^(message-id|date): .*")
 
@@ -28,12 +30,11 @@ class Watched(Daemon):
 
     def __init__(self):
         super().__init__(SETTINGS, mixed=False)
-        self.scores, self.ready, self.mended = [], [], []
+        self.scores, self.mended = [], []
 
     def judge(self, mail):
         judgement = super().judge(mail)
         self.scores.append(self.scorer.judge(mail.id, judgement.evidence).score)
-        self.ready.append(not any(self.counts.needs))
         return judgement
 
     def learn(self, mail, is_spam):
@@ -62,7 +63,7 @@ def online(mails, feedback):
         "ham unsure, %": 100 * unsure[is_ham].mean(),
         "ham that `reject` would refuse, %": 100 * (scores[is_ham] >= SETTINGS.thresholds.reject).mean(),
         "spam caught, %": 100 * found.recall,
-        "spam caught once the model is ready, %": 100 * run.flagged[run.is_spam & model.ready].mean(),
+        "spam caught once the model is ready, %": 100 * run.flagged[run.is_spam & run.ready].mean(),
         "spam unsure, %": 100 * unsure[run.is_spam].mean(),
         "calibration error": found.calibration_error,
         "right verdict after one report, %": 100 * np.mean(model.mended),
@@ -91,13 +92,14 @@ def after_import(mails):
     """The first half is imported. On the second, each wrong verdict is reported."""
     earlier, later = mails[: len(mails) // 2], mails[len(mails) // 2 :]
     model, chance, figures = imported(earlier), random.Random(1), {}
-    prose = " ".join(mail.excerpt.text.decode() for is_spam, mail in later if not is_spam)
-    for name, before in {"before": PADDING, "around": PADDING // 2, "after": 0}.items():
+    ham = " ".join(mail.excerpt.text.decode() for is_spam, mail in later if not is_spam)
+    paddings = {"prose before": (PROSE, PADDING), "ham before": (ham, PADDING), "ham around": (ham, PADDING // 2)}
+    for name, (source, before) in paddings.items():
         caught = []
         for mail in (mail for is_spam, mail in later if is_spam):
-            padding = prose[(at := chance.randrange(len(prose) - PADDING)) : at + PADDING]
+            padding = source[(at := chance.randrange(len(source) - PADDING)) : at + PADDING]
             caught.append(model.judge(padded(mail, padding[:before], padding[before:])).evidence > 0)
-        figures[f"spam with evidence above 0, 6 KB of ham {name} it, %"] = 100 * np.mean(caught)
+        figures[f"spam with evidence above 0, 6 KB of {name} it, %"] = 100 * np.mean(caught)
     verdicts = []
     for is_spam, mail in later:
         verdicts.append((is_spam, flagged := model.judge(mail).flagged))
@@ -137,7 +139,8 @@ def compared(mails):
     return {
         f"{name}, {feedback}": measure(replay(mails, MODELS[name](SETTINGS), feedback)).one_minus_roca_percent
         for name in MODELS
-        for feedback in FEEDBACK
+        for feedback in (FEEDBACK if name == "mixed" else ["full"])
+        if name != "default"
     }
 
 
@@ -153,7 +156,7 @@ def table(title, columns, *, is_ranking=False):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", type=Path, metavar="CORPUS")
-    parser.add_argument("--models", action="store_true", help="compare all models too, which takes minutes")
+    parser.add_argument("--models", action="store_true", help="measure the other models too, which takes minutes")
     args = parser.parse_args()
     corpora = {path.name: list(labelled(from_index(path), print)) for path in args.corpora}
     for feedback in FEEDBACK:

@@ -21,6 +21,7 @@ ROWS = {
     "ham passed": "{0.ham_passed:,}",
     "ham flagged": "{0.ham_flagged:,}",
     "spam missed": "{0.spam_missed:,}",
+    "  of it, during the cold start": "{0.spam_before_ready:,}",
     "spam caught": "{0.spam_caught:,}",
     "accuracy": "{0.accuracy:.2%}",
     "precision": "{0.precision:.2%}",

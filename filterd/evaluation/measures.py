@@ -17,6 +17,7 @@ class Measures(Struct, frozen=True):
     ham_flagged: int
     spam_missed: int
     spam_caught: int
+    spam_before_ready: int  # missed because the model still had too few reports to flag anything
     accuracy: float
     precision: float
     recall: float
@@ -35,6 +36,7 @@ def measure(run: Run) -> Measures:
         flagged,
         missed,
         caught,
+        spam_before_ready=int(np.sum(run.is_spam & ~run.ready)),
         accuracy=(passed + caught) / len(run.is_spam),
         precision=caught / max(caught + flagged, 1),
         recall=caught / (caught + missed),

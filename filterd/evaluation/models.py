@@ -27,7 +27,7 @@ class Daemon:
 
     def judge(self, mail: Mail) -> Judgement:
         result = self.scorer.judge(mail.id, self.counts.evidence(self.counts.tokenize(mail.excerpt)))
-        return Judgement(result.evidence, result.probability, result.verdict == "spam")
+        return Judgement(result.evidence, result.probability, result.verdict == "spam", not any(self.counts.needs))
 
     def learn(self, mail: Mail, is_spam: bool) -> None:
         tokens = self.counts.tokenize(mail.excerpt)

@@ -64,7 +64,6 @@ def _learning(axes: Axes, run: Run) -> None:
 
 def _calibration(axes: Axes, run: Run) -> None:
     predicted, observed, sizes = reliability(run)
-    (line,) = axes.plot(predicted, observed, linewidth=1)
-    axes.scatter(predicted, observed, 5 * sizes**0.5, color=line.get_color(), alpha=0.6)
+    axes.scatter(predicted, observed, 10 * sizes**0.5, alpha=0.6)
     axes.xaxis.set_major_formatter(PERCENT)
     axes.set(title="Calibration (a larger dot is more mail)", xlabel="probability given", ylabel="share that was spam")

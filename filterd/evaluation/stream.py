@@ -25,6 +25,7 @@ class Judgement(NamedTuple):
     evidence: float
     probability: float
     flagged: bool
+    ready: bool = True  # whether the model would flag anything at all
 
 
 class Model(Protocol):
@@ -40,6 +41,7 @@ class Run(NamedTuple):
     evidence: NDArray[np.float64]
     probability: NDArray[np.float64]
     flagged: NDArray[np.bool]
+    ready: NDArray[np.bool]
 
 
 def replay(stream: Iterable[tuple[bool, Mail]], model: Model, feedback: Feedback, seed: int = 1) -> Run:
@@ -64,5 +66,5 @@ def replay(stream: Iterable[tuple[bool, Mail]], model: Model, feedback: Feedback
                 late.append((at + DELAY, mail, is_spam))
         elif not is_spam and draw < HAM_REPORTED:
             late.append((at + DELAY, mail, True))
-    labels, evidence, probability, flagged = np.array(rows, float).reshape(-1, 4).T
-    return Run(labels > 0, evidence, probability, flagged > 0)
+    labels, evidence, probability, flagged, ready = np.array(rows, float).reshape(-1, 5).T
+    return Run(labels > 0, evidence, probability, flagged > 0, ready > 0)

@@ -16,7 +16,7 @@ from filterd.model import features, memory, tuning
 from filterd.model.bayes import lift
 from filterd.model.tokens import SLOTS, VIEWS, WORDS, Indices, Occurrences, occurrences
 
-TOKENIZER = "4"  # changes whenever the same reports would give other counts
+TOKENIZER = "5"  # changes whenever the same reports would give other counts
 TOTALS_SIZE = 4096  # a page, with room to spare
 SIZE = TOTALS_SIZE + memory.CELLS * 8 + SLOTS * 2 * 4
 ONLY_WORDS = np.arange(VIEWS) == WORDS
@@ -82,8 +82,10 @@ class Counts:
         return Tokens(excerpt, found, *found.distinct(), features.features(excerpt) if self.mixed else None)
 
     def weigh(self, tokens: Tokens, is_spam: bool) -> int:
-        """How much this report would teach, from 1 to UNIT."""
-        return tuning.weight(self._raw_evidence(tokens) * (1 if is_spam else -1))
+        """How much this report would teach, from 1 to UNIT. If it corrects a verdict, enough to be remembered."""
+        raw = self._raw_evidence(tokens)
+        corrects = not any(self.needs) and (raw * self.maturity >= self.threshold) != is_spam
+        return max(tuning.weight(raw if is_spam else -raw), tuning.REMEMBERED if corrects else 1)
 
     def add(self, tokens: Tokens, is_spam: bool, weight: int) -> None:
         self._count(tokens, int(is_spam), weight, 1)

@@ -28,7 +28,7 @@ TEMPER = 0.625  # tokens are far from independent, so their sum is divided by th
 UNIT = 1024  # the weight of a full report
 EMPTY_TOTAL = 5 * UNIT  # added to a class's total, which may be 0
 READY = 10  # reports of each class before anything is flagged
-REMEMBERED = 100  # the weight from which a report's text is recognised: just under that of the most doubted report
+REMEMBERED = 20  # the weight from which a report's text is recognised; more for each correction ranks worse
 RECALLED_SPAM, RECALLED_HAM = 0.05, 0.55  # from the threshold: just inside the verdicts `spam` and `ham`
 
 LONG_TEXT = 4500  # bytes from which a text is searched for its worst passage
@@ -42,10 +42,10 @@ def weight(agreement: float) -> int:
     A report that the evidence already agrees with is old news. One that contradicts strong evidence is often a slip.
 
     >>> [weight(agreement) for agreement in (-5, -1, 0, 1, 2, 5)]
-    [102, 279, 831, 384, 23, 1]
+    [102, 279, 831, 384, 23, 0]
     """
     news, trust = sigmoid(3.3 * (0.85 - agreement)), max(sigmoid(2.8 * (0.65 + agreement)), 0.1)
-    return max(round(UNIT * news * trust), 1)
+    return round(UNIT * news * trust)
 
 
 def allowance(gain: float) -> float:

@@ -30,12 +30,13 @@ def score(counts, raw):
     return calibrate(evidence(counts, raw), counts)[1]
 
 
-@pytest.mark.parametrize(("tokenizer", "digest"), [("4", "f47616ccb873e425"), ("4+mixed", "970397b28e4665bb")])
+@pytest.mark.parametrize(("tokenizer", "digest"), [("5", "b6c06ea088ad28b2"), ("5+mixed", "795aedd291af096e")])
 def test_the_counts_of_a_tokenizer_never_change(tokenizer, digest):
     """If this fails, old snapshots no longer fit: change TOKENIZER, and then the digests."""
     counts = Counts(mixed="mixed" in tokenizer)
     counts.add(counts.tokenize(SAMPLE), True, 700)
-    counts.add(counts.tokenize(Excerpt(b"", b"word " * 2000 + b"end")), False, 99)
+    counts.add(counts.tokenize(Excerpt(b"", b"word " * 2000 + b"end")), False, 20)
+    counts.add(counts.tokenize(Excerpt(b"", b"old news")), False, 19)
     assert (counts.tokenizer, hashlib.sha256(counts.buffer).hexdigest()[:16]) == (tokenizer, digest)
 
 
@@ -120,6 +121,15 @@ def test_one_report_turns_the_verdict_of_its_text_even_against_strong_evidence(t
     teach(trained, first, is_spam)
     assert score(trained, again) >= 5 if is_spam else score(trained, again) < 2.5
     assert (score(trained, make(98)) >= 5) != is_spam, "other mail of its kind keeps its verdict"
+
+
+def test_spam_that_only_a_strict_threshold_let_pass_is_flagged_after_its_report(trained, teach, monkeypatch):
+    for seed in range(100, 130):
+        trained.add(trained.tokenize(read(spam(seed)).excerpt), True, UNIT)
+    monkeypatch.setattr(Counts, "threshold", 20)
+    assert evidence(trained, spam(99)) > 2 and score(trained, spam(99)) < 5
+    teach(trained, spam(99), True)
+    assert score(trained, spam(99)) >= 5
 
 
 def test_a_text_reported_as_ham_does_not_vouch_for_another_sender(trained, teach):
