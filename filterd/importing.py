@@ -4,6 +4,7 @@ Only a few batches are in memory at once. Each is a commit, so an import that is
 """
 
 import contextlib
+import fcntl
 import math
 import multiprocessing
 import os
@@ -82,6 +83,10 @@ def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
     context, pipes, readers = multiprocessing.get_context("fork"), list[Connection](), []
     for number in range(count):
         receiving, sending = context.Pipe(duplex=False)
+        with contextlib.suppress(
+            OSError
+        ):  # room for whole batches, so that the Learner never waits for a reader to wake
+            fcntl.fcntl(sending, fcntl.F_SETPIPE_SZ, 1024**2)
         pipes.append(receiving)
         share = (messages[start : start + BATCH] for start in starts[number::count])
         readers.append(context.Process(target=_read, args=(share, sending, pipes)))
