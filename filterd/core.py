@@ -17,6 +17,7 @@ from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.read import read
 from filterd.model.counts import Counts
+from filterd.report_addresses import without_secrets
 from filterd.requests import Forget, Reply, Request, Teach
 from filterd.scorer import Scorer
 from filterd.tls import Tls
@@ -52,6 +53,7 @@ class Core:
         """Score a message and put it in the history. This never raises: after a fault the verdict is `unscored`."""
         started = time.perf_counter()
         try:
+            raw, envelope = without_secrets(raw, envelope, self.settings.feedback)
             mail = await self.read(raw)
             scored = Scored(time.time_ns(), envelope, mail, self.scorer.check(mail, envelope))
             self.remember(scored)
@@ -63,13 +65,11 @@ class Core:
         metrics.SCORING.observe(time.perf_counter() - started)
         return scored
 
-    def finish(self, scored: Scored, reply: str = "", *, delivered: bool = False, rejected: bool = False) -> None:
+    def finish(self, scored: Scored, reply: str = "", *, delivered: bool = False) -> None:
         """Write the message's one log line, once its fate is known. `reply` is the relay's, or our own refusal."""
         envelope, result = scored.envelope, scored.result
         if delivered:
             metrics.DELIVERED.inc(result.verdict)
-        if rejected:
-            metrics.REJECTED.inc()
         log.event(
             "message",
             id=result.id,
@@ -82,6 +82,13 @@ class Core:
             score=result.score,
             reply=reply,
         )
+
+    def reject(self, scored: Scored) -> str:
+        """Finish a message that `scorer.rejects`, and give the SMTP reply."""
+        reply = f"550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote {scored.result.id}"
+        metrics.REJECTED.inc()
+        self.finish(scored, reply)
+        return reply
 
     async def ask(self, request: Request[Reply]) -> Reply:
         """Hand a request to the Learner. Raises a FilterdError; `Unavailable` means that it is worth repeating."""

@@ -21,6 +21,7 @@ class Scorer:
     def __init__(self, settings: Settings, counts: Counts) -> None:
         self.counts = counts
         self.action = settings.action
+        self.only_observes = settings.action == "observe"  # another filter is in charge, and owns the X-Spam fields
         self.thresholds = settings.thresholds
         self.listing = Listing(settings.lists)
 
@@ -64,7 +65,7 @@ class Scorer:
         if result.verdict == "unscored":
             return [("X-Filterd", "unscored")]
         own = ("X-Filterd", f"{result.verdict}; probability={result.probability:.4f}; id={result.id}")
-        if self.action == "observe":
+        if self.only_observes:
             return [own]
         is_spam = result.verdict == "spam"
         status = f"{'Yes' if is_spam else 'No'}, score={result.score:.1f} required={self.thresholds.spam:.1f}"

@@ -120,6 +120,12 @@ class Settings(Section):
     feedback: Feedback = Feedback()
     history: History = History()
 
+    @property
+    def addresses(self) -> dict[str, Address]:
+        """Where each door that is on listens."""
+        sections = {"smtp": self.smtp, "http": self.http, "milter": self.milter, "spamd": self.spamd}
+        return {door: section.listen for door, section in sections.items() if section}
+
     def __post_init__(self) -> None:
         if self.database and not self.database.startswith(("postgresql://", "postgres://")):
             raise ValueError("database: expected a URL that starts with postgresql://")

@@ -6,17 +6,10 @@ import socket
 from pathlib import Path
 
 from filterd import control
-from filterd.config import Settings
 from filterd.config.types import Address
 from filterd.errors import FilterdError
 
 BACKLOG = 1024
-
-
-def addresses(settings: Settings) -> dict[str, Address]:
-    """Where each door that is on listens."""
-    sections = {"smtp": settings.smtp, "http": settings.http, "milter": settings.milter, "spamd": settings.spamd}
-    return {door: section.listen for door, section in sections.items() if section}
 
 
 def for_door(door: str, address: Address) -> socket.socket:

@@ -6,7 +6,6 @@ from pathlib import Path
 from filterd import log
 from filterd.config import Settings
 from filterd.config.load import load
-from filterd.daemon.listeners import addresses
 from filterd.errors import FilterdError
 
 
@@ -16,10 +15,10 @@ def _fixed(settings: Settings) -> dict[str, object]:
         "state": settings.state,
         "workers": settings.workers,
         "database": settings.database,
-        "a door's listen": addresses(settings),
+        "a door's listen": settings.addresses,
         "learning.mixed_features": settings.learning.mixed_features,
-        "feedback.imap": getattr(settings.feedback, "imap", None),
-        "feedback.spool": getattr(settings.feedback, "spool", None),
+        "feedback.imap": settings.feedback.imap,
+        "feedback.spool": settings.feedback.spool,
         "history.enabled": settings.history.enabled,
     }
 

@@ -43,9 +43,7 @@ class Supervisor:
     def __init__(self, path: Path | None, core: Core) -> None:
         self.path, self.core, settings = path, core, core.settings
         state.make_tokens(settings.state)  # before any port opens, so that whoever waits for one finds them
-        self.doors = {
-            door: listeners.for_door(door, address) for door, address in listeners.addresses(settings).items()
-        }
+        self.doors = {door: listeners.for_door(door, address) for door, address in settings.addresses.items()}
         self.control = listeners.for_learner(settings.state)
         self.rings = [Ring() for _ in range(settings.workers)]
         self.lifeline = os.pipe()
@@ -76,7 +74,7 @@ class Supervisor:
         gc.freeze()  # or each child's collector would copy the pages that it shares with the others
         for child in self.children:  # the Learner first: no mail is scored until the counts are loaded
             self._start_and_wait(child)
-        addresses = {door: str(address) for door, address in listeners.addresses(self.core.settings).items()}
+        addresses = {door: str(address) for door, address in self.core.settings.addresses.items()}
         log.event("ready", version=__version__, **addresses)
         systemd.notify("READY=1")
 

@@ -14,7 +14,6 @@ from filterd import log, metrics
 from filterd.config import Settings
 from filterd.core import Core
 from filterd.daemon.child import STOP, Child
-from filterd.daemon.listeners import addresses
 from filterd.daemon.reload import reload
 from filterd.daemon.ring import Ring
 from filterd.store import history
@@ -23,8 +22,8 @@ from filterd.values import Scored
 
 def import_doors(settings: Settings) -> dict[str, ModuleType]:
     """The doors that are on, and no others. The supervisor calls this first, so that the workers share their code."""
-    names = [*addresses(settings), *(name for name in ("imap", "spool") if getattr(settings.feedback, name, None))]
-    return {name: importlib.import_module(f"filterd.doors.{name}") for name in names}
+    doors = {**settings.addresses, "imap": settings.feedback.imap, "spool": settings.feedback.spool}
+    return {name: importlib.import_module(f"filterd.doors.{name}") for name, is_on in doors.items() if is_on}
 
 
 def run(

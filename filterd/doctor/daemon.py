@@ -7,7 +7,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from filterd import __version__
 from filterd.config import Settings
-from filterd.daemon.listeners import addresses
 from filterd.doctor import reach
 from filterd.doctor.findings import Findings, ok, problem, warning
 
@@ -19,7 +18,7 @@ def check(settings: Settings) -> Findings:
     is_running = reach.is_running(settings)
     if not is_running:
         yield warning("it is stopped", f"Run `systemctl start filterd`. If it should be running, {LOG}.")
-    for door, address in addresses(settings).items():
+    for door, address in settings.addresses.items():
         if is_running and not reach.answers(address):
             yield problem(f"nothing listens at {door}.listen, {address}", f"A new address takes a restart. {RESTART}")
         elif not is_running and reach.answers(address):

@@ -10,16 +10,17 @@ from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_windows, header_
 __all__ = ["header_end", "is_verdict_field", "stamp"]
 
 # The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
-NAMES = "x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)"
-VERDICT_NAME = re.compile(NAMES, re.IGNORECASE)
-VERDICT_FIELDS = re.compile(rb"\n(?=x)(?:%b[ \t]*+:%b(?:\n|\Z))++" % (NAMES.encode(), VALUE), re.IGNORECASE)
+# Each pair is indexed by `own_only`, which leaves the X-Spam fields to another filter.
+NAMES = ("x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)", "x-filterd")
+VERDICT_NAME = [re.compile(names, re.I) for names in NAMES]
+VERDICT_FIELDS = [re.compile(rb"\n(?=x)(?:%b[ \t]*+:%b(?:\n|\Z))++" % (names.encode(), VALUE), re.I) for names in NAMES]
 
 
-def is_verdict_field(name: str) -> bool:
-    return VERDICT_NAME.fullmatch(name.strip()) is not None
+def is_verdict_field(name: str, own_only: bool = False) -> bool:
+    return VERDICT_NAME[own_only].fullmatch(name.strip()) is not None
 
 
-def stamp(raw: bytes, fields: bytes) -> list[bytes | memoryview]:
+def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | memoryview]:
     r"""The pieces of the message with `fields`, which are whole lines, at the top of its header.
 
     >>> b"".join(stamp(b"x-spam-flag : NO\r\nSubject: Hi\r\n\r\nHello\r\n", b"X-Filterd: ham\r\n"))
@@ -34,4 +35,4 @@ def stamp(raw: bytes, fields: bytes) -> list[bytes | memoryview]:
         return [*top, whole[start:]]
     end = header_end(raw)
     header = (b"\n" + raw[at:stop] for at, stop in field_windows(raw, start, end))
-    return [*top, *(VERDICT_FIELDS.sub(b"\n", lines)[1:] for lines in header), whole[end:]]
+    return [*top, *(VERDICT_FIELDS[own_only].sub(b"\n", lines)[1:] for lines in header), whole[end:]]

@@ -36,7 +36,8 @@ def single_spaced(data: bytes | bytearray) -> bytes:
     """All but the first byte, without each space that follows another. It takes half the time of split and join."""
     codes = np.frombuffer(data, np.uint8)
     solid = codes != ord(" ")
-    return codes[1:][solid[1:] | solid[:-1]].tobytes()
+    kept: bytes = codes[1:][solid[1:] | solid[:-1]].tobytes()
+    return kept
 
 
 def visible(text: str) -> bytes:

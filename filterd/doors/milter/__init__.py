@@ -14,11 +14,11 @@ from filterd.core import Core
 from filterd.doors.connection import Connection, serving
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Message, Session
+from filterd.mail.stamp import is_verdict_field
 
 # Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
 MOST_VERDICT_FIELDS = 250
 
-SPAM = "550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote"
 FORGED = "550 5.7.1 Too many spam verdict fields in the header"
 NO_MEMORY = "452 4.3.1 Too much mail at once; try again later"
 
@@ -65,11 +65,9 @@ class Milter(Connection):
         # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
         scored = await core.check(message.content.getvalue(), message.envelope)
         if core.scorer.rejects(scored):
-            core.finish(scored, reply := f"{SPAM} {scored.result.id}", rejected=True)
-            return frames.refusal(reply)
-        forged = message.verdict_fields
-        if core.settings.action == "observe":  # the X-Spam fields are then the work of the filter that is in charge
-            forged = {name: count for name, count in forged.items() if name == "x-filterd"}
+            return frames.refusal(core.reject(scored))
+        own_only = core.scorer.only_observes
+        forged = {name: count for name, count in message.verdict_fields.items() if is_verdict_field(name, own_only)}
         if sum(forged.values()) > MOST_VERDICT_FIELDS:
             core.finish(scored, FORGED)
             return frames.refusal(FORGED)

@@ -1,19 +1,14 @@
-"""Mail to the secret report addresses: each attached message is learned, and nothing is relayed.
-
-The secret is the only proof, since a sender can be forged. It is kept out of the log and the history.
-"""
+"""Mail to the secret report addresses: each attached message is learned, and nothing is relayed."""
 
 import asyncio
 import re
 
 from filterd import log
-from filterd.config.feedback import Feedback
 from filterd.core import Core
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.errors import FilterdError, Unavailable
-from filterd.mail.header import header_end
 from filterd.mail.unwrap import feedback_type, unwrap
-from filterd.values import Label, Reporter
+from filterd.values import Label, Reporter, user
 
 # RFC 5965 7.3 and RFC 6430. The other types, such as auth-failure, are not about spam.
 FEEDBACK_TYPES: dict[str, Label] = {"abuse": "spam", "fraud": "spam", "virus": "spam", "not-spam": "ham"}
@@ -21,22 +16,6 @@ NO_ATTACHMENT = (
     '550 5.6.0 Nothing was learned, as no message is attached. Use "Forward as attachment", '
     "or drag the messages into a new one"
 )
-
-
-def label_of(recipient: str, feedback: Feedback) -> Label | None:
-    address = recipient.lower().replace('"', "")
-    return "spam" if address in feedback.spam_addresses else "ham" if address in feedback.ham_addresses else None
-
-
-def without_secrets(raw: bytes, feedback: Feedback) -> bytes:
-    """The message to score. A report that was also sent to a person names the secret in To or Cc."""
-    if not (secrets := feedback.spam_addresses + feedback.ham_addresses):
-        return raw
-    end = header_end(raw)
-    header = raw[:end].lower()
-    if not (named := [re.escape(secret.encode()) for secret in secrets if secret.encode() in header]):
-        return raw
-    return re.sub(b"(?i)" + b"|".join(named), b"report@invalid", raw[:end]) + memoryview(raw)[end:]
 
 
 async def learn(core: Core, raw: bytes, label: Label, sender: str) -> str:
@@ -47,7 +26,7 @@ async def learn(core: Core, raw: bytes, label: Label, sender: str) -> str:
     elif not messages:
         reply = NO_ATTACHMENT
     else:
-        reply = await _teach(core, messages, FEEDBACK_TYPES[kind] if kind else label, Reporter(sender.lower() or "<>"))
+        reply = await _teach(core, messages, FEEDBACK_TYPES[kind] if kind else label, user(sender))
     if reply.startswith("5"):
         REFUSALS.inc("bad_report")
     log.event("report_mail", sender=sender, reply=reply)

@@ -14,9 +14,9 @@ from filterd.doors.smtp.pool import Origin, Pool
 from filterd.doors.smtp.relay import Relay
 from filterd.doors.smtp.upload import Upload
 from filterd.mail.stamp import stamp
+from filterd.report_addresses import label_of
 from filterd.values import Envelope, Label
 
-SPAM = "550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote"
 NEWEST_FIELDS = 16 * 1024  # room for the signatures that a mail server may put above its own Received line
 
 
@@ -40,7 +40,7 @@ class Transaction:
     async def add(self, path: Path) -> str:
         """The reply to RCPT. Raises RelayError."""
         settings = self.core.settings
-        label = reports.label_of(path.address, settings.feedback)
+        label = label_of(path.address, settings.feedback)
         if len(self.recipients) >= settings.limits.recipients:
             metrics.LIMITED.inc("recipients")
             return "452 4.5.3 Too many recipients"
@@ -69,16 +69,15 @@ class Transaction:
         envelope = Envelope(
             settings.smtp.protocol, hop.address, self.sender.address, tuple(self.recipients), hop.is_first
         )
-        scored = await core.check(reports.without_secrets(raw, settings.feedback), envelope)
+        scored = await core.check(raw, envelope)
         if core.scorer.rejects(scored) and not self._is_queued(raw):
-            reply = f"{SPAM} {scored.result.id}"
-            core.finish(scored, reply, rejected=True)
-            return [reply]
+            return [core.reject(scored)]
         fields = core.scorer.header(scored.result)
         if hop.is_first:
             fields += client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol)
         # A large message may be all header, and to search that would hold up the other connections.
-        pieces = stamp(raw, fields) if len(raw) < LARGE else await asyncio.to_thread(stamp, raw, fields)
+        stamping = raw, fields, core.scorer.only_observes
+        pieces = stamp(*stamping) if len(raw) < LARGE else await asyncio.to_thread(stamp, *stamping)
         replies = await self.relay.deliver(pieces, count)
         core.finish(scored, "; ".join(replies), delivered=any(reply[0] == "2" for reply in replies))
         return replies

@@ -35,8 +35,8 @@ def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> lis
     elif verb in ("PROCESS", "HEADERS"):
         if verb == "HEADERS":
             raw = _without_body(raw)
-        fields = scorer.header(result)
-        body = stamp(raw, fields if raw.endswith(b"\r\n", 0, header_end(raw)) else fields.replace(b"\r", b""))
+        line_end = b"\r\n" if raw.endswith(b"\r\n", 0, header_end(raw)) else b"\n"
+        body = stamp(raw, scorer.header(result).replace(b"\r\n", line_end), scorer.only_observes)
     if verb == "CHECK" or (verb == "REPORT" and request.version < "1.3"):  # Exim would take a length for the report
         return [head + b"\r\n", *body]
     return [head + b"Content-length: %d\r\n\r\n" % sum(map(len, body)), *body]

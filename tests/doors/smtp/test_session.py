@@ -28,6 +28,13 @@ def test_the_smallest_settings_change_nothing_but_the_verdict_headers(proxy):
     assert b"forged" not in proxy.relay.messages[0]
 
 
+def test_observing_leaves_another_filters_verdict_alone(start_proxy):
+    proxy, raw = start_proxy(action="observe"), mail.ham(fields="X-Spam-Flag: YES\r\n")
+    proxy.connect().send(b"X-Filterd: forged\r\n" + raw)
+    own, rest = proxy.relay.messages[0].split(b"\r\n", 1)
+    assert own.startswith(b"X-Filterd: ") and b"forged" not in own and rest == raw
+
+
 def test_lines_of_any_length_and_messages_of_many_blocks_pass(proxy):
     raw = mail.ham() + b"x" * 3 * data.BLOCK + b"\r\n" + b".a line\r\n" * data.BLOCK
     send(proxy.port, raw)
