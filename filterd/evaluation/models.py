@@ -24,14 +24,22 @@ class Daemon:
     def __init__(self, settings: Settings, *, mixed: bool) -> None:
         self.counts = Counts(mixed=mixed)
         self.scorer = Scorer(settings, self.counts)
+        self.ledger: dict[str, tuple[Excerpt, bool, int]] = {}
 
     def judge(self, mail: Mail) -> Judgement:
         result = self.scorer.judge(mail.id, self.counts.evidence(self.counts.tokenize(mail.excerpt)))
         return Judgement(result.evidence, result.probability, result.verdict == "spam", not any(self.counts.needs))
 
     def learn(self, mail: Mail, is_spam: bool) -> None:
-        tokens = self.counts.tokenize(mail.excerpt)
-        self.counts.add(tokens, is_spam, self.counts.weigh(tokens, is_spam))
+        """An id has one live label: a repeated report changes nothing, and a contrary one replaces the first."""
+        excerpt, was_spam, weight = self.ledger.get(mail.id, (mail.excerpt, is_spam, 0))
+        if weight and was_spam == is_spam:
+            return
+        tokens = self.counts.tokenize(excerpt)
+        if weight:
+            self.counts.subtract(tokens, was_spam, weight)
+        self.counts.add(tokens, is_spam, weight := self.counts.weigh(tokens, is_spam))
+        self.ledger[mail.id] = excerpt, is_spam, weight
 
 
 class Textbook:
