@@ -7,7 +7,6 @@ import contextlib
 import functools
 import os
 import socket
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol, get_args
@@ -19,6 +18,9 @@ from filterd.requests import Reply, Request
 
 NAME = "control"
 LONGEST_PATH = 100  # of a Unix socket: 104 bytes on BSD, 108 on Linux
+UNREACHABLE = "the learner has stopped; try again"
+
+_ENCODER = msgspec.msgpack.Encoder()
 
 
 class Asker(Protocol):
@@ -45,11 +47,11 @@ def address(state: Path) -> Iterator[str]:
         os.close(folder)
 
 
-def send(connection: socket.socket, value: object) -> None:
-    frame = bytearray(4)
-    _ENCODER.encode_into(value, frame, 4)
-    frame[:4] = (len(frame) - 4).to_bytes(4)
-    connection.sendall(frame)
+def frame(value: object) -> bytearray:
+    data = bytearray(4)
+    _ENCODER.encode_into(value, data, 4)
+    data[:4] = (len(data) - 4).to_bytes(4)
+    return data
 
 
 def receive(connection: socket.socket) -> bytearray:
@@ -61,12 +63,18 @@ def _exactly(connection: socket.socket, size: int) -> bytearray:
     rest = memoryview(data)
     while rest:
         if not (count := connection.recv_into(rest)):
-            raise ConnectionResetError(0, "it closed the connection")
+            raise ConnectionResetError
         rest = rest[count:]
     return data
 
 
-_ENCODER = msgspec.msgpack.Encoder()
+def reply_to(request: Request[Reply], data: bytes | bytearray) -> Reply:
+    """The reply in the Learner's answer. If that is an error, it is raised here."""
+    answer = msgspec.msgpack.decode(data, type=Answer)
+    if answer.error:
+        raise getattr(errors, answer.error)(msgspec.msgpack.decode(answer.value))
+    reply: Reply = _decoder(type(request)).decode(answer.value)
+    return reply
 
 
 @functools.cache
@@ -75,36 +83,31 @@ def _decoder(request: Any) -> msgspec.msgpack.Decoder[Any]:
 
 
 class Client:
-    """Each thread gets a connection of its own."""
+    """A command's connection, for one thread. Making it raises OSError if the daemon cannot be reached."""
 
     def __init__(self, state: Path) -> None:
-        self.state = state
-        self._local = threading.local()
-
-    def connect(self) -> socket.socket:
-        self.close()
-        connection = self._local.connection = socket.socket(socket.AF_UNIX)
-        with address(self.state) as name:
-            connection.connect(name)
-        return connection
+        self._connection = socket.socket(socket.AF_UNIX)
+        try:
+            with address(state) as name:
+                self._connection.connect(name)
+        except OSError:
+            self.close()
+            raise
 
     def close(self) -> None:
-        if connection := vars(self._local).pop("connection", None):
-            connection.close()
+        self._connection.close()
 
     def ask(self, request: Request[Reply]) -> Reply:
-        for _ in range(2):  # a kept connection may be to a Learner that has since been replaced
-            try:
-                connection = getattr(self._local, "connection", None) or self.connect()
-                send(connection, request)
-                answer = msgspec.msgpack.decode(receive(connection), type=Answer)
-                break
-            except OSError as error:
-                self.close()
-                cause = error.strerror
-        else:
-            raise errors.Unavailable(f"cannot reach the learner: {cause}")
-        if answer.error:
-            raise getattr(errors, answer.error)(msgspec.msgpack.decode(answer.value))
-        reply: Reply = _decoder(type(request)).decode(answer.value)
-        return reply
+        try:
+            self._connection.sendall(frame(request))
+            return reply_to(request, receive(self._connection))
+        except OSError:
+            raise errors.Unavailable(UNREACHABLE) from None
+
+
+def connect(state: Path) -> Client | None:
+    """None if the daemon is stopped."""
+    try:
+        return Client(state)
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+        return None

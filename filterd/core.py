@@ -8,12 +8,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
 
-from filterd import log, metrics
+from filterd import control, log, metrics
 from filterd.budget import Budget
 from filterd.config import Settings
-from filterd.control import Asker
-from filterd.errors import FilterdError, Unavailable
+from filterd.errors import FilterdError
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.read import read
 from filterd.model.counts import Counts
@@ -24,20 +24,26 @@ from filterd.tls import Tls
 from filterd.values import Envelope, Label, Receipt, Reporter, Result, Scored
 
 LARGE = 256 * 1024  # reading more than this would hold up the other connections for over a millisecond
-LEARNER_TIMEOUT = 30
 UNREAD = Mail("", Excerpt(b"", b""))
 UNSCORED = Result("", "unscored", 0.5, 0.0, 0.0)
 
 
+class Learner(Protocol):
+    async def ask(self, request: Request[Reply]) -> Reply: ...
+
+
 class Core:
-    def __init__(self, settings: Settings, counts: Counts, learner: Asker) -> None:
+    def __init__(self, settings: Settings, counts: Counts, learner: Learner) -> None:
         self.counts = counts
-        self.learner = learner
+        self._learner = learner
         self.budget = Budget(settings.limits)
         self.remember: Callable[[Scored], None] = lambda scored: None  # the daemon connects this to the history
         self._readers = ThreadPoolExecutor(1)
-        self._askers = ThreadPoolExecutor(8)
         self.reload(settings)
+
+    @property
+    def learner(self) -> "control.Client":
+        return control.Client(self.settings.state)
 
     def reload(self, settings: Settings) -> None:
         """Take the new settings whole, or raise FilterdError and keep the old."""
@@ -92,11 +98,7 @@ class Core:
 
     async def ask(self, request: Request[Reply]) -> Reply:
         """Hand a request to the Learner. Raises a FilterdError; `Unavailable` means that it is worth repeating."""
-        try:
-            async with asyncio.timeout(LEARNER_TIMEOUT):
-                return await asyncio.get_running_loop().run_in_executor(self._askers, self.learner.ask, request)
-        except TimeoutError:
-            raise Unavailable("the learner is busy; try again") from None
+        return await self._learner.ask(request)
 
     async def report(self, raw: bytes, label: Label | None, reporter: Reporter) -> Receipt:
         """Learn a message, or forget it if the label is None. Raises as `ask` does."""

@@ -25,16 +25,14 @@ def settings_of(args: argparse.Namespace) -> Settings:
 @contextlib.contextmanager
 def learner_of(settings: Settings) -> Iterator[control.Asker]:
     """The daemon's Learner (a `control.Client`) or, while the daemon is stopped, one in this process."""
-    with contextlib.closing(control.Client(settings.state)) as client:
-        try:
-            client.connect()
-        except PermissionError:
-            raise FilterdError(f"no access to {settings.state}: run this command as its owner or as root") from None
-        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
-            pass
-        else:
+    try:
+        client = control.connect(settings.state)
+    except PermissionError:
+        raise FilterdError(f"no access to {settings.state}: run this command as its owner or as root") from None
+    if client:
+        with contextlib.closing(client):
             yield client
-            return
+        return
     from filterd.learner.desk import Desk  # numpy is slow to import
 
     with state.locked(settings.state), contextlib.closing(Desk(settings)) as desk:

@@ -88,7 +88,7 @@ def _accept(desk: Desk, listener: socket.socket) -> None:
 def _converse(desk: Desk, connection: socket.socket) -> None:
     with connection, contextlib.suppress(OSError):
         while True:
-            control.send(connection, _answer(desk, control.receive(connection)))
+            connection.sendall(control.frame(_answer(desk, control.receive(connection))))
 
 
 def _answer(desk: Desk, frame: bytearray) -> tuple[str, Any]:

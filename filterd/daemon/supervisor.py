@@ -22,6 +22,7 @@ from filterd.daemon.child import READY, SIGNALS, STOP, Child
 from filterd.daemon.reload import reload
 from filterd.daemon.ring import Ring
 from filterd.errors import FilterdError
+from filterd.messenger import Messenger
 from filterd.model.counts import SIZE, Counts
 
 # In seconds. A worker is given up well within the 100 s that Postfix waits for a proxy.
@@ -33,7 +34,7 @@ def serve(path: Path | None) -> None:
     """Run until SIGTERM or SIGINT. Raises FilterdError if the daemon cannot start."""
     settings = load(path)
     counts = Counts(mmap.mmap(-1, SIZE), mixed=settings.learning.mixed_features)
-    core = Core(settings, counts, control.Client(settings.state))
+    core = Core(settings, counts, Messenger(settings.state))
     with state.locked(settings.state), contextlib.closing(Supervisor(path, core)) as supervisor:
         supervisor.start()
         supervisor.watch()

@@ -31,12 +31,9 @@ def answers(address: Address) -> bool:
 
 
 def is_running(settings: Settings) -> bool:
-    with contextlib.closing(control.Client(settings.state)) as learner:
-        try:
-            learner.connect()
-        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
-            return False
-    return True
+    if learner := control.connect(settings.state):
+        learner.close()
+    return learner is not None
 
 
 @contextlib.contextmanager

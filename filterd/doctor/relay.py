@@ -7,7 +7,6 @@ import socket
 
 from msgspec.structs import replace
 
-from filterd import control
 from filterd.config import Settings
 from filterd.config.smtp import Smtp
 from filterd.config.types import Address
@@ -17,6 +16,7 @@ from filterd.doctor.findings import Findings, ok, problem, warning
 from filterd.doors.smtp import client
 from filterd.doors.smtp.link import RelayError
 from filterd.doors.smtp.pool import Origin, Pool
+from filterd.messenger import Messenger
 from filterd.model.counts import Counts
 
 OWN_PORT = "Point `smtp.relay` at the mail server's own port."
@@ -71,7 +71,7 @@ def _lacks(smtp: Smtp, extensions: dict[str, str]) -> Findings:
 async def _extensions(settings: Settings) -> dict[str, str]:
     """Open a connection just as the daemon would for a client on this host."""
     smtp, here = replace(settings.smtp, tls=None), ("127.0.0.1", 25)  # our own certificate has a check to itself
-    pool = Pool(Core(replace(settings, smtp=smtp), Counts(), control.Client(settings.state)))
+    pool = Pool(Core(replace(settings, smtp=smtp), Counts(), Messenger(settings.state)))
     patience = min(reach.PATIENCE, smtp.relay_timeout)
     try:
         async with asyncio.timeout(patience):

@@ -10,6 +10,7 @@ from filterd.errors import CapReached, NotFound, Refused
 from filterd.learner.follower import Edit, Follower
 from filterd.mail.excerpt import Excerpt
 from filterd.model.calibration import calibrate
+from filterd.model.counts import Tokens
 from filterd.requests import Example, Imported, Selection
 from filterd.store.ledger import PAGE, Entry
 from filterd.values import Label, Rank, Receipt, Report, Reporter
@@ -37,7 +38,11 @@ class Teaching:
                 excerpt = old.excerpt
             elif not excerpt:
                 raise NotFound("no recent message has this id: report the message itself")
-            self._learn(edit, Example(id, label, excerpt), reporter, old, parties)
+            tokens = self._withdraw(edit, old, excerpt)
+            report = self._weighed(id, label, reporter, tokens)
+            if reporter.rank == Rank.USER and not self.counts.needs[label == "spam"]:
+                self._refuse_over_cap(edit, report)
+            edit.add(_succeeding(old, report) if old else Entry(report, excerpt, parties), tokens)
             self._expire(edit)
         return Receipt(id, label, changed=True)
 
@@ -56,8 +61,11 @@ class Teaching:
                 old = edit.write.find(example.id)
                 if old and (old.report.label == example.label or old.report.reporter.rank > Rank.IMPORT):
                     outcomes.append(Imported(changed=False))
-                else:
-                    outcomes.append(Imported(True, self._learn(edit, example, reporter, old)))
+                    continue
+                tokens = self._withdraw(edit, old, old.excerpt if old else example.excerpt)
+                outcomes.append(Imported(True, self._score(tokens)))
+                report = self._weighed(example.id, example.label, reporter, tokens)
+                edit.add(_succeeding(old, report) if old else Entry(report, example.excerpt), tokens)
             self._expire(edit)
         return outcomes
 
@@ -81,21 +89,17 @@ class Teaching:
             with self.follower.editing() as edit:
                 self._expire(edit)
 
-    def _learn(
-        self, edit: Edit, example: Example, reporter: Reporter, old: Entry | None, parties: str = ""
-    ) -> float | None:
-        """Subtract, then weigh, then add. Returns the score that the message had, unless the model was cold."""
+    def _withdraw(self, edit: Edit, old: Entry | None, excerpt: Excerpt) -> Tokens:
+        """To relabel: subtract, then weigh, then add. This is the first step, and gives the tokens for the others."""
         if old:
             edit.retract(old)
-        tokens, is_spam = self.counts.tokenize(example.excerpt), example.label == "spam"
-        evidence, needs = self.counts.evidence(tokens), self.counts.needs
-        report = Report(example.id, example.label, self.counts.weigh(tokens, is_spam), reporter, int(time.time()))
-        if reporter.rank == Rank.USER and not needs[is_spam]:
-            self._refuse_over_cap(edit, report)
-        score = None if any(needs) else calibrate(evidence, self.counts)[1]
-        entry = Entry(report, example.excerpt, parties)
-        edit.add(structs.replace(_succeeding(old, report), excerpt=example.excerpt) if old else entry, tokens)
-        return score
+        return self.counts.tokenize(excerpt)
+
+    def _weighed(self, id: str, label: Label, reporter: Reporter, tokens: Tokens) -> Report:
+        return Report(id, label, self.counts.weigh(tokens, label == "spam"), reporter, int(time.time()))
+
+    def _score(self, tokens: Tokens) -> float | None:
+        return None if any(self.counts.needs) else calibrate(self.counts.evidence(tokens), self.counts)[1]
 
     def _expire(self, edit: Edit) -> None:
         """The larger class gives way. Users report little but spam, which would otherwise push out all the ham."""

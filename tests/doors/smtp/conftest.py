@@ -33,7 +33,7 @@ class Proxy:
         self.core = Core(msgspec.convert(given, Settings, dec_hook=lambda kind, value: kind(value)), Counts(), self)
         self.core.remember = self.scored.append
 
-    def ask(self, request):
+    async def ask(self, request):
         self.taught.append(request)
         return Receipt(request.id, request.label, True)
 

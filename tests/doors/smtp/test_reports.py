@@ -52,7 +52,7 @@ def test_a_forward_without_an_attachment_is_told_what_to_do(proxy):
     ],
 )
 def test_250_is_only_for_a_report_that_is_wholly_acknowledged(proxy, monkeypatch, error, reply):
-    def ask(request):
+    async def ask(request):
         if request.id == read(mail.spam(1)).id:
             raise error
 
