@@ -33,7 +33,7 @@ class Desk:
             leftover.unlink()
         self.ledger = folder.open_ledger(settings)
         self.history = folder.open_history(settings)
-        self.recorder = self.history and Recorder(self.history, collect)
+        self.recorder = Recorder(self.history, collect) if self.history else None
         empty = functools.partial(Counts, mixed=settings.learning.mixed_features)
         self.counts = counts or empty()
         self.follower = Follower(self.ledger, self.counts, settings.state / folder.SNAPSHOT, empty)

@@ -41,7 +41,7 @@ class Teaching:
             tokens = self._withdraw(edit, old, excerpt)
             report = self._weighed(id, label, reporter, tokens)
             if reporter.rank == Rank.USER and not self.counts.needs[label == "spam"]:
-                self._refuse_over_cap(edit, report)
+                report = self._within_cap(edit, report, old)
             edit.add(_succeeding(old, report) if old else Entry(report, excerpt, parties), tokens)
             self._expire(edit)
         return Receipt(id, label, changed=True)
@@ -112,11 +112,14 @@ class Teaching:
             metrics.REFUSED.inc("ignored")
             raise Refused("the administrator has chosen to ignore this reporter")
 
-    def _refuse_over_cap(self, edit: Edit, report: Report) -> None:
+    def _within_cap(self, edit: Edit, report: Report, old: Entry | None) -> Report:
         taught = edit.write.weight_taught(report.reporter.name, since=report.time - DAY)
-        if taught + report.weight > self.settings.daily_cap * FULL_WEIGHT:
-            metrics.REFUSED.inc("daily_cap")
-            raise CapReached("this reporter has reached the daily cap, so the message was not learned")
+        if taught + report.weight <= self.settings.daily_cap * FULL_WEIGHT:
+            return report
+        if old and old.report.reporter == report.reporter:  # one can always correct oneself, but gains no weight by it
+            return structs.replace(report, weight=min(report.weight, old.report.weight))
+        metrics.REFUSED.inc("daily_cap")
+        raise CapReached("this reporter has reached the daily cap, so the message was not learned")
 
 
 def _refuse_outranked(reporter: Reporter, old: Report) -> None:
