@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support import mail
 from tests.support.programs import eventually, free_port
 
-FILTERD = str(Path(sys.executable).with_name("filterd"))
+FILTERD = os.environ.get("FILTERD_COMMAND") or str(Path(sys.executable).with_name("filterd"))
 
 
 def merged(old, new):

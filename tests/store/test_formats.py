@@ -1,0 +1,54 @@
+"""What a release has stored opens whole. Each fixture is a dump of made-up state, and is never edited."""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from filterd.errors import FilterdError
+from filterd.requests import ForgetReports, Search, Selection
+from filterd.store import history, ledger
+from filterd.store.database import Schema
+from filterd.values import Envelope, Rank
+from tests.support.host import Host
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def unpack(name, version, state):
+    with contextlib.closing(sqlite3.connect(state / f"{name}.db")) as connection:
+        connection.executescript((FIXTURES / f"{name}-{version}.sql").read_text())
+
+
+@pytest.mark.parametrize("version", range(1, len(ledger.SCHEMA.steps) + 1))
+def test_each_version_of_the_ledger_opens_whole(tmp_path, version):
+    unpack("ledger", version, tmp_path)
+    host = Host(tmp_path)
+    entries = list(host.ledger.live(host.ledger.head()))
+    assert [(each.report.label, each.report.reporter.rank, each.excerpt.text.decode()) for each in entries] == [
+        ("ham", Rank.IMPORT, "Minutes Minutes of the garden club."),
+        ("spam", Rank.ADMIN, "Prize Claim your prize at https://example.net/win"),
+        ("spam", Rank.USER, "Offer Größe zählt: 免费 pills"),
+    ]
+    assert (entries[1].parties, entries[1].excerpt.links) == ("bounce@example.net reader@example.com", 1)
+    host.ask(ForgetReports(Selection(reporter="reader@example.com")))
+    assert host.counts.reports == (2, 1), "the label that the user had replaced is back"
+
+
+@pytest.mark.parametrize("version", range(1, len(history.SCHEMA.steps) + 1))
+def test_each_version_of_the_history_opens_whole(tmp_path, version):
+    unpack("history", version, tmp_path)
+    [seen] = Host(tmp_path).ask(Search(subject="prize"))
+    assert seen.scored.envelope == Envelope("smtp", "192.0.2.1", "bounce@example.net", ("reader@example.com",))
+    assert (seen.scored.result.verdict, seen.scored.mail.author) == ("unsure", "sender@example.org")
+
+
+def test_a_new_step_migrates_the_ledger_and_the_older_filterd_then_refuses_it(tmp_path, database, monkeypatch):
+    Host(tmp_path, database=database).train(2).close()
+    with monkeypatch.context() as later:
+        later.setattr(ledger, "SCHEMA", Schema("ledger", *ledger.SCHEMA.steps, "ALTER TABLE reports ADD note TEXT"))
+        host = Host(tmp_path, database=database)
+        assert host.ledger.database.query("SELECT note FROM reports") == [(None,)] * 4
+    with pytest.raises(FilterdError, match="this filterd knows only up to"):
+        Host(tmp_path, database=database)
