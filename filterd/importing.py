@@ -23,7 +23,7 @@ from filterd.mailboxes import Stored, Unreadable
 from filterd.requests import Example, GetStatus, Import
 from filterd.values import LABELS, Label
 
-BATCH = 100  # a user's report waits for one batch at most
+BATCH = 100  # a user's report may wait for one batch, and 250 measured no faster
 MOST_READERS = 4  # more would only wait for the Learner
 GROWTH = 1.05  # of the ledger between rebuilds, so that many small imports cost no more than twenty large ones
 
