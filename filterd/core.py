@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
-from filterd import control, log, metrics
+from filterd import log, metrics
 from filterd.budget import Budget
 from filterd.config import Settings
 from filterd.errors import FilterdError
@@ -40,10 +40,6 @@ class Core:
         self.remember: Callable[[Scored], None] = lambda scored: None  # the daemon connects this to the history
         self._readers = ThreadPoolExecutor(1)
         self.reload(settings)
-
-    @property
-    def learner(self) -> "control.Client":
-        return control.Client(self.settings.state)
 
     def reload(self, settings: Settings) -> None:
         """Take the new settings whole, or raise FilterdError and keep the old."""

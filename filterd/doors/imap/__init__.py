@@ -9,11 +9,10 @@ from collections.abc import AsyncIterator
 
 from filterd import log
 from filterd.config.feedback import Account
-from filterd.core import Core, report_of
+from filterd.core import Core
 from filterd.doors.imap.memory import MemoryFile
 from filterd.doors.imap.moves import Look
 from filterd.errors import FilterdError, Unavailable
-from filterd.mail.read import read
 from filterd.mailboxes.imap import Head, Session, connect
 from filterd.meters import Counter, Gauge
 from filterd.values import LABELS, Label, user
@@ -46,6 +45,7 @@ class Watcher(threading.Thread):
     def __init__(self, core: Core, account: Account) -> None:
         super().__init__(daemon=True)
         self.core, self.account, self.reporter = core, account, user(account.user)
+        self.loop = asyncio.get_running_loop()
         self.stopping = threading.Event()
         self.session: Session | None = None
         self.failure = ""
@@ -89,7 +89,7 @@ class Watcher(threading.Thread):
             if head.size > self.core.settings.limits.message_size:
                 raise FilterdError("the message is over limits.message_size")
             for raw in session.bodies([head.uid]).values():
-                self.core.learner.ask(report_of(read(raw), label, self.reporter))
+                asyncio.run_coroutine_threadsafe(self.core.report(raw, label, self.reporter), self.loop).result()
         except Unavailable:
             raise
         except FilterdError as error:
