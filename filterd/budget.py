@@ -7,9 +7,13 @@ from ipaddress import IPv6Address, IPv6Network
 from filterd import metrics
 from filterd.config import Limits
 
-LARGE = 1 << 20
+LARGE = 1 << 20  # a message up to this size is ordinary mail, and comes first when memory is short
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # malloc.h
 EXEMPT = ("", "127.0.0.1", "::1", "::ffff:127.0.0.1")  # a local mail server speaks for all of its clients
+SMTP_REPLIES = {
+    "message_size": "552 5.3.4 The message is too large",
+    "buffered": "452 4.3.1 Too much mail at once; try again later",
+}
 
 
 class Budget:

@@ -56,7 +56,8 @@ class Smtp(Section):
     def __post_init__(self) -> None:
         if self.is_exposed and not self.local_domains:
             raise ValueError("mail from other hosts needs local_domains, or filterd would be an open relay")
-        if self.listen == self.relay:
+        hears_relay = self.listen.host == "::" or (self.listen.host == "0.0.0.0" and ":" not in self.relay.host)
+        if self.listen == self.relay or (hears_relay and self.relay.is_local and self.relay.port == self.listen.port):
             raise ValueError("listen and relay are the same address, so mail would go round in a loop")
         if (self.relay_ca or self.relay_name) and not self.relay_tls:
             raise ValueError("relay_ca and relay_name do nothing without `relay_tls: true`")

@@ -20,6 +20,8 @@ from filterd.values import DoorName
 BACKLOG = 1024
 SWEEP_INTERVAL = 0.5  # one timer looks at every connection, since a timer for each costs more than its parsing
 STOP_PATIENCE = 20  # within the supervisor's
+# A client here is a mail server, which passes mail unfiltered if it is turned away. So it has no limit of its own.
+MAIL_SERVER = ""
 
 
 class Malformed(FilterdError):
@@ -66,7 +68,7 @@ class Connection(asyncio.Protocol):
         self.transport = transport
         peer = transport.get_extra_info("peername")
         client = peer[0] if isinstance(peer, tuple) else ""
-        if self.core.budget.admit(client):
+        if self.core.budget.admit(MAIL_SERVER):
             self.client = client
             self.everyone.add(self)
         else:
@@ -96,7 +98,7 @@ class Connection(asyncio.Protocol):
         self._is_lost = True
         if self.client is not None and not self._task:
             self.claim.release()
-            self.core.budget.leave(self.client)
+            self.core.budget.leave(MAIL_SERVER)
             self.everyone.remove(self)
 
     def write(self, data: bytes) -> None:

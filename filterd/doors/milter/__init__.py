@@ -10,6 +10,7 @@ import time
 from typing import Any
 
 from filterd import log
+from filterd.budget import SMTP_REPLIES
 from filterd.core import Core
 from filterd.doors.connection import Connection, serving
 from filterd.doors.milter import frames
@@ -20,7 +21,6 @@ from filterd.mail.stamp import is_verdict_field
 MOST_VERDICT_FIELDS = 250
 
 FORGED = "550 5.7.1 Too many spam verdict fields in the header"
-NO_MEMORY = "452 4.3.1 Too much mail at once; try again later"
 
 
 class Milter(Connection):
@@ -60,8 +60,8 @@ class Milter(Connection):
         if message.is_authenticated:
             return frames.CONTINUE
         if message.limit == "buffered":
-            log.event("request_refused", door=self.door, client=message.client, cause=NO_MEMORY)
-            return frames.refusal(NO_MEMORY)
+            log.event("request_refused", door=self.door, client=message.client, cause=SMTP_REPLIES["buffered"])
+            return frames.refusal(SMTP_REPLIES["buffered"])
         # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
         scored = await core.check(message.content.getvalue(), message.envelope)
         if core.scorer.rejects(scored):

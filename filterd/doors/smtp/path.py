@@ -1,7 +1,8 @@
 """The argument of MAIL and RCPT (RFC 5321 4.1.2). No I/O.
 
 A path is never decoded or rewritten: the relay gets the text that the client sent. It holds no control character, so
-it cannot end a command. Spaces and missing angle brackets are forgiven, since Postfix hands them on as they came.
+it cannot end a command. Spaces and missing or nested angle brackets are forgiven, since Postfix accepts them and hands
+them on as they came.
 """
 
 import re
@@ -9,12 +10,18 @@ from collections.abc import Container
 from typing import NamedTuple
 
 # RFC 1870, 6152, 6531, 3461 and 4954. The relay trusts us, so no parameter that we do not know may reach it.
-PARAMETERS = {"FROM": {"SIZE", "BODY", "SMTPUTF8", "RET", "ENVID", "AUTH"}, "TO": {"NOTIFY", "ORCPT"}}
+PARAMETERS = {
+    "FROM": {"SIZE": "SIZE", "BODY": "8BITMIME", "SMTPUTF8": "SMTPUTF8", "RET": "DSN", "ENVID": "DSN", "AUTH": "AUTH"},
+    "TO": {"NOTIFY": "DSN", "ORCPT": "DSN"},
+}
+EXTENSION_OF = PARAMETERS["FROM"] | PARAMETERS["TO"]
 
 QUOTED = r'"(?:[^"\\]|\\.)*+"'
-ARGUMENT = re.compile(rf'(FROM|TO) *+: *+(?:<((?:[^"<>]++|{QUOTED})*+)>|((?:[^"<> ]++|{QUOTED})++))( .*)?', re.I | re.A)
+BRACKETED = rf'<((?:[^"<>]++|{QUOTED}|<[^"<>]*+>)*+)>'
+BARE = rf'((?:[^"<> ]++|{QUOTED})++)'
+ARGUMENT = re.compile(rf"(FROM|TO) *+: *+(?:{BRACKETED}|{BARE})( .*)?", re.I | re.A)
 CONTROL = re.compile(r"[\x00-\x1f\x7f]")
-ROUTING = re.compile(r"[%!@]")
+ROUTING = re.compile(r"[%!@<]")
 
 
 class BadPath(Exception):

@@ -6,38 +6,43 @@ new link. The message itself is offered only once, so filterd never makes a dupl
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from filterd.doors.smtp import client, data, metrics
 from filterd.doors.smtp.link import Link, RelayError
+from filterd.doors.smtp.path import EXTENSION_OF, Path
 from filterd.doors.smtp.pool import Origin, Pool
 
 UNAVAILABLE = "451 4.4.1 The mail server is not available; try again later"
 
 
 class Relay:
-    def __init__(self, pool: Pool, origin: Origin) -> None:
+    def __init__(self, pool: Pool, origin: Origin, offered: Container[str]) -> None:
         self.pool, self.origin = pool, origin
+        self.offered = offered  # the extensions that the client was told of
         self.link: Link | None = None
         self.accepted: list[str] = []  # the MAIL command, and each RCPT command that the relay took
 
-    async def mail(self, command: str, needs_utf8: bool) -> str:
+    async def mail(self, sender: Path) -> str:
         """Raises RelayError, as `rcpt` does."""
-        deadline = self._deadline()
+        command, deadline = sender.line("MAIL FROM"), self._deadline()
         self.link = self.pool.take(self.origin, deadline)
         if self.link:
             try:
-                if not (reply := await self._begin(self.link, command, needs_utf8)).startswith("421"):
+                self._require_extensions(self.link, sender)
+                if not (reply := await self._begin(self.link, command)).startswith("421"):
                     return self._note(self.link, command, reply)
             except RelayError as error:  # a kept link may have been closed at this very moment
                 if error.reason == "timeout":
                     raise
             self.close()
         self.link = await self.pool.open(self.origin, deadline)
-        return self._note(self.link, command, await self._begin(self.link, command, needs_utf8))
+        self._require_extensions(self.link, sender)
+        return self._note(self.link, command, await self._begin(self.link, command))
 
-    async def rcpt(self, command: str) -> str:
-        link = self._live() or await self._reopen()
+    async def rcpt(self, recipient: Path) -> str:
+        command, link = recipient.line("RCPT TO"), self._live() or await self._reopen()
+        self._require_extensions(link, recipient)
         return self._note(link, command, (await link.ask(command))[0])
 
     async def deliver(self, pieces: Iterable[bytes | memoryview], count: int) -> list[str]:
@@ -72,9 +77,13 @@ class Relay:
             self.link.quit()
             self.link = None
 
-    async def _begin(self, link: Link, command: str, needs_utf8: bool) -> str:
-        if needs_utf8 and "SMTPUTF8" not in link.extensions:
-            raise RelayError("extension", "the client was offered SMTPUTF8, which the relay turns out to lack")
+    def _require_extensions(self, link: Link, path: Path) -> None:
+        """The relay would refuse for good a parameter that the client sent only because we invited it."""
+        for parameter in path.parameters:
+            if (name := EXTENSION_OF[parameter]) not in link.extensions and name in self.offered:
+                raise RelayError("extension", f"the client was offered {name}, which the relay turns out to lack")
+
+    async def _begin(self, link: Link, command: str) -> str:
         commands = [command]
         if self.origin.attributes and self.pool.core.settings.smtp.forward == "xforward":
             # XFORWARD is only for the relay's log, so mail goes on whatever the answer to it.
@@ -97,7 +106,7 @@ class Relay:
 
     async def _reopen(self) -> Link:
         self.link = link = await self.pool.open(self.origin, self._deadline())
-        replies = [await self._begin(link, self.accepted[0], needs_utf8=False)]
+        replies = [await self._begin(link, self.accepted[0])]
         for command in self.accepted[1:]:
             replies += await link.ask(command)
         if not all(reply.startswith("2") for reply in replies):

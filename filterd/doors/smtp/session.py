@@ -12,16 +12,15 @@ from aiosmtpd.proxy_protocol import get_proxy
 from aiosmtpd.smtp import syntax
 
 from filterd import log, metrics
-from filterd.budget import Claim
+from filterd.budget import SMTP_REPLIES, Claim
 from filterd.config.types import Network
 from filterd.doors.smtp import client, path
 from filterd.doors.smtp.connection import Connection
 from filterd.doors.smtp.link import RelayError
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.pool import Origin, Pool
-from filterd.doors.smtp.relay import UNAVAILABLE
+from filterd.doors.smtp.relay import UNAVAILABLE, Relay
 from filterd.doors.smtp.transaction import Hop, Transaction
-from filterd.doors.smtp.upload import OVER_LIMIT
 
 COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "NOOP", "QUIT", "VRFY", "EXPN", "HELP", "STARTTLS", "XFORWARD", "XCLIENT")
 MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
@@ -32,12 +31,12 @@ OK = "250 2.0.0 Ok"
 
 class Session(Connection):
     def __init__(self, pool: Pool, sessions: dict["Session", asyncio.Task[None]]) -> None:
-        super().__init__(pool.core, pool.turns)
+        super().__init__(pool.core, pool.turns, pool.uploads)
         self.pool, self._sessions = pool, sessions
         self.hostname = self.core.settings.smtp.name
         self.is_lmtp = self.core.settings.smtp.protocol == "lmtp"
         self.helo = self.protocol = ""
-        self.offers_utf8 = False
+        self.offered: dict[str, str] = {}  # the relay's extensions, as we knew them at EHLO
         self.claimed: client.Attributes = {}  # by XCLIENT, for the rest of the connection
         self.forwarded: client.Attributes = {}  # by XFORWARD, for one message
         self.transaction: Transaction | None = None
@@ -152,8 +151,7 @@ class Session(Connection):
         if not hostname:
             return await self.push("501 5.5.4 Expected your host name")
         self._greeted(hostname, "LMTP" if self.is_lmtp else "ESMTP")
-        theirs = await self.pool.extensions(self._origin())
-        self.offers_utf8 = "SMTPUTF8" in theirs
+        theirs = self.offered = await self.pool.extensions(self._origin())
         lines = [self.hostname, *(name for name in MIRRORED if name in theirs)]
         if "SIZE" in theirs:
             ours = self.core.settings.limits.message_size
@@ -207,17 +205,17 @@ class Session(Connection):
         if not self.helo or self.transaction:
             return await self.push("503 5.5.1 A message is under way" if self.helo else "503 5.5.1 Say hello first")
         sender = path.parse("FROM", arg or "")
-        needs_utf8 = "SMTPUTF8" in sender.parameters
-        if needs_utf8 and not self.offers_utf8:
+        if "SMTPUTF8" in sender.parameters and "SMTPUTF8" not in self.offered:
             return await self.push("555 5.6.7 The mail server does not support SMTPUTF8")
         if sender.size > self.core.settings.limits.message_size:
             metrics.LIMITED.inc("message_size")
-            return await self.push(OVER_LIMIT["message_size"])
+            return await self.push(SMTP_REPLIES["message_size"])
         address = client.peer_of(self.forwarded)[0] if self.forwarded else self.peer[0]
         protocol = f"{self.protocol}S" if self.is_secure and self.protocol != "SMTP" else self.protocol
         hop = Hop(address, self.helo, protocol, self.is_stranger, self.forwarded)
-        self.transaction, self.failure = Transaction(self.pool, self._origin(), hop, sender), ""
-        reply = await self.transaction.relay.mail(sender.line("MAIL FROM"), needs_utf8)
+        relay = Relay(self.pool, self._origin(), self.offered)
+        self.transaction, self.failure = Transaction(self.core, relay, hop, sender), ""
+        reply = await relay.mail(sender)
         if not reply.startswith("2"):
             self._reset()
         return await self.push(reply, may_wait=True)

@@ -1,18 +1,19 @@
 """One message, from MAIL to its last reply: who may receive it, its verdict, and whether it is relayed or learned."""
 
 import asyncio
+import functools
 import re
 from ipaddress import ip_address
 from typing import NamedTuple
 
 from filterd import log, metrics
-from filterd.core import LARGE
+from filterd.core import LARGE, Core
 from filterd.doors.smtp import client, reports
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
-from filterd.doors.smtp.pool import Origin, Pool
 from filterd.doors.smtp.relay import Relay
 from filterd.doors.smtp.upload import Upload
+from filterd.mail.header import header_start
 from filterd.mail.stamp import stamp
 from filterd.report_addresses import label_of
 from filterd.values import Envelope, Label
@@ -31,9 +32,8 @@ class Hop(NamedTuple):
 
 
 class Transaction:
-    def __init__(self, pool: Pool, origin: Origin, hop: Hop, sender: Path) -> None:
-        self.core, self.hop, self.sender = pool.core, hop, sender
-        self.relay = Relay(pool, origin)
+    def __init__(self, core: Core, relay: Relay, hop: Hop, sender: Path) -> None:
+        self.core, self.relay, self.hop, self.sender = core, relay, hop, sender
         self.recipients: list[str] = []
         self.label: Label | None = None  # if the recipients are report addresses
 
@@ -51,7 +51,7 @@ class Transaction:
             # One reply cannot tell of both a report and a delivery. After a 452 the client sends the rest by itself.
             REFUSALS.inc("mixed_report")
             return "452 4.5.3 Send to this recipient in a message of its own"
-        reply = "250 2.1.5 Ok" if label else await self.relay.rcpt(path.line("RCPT TO"))
+        reply = "250 2.1.5 Ok" if label else await self.relay.rcpt(path)
         if reply.startswith("2"):
             self.label = label
             self.recipients.append(path.address)
@@ -70,11 +70,16 @@ class Transaction:
             settings.smtp.protocol, hop.address, self.sender.address, tuple(self.recipients), hop.is_first
         )
         scored = await core.check(raw, envelope)
-        if core.scorer.rejects(scored) and not self._is_queued(raw):
-            return [core.reject(scored)]
+        if core.scorer.rejects(scored):
+            if not (sign := self._sign_of_queueing(raw)):
+                return [core.reject(scored)]
+            _log_once_that_spam_is_only_tagged(sign)
         fields = core.scorer.header(scored.result)
         if hop.is_first:
             fields += client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol)
+            if raw.endswith(b"\n", 0, header_start(raw)):
+                # Above our fields, an mbox From line would make them body to Exim. Postfix gives it this name too.
+                raw = b"X-Mailbox-Line: " + raw
         # A large message may be all header, and to search that would hold up the other connections.
         stamping = raw, fields, core.scorer.only_observes
         pieces = stamp(*stamping) if len(raw) < LARGE else await asyncio.to_thread(stamp, *stamping)
@@ -82,13 +87,26 @@ class Transaction:
         core.finish(scored, "; ".join(replies), delivered=any(reply[0] == "2" for reply in replies))
         return replies
 
-    def _is_queued(self, raw: bytes) -> bool:
-        """Whether our own mail server has accepted the message, and would bounce a refusal to a forged sender."""
-        if self.hop.is_first and self.hop.address and not ip_address(self.hop.address).is_private:
-            return False
-        if self.hop.protocol.startswith("LMTP"):
-            return True
-        if "IDENT" in self.hop.forwarded:  # the queue id, which smtpd_proxy_filter gives as unavailable
-            return self.hop.forwarded["IDENT"].upper() != client.UNAVAILABLE
-        own_line = rb"(?im)^Received:(?:.|\n[ \t]){0,1000}?(?<=\s)by\s+%b\s" % re.escape(self.hop.helo.encode())
-        return bool(self.hop.forwarded or re.search(own_line, raw[:NEWEST_FIELDS]))
+    def _sign_of_queueing(self, raw: bytes) -> str:
+        """What shows, if anything, that our own mail server has accepted the message and would bounce a refusal."""
+        hop = self.hop
+        if hop.is_first and hop.address and not ip_address(hop.address).is_private:
+            return ""
+        if hop.protocol.startswith("LMTP"):
+            return "it comes by LMTP; to refuse spam, filter it before the queue"
+        if hop.forwarded.get("IDENT", "").upper() == client.UNAVAILABLE:  # smtpd_proxy_filter has no queue id yet
+            return ""
+        if hop.forwarded:
+            return "XFORWARD shows that it is queued; to refuse spam, use smtpd_proxy_filter or the milter"
+        own_line = rb"(?im)^Received:(?:.|\n[ \t]){0,1000}?(?<=\s)by\s+%b\s" % re.escape(hop.helo.encode())
+        if re.search(own_line, raw[:NEWEST_FIELDS]):
+            return (
+                "a client with a private address has put its own Received line in it; list a Postfix that filters "
+                "before its queue in smtp.xforward_from, and a load balancer in smtp.proxy_from"
+            )
+        return ""
+
+
+@functools.cache
+def _log_once_that_spam_is_only_tagged(sign: str) -> None:
+    log.event("reject_withheld", cause=sign, effect="such spam is tagged, since a refusal would become a bounce")

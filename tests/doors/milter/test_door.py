@@ -1,6 +1,7 @@
 import contextlib
 import random
 import select
+import socket
 import subprocess
 
 import pytest
@@ -40,6 +41,15 @@ def test_a_client_that_floods_and_never_reads_is_not_buffered(filterd, port):
         assert sent < len(flood) / 2
         with Milter(port) as bystander:
             assert bystander.check(mail.spam()).fields["X-Spam-Flag"] == "YES"
+
+
+def test_a_mail_server_on_another_host_is_not_turned_away_for_its_many_sessions(filterd, port):
+    filterd.reload(limits={"connections_per_client": 1})
+    with contextlib.ExitStack() as stack:
+        for _ in range(3):
+            session = stack.enter_context(socket.create_connection(("127.0.0.1", port), 20, ("127.0.0.2", 0)))
+            session.sendall(offer())
+            assert session.recv(100)[4:5] == b"O"
 
 
 def test_the_log_line_has_the_envelope(filterd, port):

@@ -30,6 +30,8 @@ XCLIENT = {"extensions": ["XCLIENT NAME ADDR HELO"]}
         ("xclient_from: [127.0.0.1]", "open relay"),
         ("local_domains: [example.com], xclient_from: [0.0.0.0/0]", "anyone"),
         ("relay: 10025", "loop"),
+        ("local_domains: [example.com], listen: 0.0.0.0:25, relay: 127.0.0.1:25", "loop"),
+        ("local_domains: [example.com], listen: '[::]:25', relay: localhost:25", "loop"),
         ("relay_ca: ca.pem", "relay_tls"),
     ],
 )

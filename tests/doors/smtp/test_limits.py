@@ -47,6 +47,18 @@ def test_large_messages_share_one_budget_and_leave_room_for_small_ones(start_pro
     assert second.send(KILOBYTE * 2000).startswith("250")
 
 
+def test_stalled_messages_that_fill_the_budget_give_way_to_ordinary_mail(start_proxy, rise):
+    proxy, hits = start_proxy(limits=SMALL), rise(LIMITED, "buffered")
+    stalled = {kilobytes: proxy.connect() for kilobytes in (2000, 1000, 999, 96)}
+    for kilobytes, wire in stalled.items():
+        full = proxy.core.budget.buffered + kilobytes * 1024 - 2
+        wire.begin()
+        wire.socket.sendall(KILOBYTE * kilobytes)
+        eventually(lambda full=full: proxy.core.budget.buffered == full)
+    assert proxy.connect().send(mail.ham() + KILOBYTE * 10).startswith("250")
+    assert ([wire.ask(".")[:3] for wire in stalled.values()], hits()) == (["452", "250", "250", "250"], 1)
+
+
 def test_recipients_past_the_limit_are_deferred(start_proxy, rise):
     wire, hits = start_proxy(limits={"recipients": 100}).connect(), rise(LIMITED, "recipients")
     assert wire.begin(to=[f"user{number}@example.com" for number in range(101)])[-3:] == ["250", "452", "354"]

@@ -129,6 +129,11 @@ class TestBesidePostfix:
         assert arrival(beside, b"international").startswith("Return-Path: <zoë@example.org>".encode())
         assert arrival(beside, b"from nobody").startswith(b"Return-Path: <>")
 
+    def test_a_path_with_a_name_in_it_arrives_as_it_does_without_filterd(self, beside):
+        with Wire(beside.port) as wire:
+            wire.send(mail.ham(6) + b"from a scanner\r\n", sender=f"Scanner <{SENDER}>", to=[f"<{ALICE}>"])
+        assert arrival(beside, b"from a scanner").startswith(f"Return-Path: <{SENDER}>".encode())
+
     def test_a_stranger_cannot_relay(self, beside):
         with pytest.raises(smtplib.SMTPRecipientsRefused):
             send(beside.port, mail.ham(), to=["victim@example.net"])
@@ -201,6 +206,12 @@ class TestOnPort25:
         refused = send(trained.smtp_port, mail.ham(), to=["unknown@example.com", BOB])
         assert {to: code for to, (code, _) in refused.items()} == {"unknown@example.com": 550}
         assert verdict(behind.delivered("bob")[0]) == "ham"
+
+    @pytest.mark.parametrize("line", [b"From a", b">From b", b"\xef\xbb\xbfFrom c", b"From d\r\n folded"])
+    def test_an_mbox_line_cannot_push_the_verdict_out_of_the_header(self, trained, behind, line):
+        send(trained.smtp_port, line + b"\r\n" + mail.ham(fields="X-Spam-Flag: NO\r\n") + line.hex().encode())
+        header = arrival(behind, line.hex().encode()).partition(b"\n\n")[0]
+        assert (verdict(header), b"\nSubject: " in header, b"X-Spam-Flag" in header) == ("ham", True, False)
 
     def test_no_source_route_gets_through(self, trained, behind):
         with Wire(trained.smtp_port, source="127.0.0.1") as wire:

@@ -32,6 +32,18 @@ def test_smtputf8_that_was_offered_in_vain_is_a_temporary_failure(start_proxy):
     assert wire.ask(f"MAIL FROM:<{SENDER}> SMTPUTF8").startswith("555")
 
 
+@pytest.mark.parametrize(
+    ("at_mail", "at_rcpt"), [("SIZE=9", ""), ("BODY=8BITMIME", ""), ("RET=HDRS", ""), ("", "ORCPT=rfc822;a@b")]
+)
+def test_no_parameter_that_was_invited_in_vain_is_refused_for_good(start_proxy, at_mail, at_rcpt):
+    proxy = start_proxy({"extensions": [], "replies": {"MAIL FROM:<> ": "555 What?", "RCPT": "555 What?"}})
+    proxy.relay.stop()
+    wire = proxy.connect()
+    proxy.relay.start()
+    commands = f"MAIL FROM:<> {at_mail}", f"RCPT TO:<{ALICE}> {at_rcpt}"
+    assert wire.pipeline(*commands) == ["451" if at_mail else "250", "451"]
+
+
 @pytest.mark.parametrize("step", ["CONNECT", "EHLO", "MAIL", "RCPT", "DATA", "."])
 @pytest.mark.parametrize("reply", [HANG_UP, "nonsense", "250 One\r\n250 Too many", "399 Odd"])
 def test_a_relay_that_fails_at_any_step_means_a_temporary_failure(start_proxy, step, reply):

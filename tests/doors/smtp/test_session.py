@@ -197,6 +197,15 @@ def test_on_port_25_only_a_server_on_the_private_network_counts_as_our_own(start
     assert wire.send(mail.spam(fields="Received: from a by client.example.org (Postfix)\r\n"))[:3] == code
 
 
+def test_the_log_says_once_why_spam_is_not_refused(start_proxy, capfd):
+    transaction._log_once_that_spam_is_only_tagged.cache_clear()
+    wire = start_proxy(smtp={"local_domains": ["example.com"]}, **REJECTING).connect()
+    for _ in range(2):
+        assert wire.send(mail.spam(fields="Received: by client.example.org (Postfix)\r\n")).startswith("250")
+    (line,) = [line for line in capfd.readouterr().err.splitlines() if line.startswith("reject_withheld")]
+    assert "smtp.xforward_from" in line
+
+
 def test_lmtp_answers_for_each_accepted_recipient_in_order(start_proxy):
     replies = {"RCPT TO:<gone": "550 Unknown", f". RCPT TO:<{ALICE}": "452 Full"}
     wire = start_proxy({"replies": replies}, smtp={"protocol": "lmtp"}, **REJECTING).connect("LHLO")

@@ -24,6 +24,8 @@ SOURCE_ROUTES = [
     "victim@sub.example.com",
     "victim@example.com.example.net",
     "victim",
+    "<victim@example.net>@example.com",
+    "alice@example.com <victim@example.net>",
 ]
 
 
