@@ -72,7 +72,7 @@ class ListReports(Request[list[Report]]):
 
 
 class ForgetReports(Request[int]):
-    """Take back the selected reports, and reinstate those that they had replaced. Answers with how many."""
+    """Take back the selected reports, so that others' reports of those messages count. Answers with how many."""
 
     selection: Selection
 

@@ -13,6 +13,7 @@ from filterd.errors import FilterdError, Unavailable
 ADMIN_TOKEN = "token"
 REPORT_TOKEN = "report-token"
 SCRATCH = ".tmp"  # the suffix of files that nobody needs after a crash
+TRANSFER = "transfer."  # the prefix of those by which a backup passes between a command and the Learner
 LOCK_PATIENCE = 3  # seconds; the processes of a daemon that was killed let go within milliseconds
 
 

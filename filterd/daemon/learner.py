@@ -33,12 +33,12 @@ def run(
 ) -> None:
     desk = Desk(settings, counts, lambda: [item for ring in rings for item in ring.take()])
     metrics.MODEL_SLOTS.set(counts.slots_used())
-    _spawn(_accept, desk, listener)
-    _spawn(_repeat, desk.follow, lambda: desk.ledger.database.wait(POLL))
-    _spawn(_repeat, desk.tidy, lambda: _await_tidying(desk))
+    _repeat("accepting", lambda: _spawn(_converse, desk, listener.accept()[0]), lambda: None)
+    _repeat("following", desk.chores.follow, lambda: desk.ledger.database.wait(POLL))
+    _repeat("tidying", desk.chores.tidy, lambda: _await_tidying(desk))
+    _repeat("trimming", desk.trim_history, lambda: time.sleep(TRIM))
     if desk.recorder:
-        _spawn(_repeat, desk.recorder.flush, lambda: time.sleep(recorder.INTERVAL))
-        _spawn(_repeat, desk.trim_history, lambda: time.sleep(TRIM))
+        _repeat("recording", desk.recorder.flush, lambda: time.sleep(recorder.INTERVAL))
     was_ready = None
     while True:
         if was_ready != (is_ready := not any(counts.needs)):
@@ -63,15 +63,24 @@ def _spawn(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
-def _repeat(chore: Callable[[], None], wait: Callable[[], None]) -> None:
-    while True:
-        wait()
-        try:
-            chore()
-        except FilterdError:
-            pass  # the store cannot be reached, as its alarm has said
-        except Exception as error:
-            log.fault("a chore of the learner has failed", error)
+def _repeat(name: str, chore: Callable[[], None], wait: Callable[[], None]) -> None:
+    """Start a thread that no failure ends, and in which none goes unsaid."""
+    alarm = log.Alarm(name, effect="it is tried again")
+
+    def loop() -> None:
+        while True:
+            try:
+                wait()
+                chore()
+                alarm.clear()
+            except Exception as error:
+                if isinstance(error, FilterdError | OSError):
+                    alarm.sound(error)
+                else:
+                    log.fault(f"{name} has failed", error)
+                time.sleep(1)  # `wait` may be what failed
+
+    _spawn(loop)
 
 
 def _await_tidying(desk: Desk) -> None:
@@ -79,10 +88,6 @@ def _await_tidying(desk: Desk) -> None:
     started = time.monotonic()
     while time.monotonic() - started < desk.settings.learning.snapshot_interval:
         time.sleep(1)
-
-
-def _accept(desk: Desk, listener: socket.socket) -> None:
-    _repeat(lambda: _spawn(_converse, desk, listener.accept()[0]), lambda: None)
 
 
 def _converse(desk: Desk, connection: socket.socket) -> None:

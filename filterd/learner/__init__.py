@@ -2,6 +2,8 @@
 
 follower   keeps the counts equal to the sum of the ledger's live reports
 teaching   decides what a report does: who outranks whom, the weight, the daily cap, expiry
-recorder   writes and trims the history
-desk       answers each request with the three above
+recorder   writes the history
+erasure    removes one person's mail
+chores     what is done unasked: following, snapshots, compaction
+desk       answers each request with the above
 """

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 from filterd import log, metrics, requests, state
 from filterd.config import Settings
 from filterd.errors import FilterdError, NotFound, Unavailable
+from filterd.learner.chores import Chores
 from filterd.learner.erasure import Person, erase
-from filterd.learner.follower import NOWHERE, Follower
+from filterd.learner.follower import Follower
 from filterd.learner.recorder import Recorder
 from filterd.learner.teaching import Teaching
 from filterd.model.counts import Counts
@@ -19,7 +19,6 @@ from filterd.requests import Reply, Request, Seen
 from filterd.store import folder
 from filterd.values import LABELS, Receipt, Scored
 
-RETRACTED_LIFE = 3600  # seconds for which a retracted report is kept, so that other hosts need not replay
 WRITES = (requests.Teach, requests.Forget, requests.Import, requests.ForgetReports)
 
 
@@ -33,18 +32,12 @@ class Desk:
             leftover.unlink()
         self.ledger = folder.open_ledger(settings)
         self.history = folder.open_history(settings)
-        self.recorder = Recorder(self.history, collect) if self.history else None
+        self.recorder = Recorder(self.history, collect) if self.history and settings.history.enabled else None
         empty = functools.partial(Counts, mixed=settings.learning.mixed_features)
         self.counts = counts or empty()
         self.follower = Follower(self.ledger, self.counts, settings.state / folder.SNAPSHOT, empty)
         self.teaching = Teaching(self.follower, settings.learning)
-        self.alarm = log.Alarm("ledger", effect="mail is scored as before, and reports get a temporary failure")
-        self._long_job = threading.Lock()  # compaction must not pull reports from under one
-        self._published = NOWHERE
-        metrics.LEDGER_LAG.set(time.time())
-        metrics.SNAPSHOT_AGE.set(time.time())
-        with contextlib.suppress(Unavailable):
-            self.follow()
+        self.chores = Chores(self.teaching, settings.state)
 
     def reload(self, settings: Settings) -> None:
         self.settings, self.teaching.settings = settings, settings.learning
@@ -52,7 +45,8 @@ class Desk:
     def close(self) -> None:
         if self.recorder:
             self.recorder.flush()
-            self.recorder.history.database.close()
+        if self.history:
+            self.history.database.close()
         self.follower.save()
         self.ledger.database.close()
 
@@ -64,7 +58,7 @@ class Desk:
                 metrics.WRITE_FAILURES.inc("ledger")
                 log.event("report_failed", cause=str(error), effect="the reporter was told to try again")
             raise
-        self._publish()
+        self.chores.publish()
         return reply
 
     def _answer(self, request: Request[Any]) -> Any:
@@ -72,7 +66,7 @@ class Desk:
             case requests.Teach():
                 return self._teach(request)
             case requests.Forget(id, reporter):
-                return self._logged(self.teaching.forget(id, reporter), reporter.name)
+                return _logged(self.teaching.forget(id, reporter), "forgotten", reporter.name)
             case requests.Import(name, examples):
                 return self.teaching.import_(name, examples)
             case requests.ListReports(selection, limit):
@@ -85,15 +79,15 @@ class Desk:
                 with self._rewriting():
                     return self.follower.rebuild()
             case requests.Erase(address, dry_run):
-                with self._long_job:
+                with self.chores.long_job:
                     if self.recorder:
                         self.recorder.flush()
-                    return erase(Person(address), self.follower, self.history, dry_run=dry_run)
+                    return erase(Person(address), self.settings, self.follower, self.history, dry_run=dry_run)
             case requests.Backup(name):
-                with self._long_job:
+                with self.chores.long_job:
                     return folder.back_up(self.ledger, self.settings.state / name)
             case requests.Restore(name):
-                with self._rewriting(), self.follower.lock:
+                with self._rewriting(), self.follower.turns.take():
                     return folder.restore(self.ledger, self.settings.state / name)
             case requests.Search():
                 return self._seen(self._recorder().history.search(request))
@@ -107,7 +101,7 @@ class Desk:
             case requests.GetStatus():
                 return self._status()
             case requests.GetCounts():
-                with self.follower.lock:
+                with self.follower.turns.take():
                     return bytes(self.counts.buffer)
         raise FilterdError("the daemon does not know this request: restart it after an upgrade")
 
@@ -124,17 +118,12 @@ class Desk:
         receipt = self.teaching.report(request.id, request.label, request.reporter, excerpt, parties)
         if receipt.changed:
             metrics.REPORTS.inc(request.label, scored.result.verdict if scored else "unknown")
-        return self._logged(receipt, request.reporter.name)
-
-    def _logged(self, receipt: Receipt, reporter: str) -> Receipt:
-        if receipt.changed:
-            log.event("report", id=receipt.id, label=receipt.label or "forgotten", reporter=reporter)
-        return receipt
+        return _logged(receipt, request.label, request.reporter.name)
 
     @contextlib.contextmanager
     def _rewriting(self) -> Iterator[None]:
         """For a job that leaves the snapshot behind the horizon."""
-        with self._long_job:
+        with self.chores.long_job:
             yield
             self.follower.follow()
             self.follower.save()
@@ -156,46 +145,17 @@ class Desk:
             needs=dict(zip(LABELS, self.counts.needs, strict=True)),
             ready=not any(self.counts.needs),
             database=self.ledger.database.kind,
-            ledger_error=self.alarm.cause,
+            ledger_error=self.chores.alarm.cause,
             ledger_position=self.follower.position.seq,
             snapshot_age=round(time.time() - path.stat().st_mtime, 1) if path.exists() else None,
         )
 
-    def follow(self) -> None:
-        """Take in other hosts' reports."""
-        started = time.time()
-        try:
-            self.follower.follow()
-            metrics.REPORT_AGE.set(sum(latest.time for latest in self.ledger.reports(requests.Selection(), 1)))
-        except FilterdError as error:
-            if isinstance(error, Unavailable) or self._published != NOWHERE:  # at start, the caller shows it
-                self.alarm.sound(error)
-            raise
-        else:
-            self.alarm.clear()
-            metrics.LEDGER_LAG.set(started)
-        finally:
-            metrics.LEDGER_UP.set(not self.alarm.cause)
-            self._publish()
-
-    def tidy(self) -> None:
-        """Snapshot, expire and compact. The snapshot comes first, so that the horizon does not pass it."""
-        metrics.MODEL_SLOTS.set(self.counts.slots_used())
-        self.follower.save()
-        self.teaching.expire()
-        if self._long_job.acquire(blocking=False):
-            try:
-                self.ledger.compact(self.ledger.last_commit(time.time() - RETRACTED_LIFE))
-            finally:
-                self._long_job.release()
-
     def trim_history(self) -> None:
-        self._recorder().history.expire(self.settings.history.max_age, self.settings.history.max_messages)
+        if self.history:
+            self.history.expire(self.settings.history.max_age, self.settings.history.max_messages)
 
-    def _publish(self) -> None:
-        if self._published != self.follower.position:
-            self._published = self.follower.position
-            for label, reports, needs in zip(LABELS, self.counts.reports, self.counts.needs, strict=True):
-                metrics.MODEL_REPORTS.set(reports, label)
-                metrics.MODEL_NEEDS.set(needs, label)
-            metrics.MODEL_READY.set(not any(self.counts.needs))
+
+def _logged(receipt: Receipt, label: str, reporter: str) -> Receipt:
+    if receipt.changed:
+        log.event("report", id=receipt.id, label=label, reporter=reporter)
+    return receipt

@@ -1,11 +1,15 @@
 """Removing one person's mail: what they sent, received or reported, and whatever else names their address."""
 
+import contextlib
+import math
 import re
 
-from filterd.learner.follower import Follower
+from filterd.config import Settings
+from filterd.learner.follower import NOWHERE, Follower
 from filterd.requests import Erased
+from filterd.store import folder
 from filterd.store.history import History
-from filterd.store.ledger import PAGE, Entry
+from filterd.store.ledger import PAGE, Entry, Ledger
 from filterd.values import Scored
 
 
@@ -23,31 +27,50 @@ class Person:
 
     def had(self, scored: Scored) -> bool:
         envelope, mail = scored.envelope, scored.mail
-        return self.named_in(envelope.sender, *envelope.recipients, mail.author, mail.excerpt.header, mail.excerpt.text)
+        fields = mail.author, mail.subject, mail.message_id, *mail.authentication
+        return self.named_in(envelope.sender, *envelope.recipients, *fields, mail.excerpt.header, mail.excerpt.text)
 
     def is_in(self, entry: Entry) -> bool:
-        reporters = (report.reporter.name for report in (entry.report, *entry.replaced))
+        reporters = (report.reporter.name for report in entry.reports)
         return self.named_in(entry.parties, *reporters, entry.excerpt.header, entry.excerpt.text)
 
 
-def erase(person: Person, follower: Follower, history: History | None, *, dry_run: bool) -> Erased:
-    ledger = follower.ledger
+def erase(person: Person, settings: Settings, follower: Follower, history: History | None, *, dry_run: bool) -> Erased:
     seen = {scored.time: scored.mail.id for scored in history or () if person.had(scored)}
-    seen_ids = set(seen.values())
-    ids = [
-        entry.report.id for entry in ledger.live(ledger.head()) if entry.report.id in seen_ids or person.is_in(entry)
-    ]
+    ids = _reported(person, follower.ledger, set(seen.values()))
     if not dry_run:
-        for start in range(0, len(ids), PAGE):
-            with follower.editing() as edit:
-                for entry in filter(None, map(edit.write.find, ids[start : start + PAGE])):
-                    edit.retract(entry)
-        follower.follow()
-        ledger.compact(follower.position.seq)
-        follower.snapshot_path.unlink(missing_ok=True)  # gone even if the new one cannot be written
-        follower.save()
-        ledger.scrub()
+        folder.delete_transfers(settings.state, before=math.inf)
+        _unlearn(ids, follower)
+        if former := folder.open_former_ledger(settings):
+            with contextlib.closing(former.database):
+                _remove(_reported(person, former, {*seen.values(), *ids}), former)
         if history:
             history.delete(list(seen))
             history.scrub()
     return Erased(len(ids), len(seen))
+
+
+def _reported(person: Person, ledger: Ledger, known: set[str]) -> list[str]:
+    return [entry.report.id for entry in ledger.live(ledger.head()) if entry.report.id in known or person.is_in(entry)]
+
+
+def _unlearn(ids: list[str], follower: Follower) -> None:
+    for start in range(0, len(ids), PAGE):
+        with follower.editing() as edit:
+            for entry in filter(None, map(edit.write.find, ids[start : start + PAGE])):
+                edit.retract(entry)
+    follower.follow()
+    follower.ledger.compact(follower.position.seq)
+    follower.snapshot_path.unlink(missing_ok=True)  # gone even if the new one cannot be written
+    follower.saved = NOWHERE
+    follower.save()
+    follower.ledger.scrub()
+
+
+def _remove(ids: list[str], ledger: Ledger) -> None:
+    """From a ledger that nobody follows."""
+    with ledger.write() as write:
+        for entry in filter(None, map(write.find, ids)):
+            write.retract(entry)
+    ledger.compact(write.position.seq)
+    ledger.scrub()

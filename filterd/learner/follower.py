@@ -1,18 +1,18 @@
 """Keeps the counts equal to the sum of the ledger's live reports.
 
-Whenever `lock` is free, the counts are exactly that sum as of `position`. Workers read them without the lock, and may
+Between two `turns`, the counts are exactly that sum as of `position`. Workers read them without taking a turn, and may
 see a report half applied, which gives an evidence between the one before it and the one after.
 """
 
 import contextlib
 import random
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from filterd import log, metrics, state
 from filterd.errors import BehindHorizon, FilterdError
+from filterd.learner.turns import Turns
 from filterd.model.counts import Counts, Tokens
 from filterd.store import snapshot
 from filterd.store.ledger import Entry, Ledger, Position, Write
@@ -53,7 +53,7 @@ def _count(
 class Follower:
     def __init__(self, ledger: Ledger, counts: Counts, snapshot_path: Path, empty: Callable[[], Counts]) -> None:
         self.ledger, self.counts, self.snapshot_path, self._empty = ledger, counts, snapshot_path, empty
-        self.lock = threading.RLock()
+        self.turns = Turns()
         try:
             self.position = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
         except FilterdError as error:
@@ -64,9 +64,9 @@ class Follower:
 
     def follow(self) -> None:
         """Catch up with the ledger."""
-        head = self.ledger.head()  # outside the lock, which a database that does not answer must not hold up
+        head = self.ledger.head()  # outside the turn, which a database that does not answer must not hold up
         if head != self.position:
-            with self.lock:
+            with self.turns.take():
                 self._advance(self.ledger.head())
 
     def _advance(self, head: Position) -> None:
@@ -86,12 +86,12 @@ class Follower:
         self.position = position
 
     @contextlib.contextmanager
-    def editing(self) -> Iterator[Edit]:
+    def editing(self, patience: float = -1) -> Iterator[Edit]:
         """After the block, its changes are in both the ledger and the counts. After an error they are in neither.
 
         A commit can also succeed while its answer is lost. The next `follow` then finds it.
         """
-        with self.lock:
+        with self.turns.take(patience):
             edit = None
             try:
                 with self.ledger.write() as write:
@@ -114,7 +114,7 @@ class Follower:
             tokens, is_spam = fresh.tokenize(entry.excerpt), entry.report.label == "spam"
             weights[entry.seq] = fresh.weigh(tokens, is_spam)
             fresh.add(tokens, is_spam, weights[entry.seq])
-        with self.lock:
+        with self.turns.take():
             with self.ledger.write() as write:
                 self.ledger.confirm(start)
                 write.reweigh(weights)
@@ -132,7 +132,7 @@ class Follower:
         """Bring the snapshot up to date. A failure is logged and counted, since it loses nothing."""
         if self.position != self.saved:
             try:
-                with state.replacing(self.snapshot_path) as file, self.lock:  # the flush to disk is outside the lock
+                with state.replacing(self.snapshot_path) as file, self.turns.take():  # the flush to disk comes after
                     position = self.position
                     snapshot.write(file, snapshot.Header(self.counts.tokenizer, position), self.counts.buffer)
             except OSError as error:

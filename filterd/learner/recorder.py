@@ -1,27 +1,28 @@
-"""Writes the history from what the workers have scored, and keeps it within its bounds. Mail never waits for it."""
+"""Writes the history from what the workers have scored. Mail never waits for it."""
 
-import threading
 import time
 from collections.abc import Callable
 
 from filterd import log, metrics
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, Unavailable
+from filterd.learner.turns import Turns
 from filterd.store.history import History
 from filterd.values import Scored
 
 INTERVAL = 0.1  # seconds between writes
+PATIENCE = 2  # seconds that a report waits for a write, which `erase` can hold up for as long as it copies the history
 
 
 class Recorder:
     def __init__(self, history: History, collect: Callable[[], list[bytes]]) -> None:
         """`collect` gives what has been scored since it was last called."""
         self.history, self.collect = history, collect
-        self.lock = threading.Lock()
+        self.turns = Turns()
         self.alarm = log.Alarm("history", effect="mail flows, but cannot be reviewed or reported by id")
 
-    def flush(self) -> None:
+    def flush(self, patience: float = -1) -> None:
         """Afterwards the history has all that this host scored before the call, unless it cannot be written."""
-        with self.lock:
+        with self.turns.take(patience):
             if batch := self.collect():
                 try:
                     self.history.record(batch)
@@ -33,7 +34,12 @@ class Recorder:
 
     def find(self, id: str, *, patiently: bool) -> Scored | None:
         """With `patiently`, wait for another host that may have scored the message a moment ago."""
-        self.flush()
+        try:
+            self.flush(PATIENCE)
+        except Unavailable:
+            if scored := self.history.find(id):
+                return scored
+            raise
         scored = self.history.find(id)
         if not scored and patiently and self.history.database.is_shared:
             time.sleep(5 * INTERVAL)

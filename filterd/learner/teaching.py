@@ -13,11 +13,13 @@ from filterd.model.calibration import calibrate
 from filterd.model.counts import Tokens
 from filterd.requests import Example, Imported, Selection
 from filterd.store.ledger import PAGE, Entry
-from filterd.values import Label, Rank, Receipt, Report, Reporter
+from filterd.values import Label, Rank, Receipt, Report, Reporter, user
 
 DAY = 86400
 FULL_WEIGHT = 1024
-MOST_REPLACED = 8  # earlier reporters remembered for one message
+MOST_OTHERS = 16  # reporters remembered for one message, besides the one whose report counts
+# Seconds that a report waits for its turn. Its door gives up after 30, and it must not then overrule a later one.
+PATIENCE = 25
 
 
 class Teaching:
@@ -26,12 +28,10 @@ class Teaching:
 
     def report(self, id: str, label: Label, reporter: Reporter, excerpt: Excerpt | None, parties: str) -> Receipt:
         self._refuse_ignored(reporter)
-        with self.follower.editing() as edit:
+        with self.follower.editing(PATIENCE) as edit:
             old = edit.write.find(id)
             if old and old.report.label == label:
-                if reporter.rank == Rank.ADMIN != old.report.reporter.rank:  # the label stays, and is now protected
-                    edit.retract(old)
-                    edit.add(_succeeding(old, structs.replace(old.report, reporter=reporter, time=int(time.time()))))
+                _agree(edit, old, reporter)
                 return Receipt(id, label, changed=False)
             if old:
                 _refuse_outranked(reporter, old.report)
@@ -47,19 +47,23 @@ class Teaching:
         return Receipt(id, label, changed=True)
 
     def forget(self, id: str, reporter: Reporter) -> Receipt:
+        """A named user takes back only their own report. Otherwise the message is forgotten, whoever reported it."""
         self._refuse_ignored(reporter)
-        with self.follower.editing() as edit:
-            if old := edit.write.find(id):
-                _refuse_outranked(reporter, old.report)
-                edit.retract(old)
-        return Receipt(id, None, changed=bool(old))
+        with self.follower.editing(PATIENCE) as edit:
+            if not (old := edit.write.find(id)):
+                return Receipt(id, None, changed=False)
+            _refuse_outranked(reporter, old.report)
+            is_named = reporter.rank == Rank.USER and reporter != user("")
+            left = [report for report in old.reports if is_named and report.reporter != reporter]
+            _leave(edit, old, left)
+        return Receipt(id, left[0].label if left else None, changed=len(left) < len(old.reports))
 
     def import_(self, name: str, examples: list[Example]) -> list[Imported]:
         reporter, outcomes = Reporter(name, Rank.IMPORT), []
         with self.follower.editing() as edit:
             for example in examples:
                 old = edit.write.find(example.id)
-                if old and (old.report.label == example.label or old.report.reporter.rank > Rank.IMPORT):
+                if old and (old.report.label == example.label or _is_decided(old)):
                     outcomes.append(Imported(changed=False))
                     continue
                 tokens = self._withdraw(edit, old, old.excerpt if old else example.excerpt)
@@ -70,18 +74,30 @@ class Teaching:
         return outcomes
 
     def forget_selected(self, selection: Selection) -> int:
-        """Each report that one of these had replaced comes back with its old weight, so the counts are as before."""
+        """What others have said of these messages counts instead, with its old weight, so the counts are as before."""
         total, through = 0, self.follower.ledger.head().seq
         while True:
             with self.follower.editing() as edit:
                 entries = edit.write.selected(selection, PAGE, through)
                 for entry in entries:
-                    edit.retract(entry)
-                    if earlier := [report for report in entry.replaced if not selection.holds(report)]:
-                        edit.add(structs.replace(entry, report=earlier[0], replaced=tuple(earlier[1:])))
+                    _leave(edit, entry, [report for report in entry.others if not selection.holds(report)])
             if not entries:
+                self._forget_among_others(selection)
                 return total
             total += len(entries)
+
+    def _forget_among_others(self, selection: Selection) -> None:
+        """Reports that do not count just now would otherwise come back when the one that does is forgotten."""
+        after = 0
+        while True:
+            with self.follower.editing() as edit:
+                page = edit.write.others(after)
+                for seq, others in page.items():
+                    if any(map(selection.holds, others)):
+                        edit.write.set_others(seq, tuple(report for report in others if not selection.holds(report)))
+            if not page:
+                return
+            after = max(page)
 
     def expire(self) -> None:
         """Come down to `max_reports`, as is needed after it has been lowered."""
@@ -128,7 +144,34 @@ def _refuse_outranked(reporter: Reporter, old: Report) -> None:
         raise Refused(f"the administrator has labelled this message {old.label}")
 
 
+def _is_decided(entry: Entry) -> bool:
+    """Whether a person has reported the message, and not only an import."""
+    return any(report.reporter.rank > Rank.IMPORT for report in entry.reports)
+
+
 def _succeeding(old: Entry, report: Report) -> Entry:
     """The entry that takes the place of `old`, and remembers what others had said."""
-    others = [earlier for earlier in (old.report, *old.replaced) if earlier.reporter != report.reporter]
-    return structs.replace(old, report=report, replaced=tuple(others[:MOST_REPLACED]))
+    others = [earlier for earlier in old.reports if earlier.reporter != report.reporter]
+    return structs.replace(old, report=report, others=tuple(others[:MOST_OTHERS]))
+
+
+def _agree(edit: Edit, old: Entry, reporter: Reporter) -> None:
+    """A second report with the same label teaches nothing, but is kept, so that it outlives the first."""
+    report = structs.replace(old.report, reporter=reporter, time=int(time.time()))
+    if reporter.rank == Rank.ADMIN != old.report.reporter.rank:  # the label is now protected
+        edit.retract(old)
+        edit.add(_succeeding(old, report))
+    elif reporter != old.report.reporter:
+        others = [earlier for earlier in old.others if earlier.reporter != reporter]
+        _leave(edit, old, [old.report, report, *others][: 1 + MOST_OTHERS])
+
+
+def _leave(edit: Edit, old: Entry, reports: list[Report]) -> None:
+    """Leave a message with these reports, of which the first counts."""
+    others = tuple(reports[1:])
+    if reports[:1] != [old.report]:
+        edit.retract(old)
+        if reports:
+            edit.add(structs.replace(old, report=reports[0], others=others))
+    elif others != old.others:
+        edit.write.set_others(old.seq, others)

@@ -3,11 +3,12 @@
 import contextlib
 from pathlib import Path
 
+from filterd import state
 from filterd.config import Settings
 from filterd.errors import FilterdError
 from filterd.store import history, ledger
 from filterd.store.database import Database, Schema
-from filterd.store.sqlite import Sqlite
+from filterd.store.sqlite import DURABLE, QUICK, SCRATCH, Sqlite
 
 LEDGER, HISTORY, SNAPSHOT = "ledger.db", "history.db", "snapshot"
 
@@ -23,21 +24,39 @@ def _postgres(schema: Schema, url: str) -> Database:
 def open_ledger(settings: Settings) -> ledger.Ledger:
     if settings.database:
         return ledger.Ledger(_postgres(ledger.SCHEMA, settings.database))
+    return _local_ledger(settings)
+
+
+def open_former_ledger(settings: Settings) -> ledger.Ledger | None:
+    """The file that a site has left behind on moving to PostgreSQL."""
+    return _local_ledger(settings) if settings.database and (settings.state / LEDGER).exists() else None
+
+
+def _local_ledger(settings: Settings) -> ledger.Ledger:
     advice = "move it away with its -wal file, then run `filterd restore` on a backup"
-    return ledger.Ledger(Sqlite(ledger.SCHEMA, settings.state / LEDGER, durable=True, advice=advice))
+    return ledger.Ledger(Sqlite(ledger.SCHEMA, settings.state / LEDGER, DURABLE, advice))
 
 
 def open_history(settings: Settings) -> history.History | None:
-    local = Sqlite(history.SCHEMA, settings.state / HISTORY, durable=False, advice="stop filterd and delete it")
+    """A shared one is opened even when it is turned off, so that what it holds still expires and can be erased."""
+    local = Sqlite(history.SCHEMA, settings.state / HISTORY, QUICK, "stop filterd and delete it")
     if settings.database or not settings.history.enabled:
         local.delete()  # nothing would ever expire the private text in it
-    if not settings.history.enabled:
-        return None
-    return history.History(_postgres(history.SCHEMA, settings.database) if settings.database else local)
+    if settings.database:
+        return history.History(_postgres(history.SCHEMA, settings.database))
+    return history.History(local) if settings.history.enabled else None
+
+
+def delete_transfers(folder: Path, before: float) -> None:
+    """The copies of the ledger that an interrupted backup or restore has left, if last written before a time."""
+    for path in folder.glob(f"{state.TRANSFER}*"):
+        with contextlib.suppress(FileNotFoundError):
+            if path.stat().st_mtime < before:
+                path.unlink()
 
 
 def _backup_file(path: Path) -> contextlib.closing[Sqlite]:
-    return contextlib.closing(Sqlite(ledger.SCHEMA, path, durable=True, advice="nothing was changed"))
+    return contextlib.closing(Sqlite(ledger.SCHEMA, path, SCRATCH, "nothing was changed"))
 
 
 def _copy(source: ledger.Ledger, target: ledger.Ledger) -> int:

@@ -111,7 +111,12 @@ class History:
 
     def expire(self, max_age: float, max_messages: int) -> None:
         surplus = self._column("SELECT time FROM messages ORDER BY time DESC LIMIT 1 OFFSET ?", [max_messages])
-        self._delete("time <= ?", [[max([time.time_ns() - int(max_age * 1e9), *surplus])]])
+        end = max([0, time.time_ns() - int(max_age * 1e9), *surplus])
+        # In steps, since a lowered limit or a long stop can leave gigabytes to delete.
+        step = "SELECT time FROM messages WHERE time <= ? ORDER BY time LIMIT 1 OFFSET ?"
+        while times := self._column(step, [end, 10 * PAGE]):
+            self._delete("time <= ?", [times])
+        self._delete("time <= ?", [[end]])
 
     def scrub(self) -> None:
         self.database.scrub("messages", "details")

@@ -29,7 +29,7 @@ SCHEMA = Schema(
     INSERT INTO commits VALUES (0, 0, 0);
     CREATE TABLE reports (
         seq {key}, retracted BIGINT, id TEXT NOT NULL, label TEXT NOT NULL, weight INTEGER NOT NULL,
-        reporter TEXT NOT NULL, rank INTEGER NOT NULL, time BIGINT NOT NULL, replaced BYTEA
+        reporter TEXT NOT NULL, rank INTEGER NOT NULL, time BIGINT NOT NULL, others BYTEA
     );
     CREATE TABLE excerpts (seq {key}, parties TEXT NOT NULL, excerpt BYTEA NOT NULL);
     CREATE UNIQUE INDEX live_by_id ON reports (id) WHERE retracted IS NULL;
@@ -41,7 +41,7 @@ SCHEMA = Schema(
 PAGE = 500  # rows read at once, and the most that one commit should change
 
 _REPORT = "id, label, weight, reporter, rank, time"
-_ENTRIES = f"SELECT seq, {_REPORT}, replaced, parties, excerpt FROM reports JOIN excerpts USING (seq)"
+_ENTRIES = f"SELECT seq, {_REPORT}, others, parties, excerpt FROM reports JOIN excerpts USING (seq)"
 _LIVE_AT = "seq <= ? AND (retracted IS NULL OR retracted > ?)"
 _HEAD = "SELECT seq, nonce FROM commits ORDER BY seq DESC LIMIT 1"
 _encode = msgspec.msgpack.Encoder().encode
@@ -60,8 +60,12 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     report: Report
     excerpt: Excerpt
     parties: str = ""  # the envelope's addresses, if known, by which `erase` finds a blind copy
-    replaced: tuple[Report, ...] = ()  # other reporters' earlier reports, the latest first
+    others: tuple[Report, ...] = ()  # what other reporters have said; the first counts if `report` is taken back
     seq: int = 0
+
+    @property
+    def reports(self) -> tuple[Report, ...]:
+        return self.report, *self.others
 
 
 class Step(NamedTuple):
@@ -76,8 +80,8 @@ def _report(row: Row) -> Report:
 
 
 def _entry(row: Row) -> Entry:
-    seq, *report, replaced, parties, excerpt = row
-    return Entry(_report(report), _decode_excerpt(excerpt), parties, _decode_reports(replaced) if replaced else (), seq)
+    seq, *report, others, parties, excerpt = row
+    return Entry(_report(report), _decode_excerpt(excerpt), parties, _decode_reports(others) if others else (), seq)
 
 
 def _where(selection: Selection) -> tuple[str, list[object]]:
@@ -198,6 +202,18 @@ class Write:
         where, values = _where(selection)
         return self._entries(f"{where} AND seq <= ? ORDER BY seq LIMIT ?", [*values, through, limit])
 
+    def others(self, after: int) -> dict[int, tuple[Report, ...]]:
+        """The `others` of the next page of live reports that have any, by number."""
+        sql = "SELECT seq, others FROM reports WHERE retracted IS NULL AND others IS NOT NULL AND seq > ?"
+        rows = self.connection.execute(f"{sql} ORDER BY seq LIMIT ?", [after, PAGE]).fetchall()
+        return {seq: _decode_reports(others) for seq, others in rows}
+
+    def set_others(self, seq: int, others: tuple[Report, ...]) -> None:
+        """This is no event, since it changes no counts."""
+        self.connection.execute(
+            "UPDATE reports SET others = ? WHERE seq = ?", [_encode(others) if others else None, seq]
+        )
+
     def weight_taught(self, user: str, since: float) -> int:
         where = f"retracted IS NULL AND rank = {Rank.USER:d} AND reporter = ? AND time > ?"
         sql = f"SELECT coalesce(sum(weight), 0) FROM reports WHERE {where}"
@@ -205,11 +221,11 @@ class Write:
 
     def add(self, entry: Entry) -> None:
         self.seq += 1
-        report, replaced = entry.report, _encode(entry.replaced) if entry.replaced else None
+        report, others = entry.report, _encode(entry.others) if entry.others else None
         name, rank = report.reporter.name, int(report.reporter.rank)
         self.connection.execute(
-            f"INSERT INTO reports (seq, {_REPORT}, replaced) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [self.seq, report.id, report.label, report.weight, name, rank, report.time, replaced],
+            f"INSERT INTO reports (seq, {_REPORT}, others) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            [self.seq, report.id, report.label, report.weight, name, rank, report.time, others],
         )
         self.connection.execute(
             "INSERT INTO excerpts VALUES (?, ?, ?)", [self.seq, entry.parties, _encode(entry.excerpt)]

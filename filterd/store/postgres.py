@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import psycopg
+from psycopg.abc import RV, PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from filterd.errors import FilterdError, Unavailable
@@ -20,17 +21,34 @@ PATIENCE = {
 }
 # A host that has frozen in mid-write does not hold the head row for ever.
 SESSION = "SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '60s'"
+# Seconds for one statement. A server that has frozen still answers keepalives, and obeys no timeout of its own.
+STATEMENT_PATIENCE = 60
+BATCH = 1000  # rows of `executemany` that count as one statement
+
+
+class _Driver(psycopg.Connection[Any]):
+    is_patient = False
+
+    def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
+        if timeout is not None or self.is_patient:
+            return super().wait(gen, interval, timeout)
+        try:
+            return super().wait(gen, interval, STATEMENT_PATIENCE)
+        except psycopg.errors._WaitTimeout:
+            self.close()
+            raise psycopg.OperationalError(f"no answer for {STATEMENT_PATIENCE} s") from None
 
 
 class _Connection:
-    def __init__(self, driver: psycopg.Connection[Any]) -> None:
+    def __init__(self, driver: _Driver) -> None:
         self.driver = driver
 
     def execute(self, sql: str, parameters: Row = (), /) -> Cursor:
         return self.driver.execute(sql.replace("?", "%s"), _without_nul(parameters) or None)
 
     def executemany(self, sql: str, rows: Sequence[Row], /) -> None:
-        self.driver.cursor().executemany(sql.replace("?", "%s"), map(_without_nul, rows))
+        for start in range(0, len(rows), BATCH):
+            self.driver.cursor().executemany(sql.replace("?", "%s"), map(_without_nul, rows[start : start + BATCH]))
 
     def close(self) -> None:
         self.driver.close()
@@ -55,13 +73,13 @@ class Postgres(Database):
             self._options: dict[str, Any] = PATIENCE | conninfo_to_dict(url) | {"client_encoding": "utf8"}
         except psycopg.Error:  # its text may quote the password
             raise FilterdError("database: this is not a valid PostgreSQL URL") from None
-        self._listener: psycopg.Connection[Any] | None = None
+        self._listener: _Driver | None = None
 
     def _connect(self) -> Connection:
         return _Connection(self._driver())
 
-    def _driver(self) -> psycopg.Connection[Any]:
-        driver = psycopg.connect(autocommit=True, **self._options)
+    def _driver(self) -> _Driver:
+        driver = _Driver.connect(autocommit=True, **self._options)
         driver.execute(SESSION)
         return driver
 
@@ -70,8 +88,12 @@ class Postgres(Database):
         return Unavailable(f"PostgreSQL: {first_line}")
 
     def scrub(self, *tables: str) -> None:
-        with self.connection() as connection:
-            connection.execute(f"VACUUM FULL {', '.join(tables)}")
+        try:
+            with self._driver() as driver:
+                driver.is_patient = True  # it copies the whole of each table
+                driver.execute(f"VACUUM FULL {', '.join(tables)}")
+        except psycopg.Error as error:
+            raise self._translate(error) from None
 
     def announce(self, connection: Connection) -> None:
         connection.execute(f"NOTIFY filterd_{self.schema.name}")

@@ -9,6 +9,13 @@ from filterd.store.database import Connection, Database, Schema
 
 DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
+# How a file is written.
+_LOGGED = f"PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = {16 << 20}"
+DURABLE = f"{_LOGGED}; PRAGMA synchronous = FULL"
+QUICK = f"{_LOGGED}; PRAGMA synchronous = NORMAL"  # a power cut may take the last commits
+# A commit is in the file itself. A log is moved there only on closing, which on a full disk fails without a word.
+SCRATCH = "PRAGMA journal_mode = MEMORY"
+
 
 class Sqlite(Database):
     kind = "sqlite"
@@ -18,10 +25,10 @@ class Sqlite(Database):
     LOCK_SCHEMA = "SELECT 1"  # BEGIN IMMEDIATE has locked the whole file
     DriverError = sqlite3.Error
 
-    def __init__(self, schema: Schema, path: Path, *, durable: bool, advice: str) -> None:
-        """Unless `durable`, a power cut may take the last commits. `advice` says what to do if the file is damaged."""
+    def __init__(self, schema: Schema, path: Path, mode: str, advice: str) -> None:
+        """`advice` says what to do if the file is damaged."""
         super().__init__(schema)
-        self.path, self.durable, self.advice = path, durable, advice
+        self.path, self.mode, self.advice = path, mode, advice
 
     def _connect(self) -> Connection:
         try:
@@ -33,14 +40,7 @@ class Sqlite(Database):
         except OSError as error:
             raise Unavailable(f"{self.path}: {error.strerror}") from None
         connection = sqlite3.connect(self.path, timeout=20, isolation_level=None, check_same_thread=False)
-        connection.executescript(
-            f"""
-            PRAGMA journal_mode = WAL;
-            PRAGMA journal_size_limit = {16 << 20};
-            PRAGMA synchronous = {"FULL" if self.durable else "NORMAL"};
-            PRAGMA case_sensitive_like = ON; -- as in PostgreSQL
-            """
-        )
+        connection.executescript(f"{self.mode}; PRAGMA case_sensitive_like = ON")  # as LIKE is in PostgreSQL
         return connection
 
     def _translate(self, error: Exception) -> FilterdError:

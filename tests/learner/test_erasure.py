@@ -1,9 +1,9 @@
 import pytest
 
 from filterd.learner.erasure import Person
-from filterd.requests import Erase, Erased, Search
+from filterd.requests import Backup, Erase, Erased, Search
 from filterd.values import user
-from tests.support.host import replayed
+from tests.support.host import Host, replayed
 from tests.support.mail import ham, message
 
 ADDRESS = "leaver@example.org"
@@ -61,3 +61,37 @@ def test_a_blind_copy_is_found_after_the_history_has_let_it_go(host):
     host.report(message("damson"), "ham")
     host.desk.trim_history()
     assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=1, messages=0)
+
+
+def test_erase_reaches_what_an_interrupted_backup_has_left(host):
+    host.report(message("damson", sender=ADDRESS), "ham")
+    host.ask(Backup("transfer.1.tmp"))
+    host.ask(Erase(ADDRESS, dry_run=False))
+    assert not [path for path in host.settings.state.iterdir() if b"damson" in path.read_bytes()]
+
+
+def test_erase_reaches_the_file_from_before_a_move_to_postgresql(tmp_path, postgres_server):
+    before = Host(tmp_path).train(1)
+    before.report(message("damson", sender=ADDRESS), "ham")
+    before.close()
+    Host(tmp_path, database=postgres_server.new_database()).ask(Erase(ADDRESS, dry_run=False))
+    assert not [path for path in tmp_path.iterdir() if b"damson" in path.read_bytes()]
+    assert Host(tmp_path).counts.reports == (1, 1)
+
+
+def test_a_shared_history_that_was_turned_off_is_still_erased_and_still_expires(tmp_path, postgres_server):
+    url = postgres_server.new_database()
+    before = Host(tmp_path, database=url)
+    before.score(message("damson", sender=ADDRESS))
+    before.score(ham(), age=100 * 86400)
+    before.close()
+    host = Host(tmp_path, database=url, history={"enabled": False})
+    assert host.ask(Erase(ADDRESS, dry_run=False)).messages == 1
+    host.desk.trim_history()
+    assert host.ledger.database.query("SELECT count(*) FROM details") == [(0,)]
+
+
+def test_erasing_a_stranger_leaves_a_snapshot(host):
+    host.train(1).desk.follower.save()
+    host.ask(Erase(ADDRESS, dry_run=False))
+    assert (host.settings.state / "snapshot").exists()

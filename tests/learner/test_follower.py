@@ -121,5 +121,5 @@ def test_compaction_erases_retracted_excerpts_and_a_host_that_was_away_catches_u
     here.report(spam(), "spam")
     here.ledger.compact(here.ledger.head().seq)
     assert here.ledger.database.query("SELECT count(*) FROM excerpts") == [(6,)]
-    away.desk.follow()
+    away.desk.chores.follow()
     assert away.fingerprint() == here.fingerprint() == replayed(here.ledger)

@@ -2,8 +2,11 @@ import time
 
 import pytest
 
-from filterd.errors import NotFound
-from filterd.requests import Find, GetActivity, Search
+from filterd.errors import NotFound, Unavailable
+from filterd.learner import recorder
+from filterd.requests import Find, GetActivity, Search, Teach
+from filterd.store import history
+from filterd.values import ADMIN
 from tests.support.host import Host
 from tests.support.mail import ham, message, spam
 
@@ -44,11 +47,13 @@ def test_the_history_is_bounded_in_age_and_in_size(start_host):
     host = start_host(history={"max_age": "1h", "max_messages": 3})
     old = host.score(ham(), age=3700)
     host.score(message("text", "0"))
+    host.desk.recorder.flush()
     host.desk.trim_history()
     with pytest.raises(NotFound):
         host.ask(Find(old))
     for subject in "1234":
         host.score(message("text", subject))
+    host.desk.recorder.flush()
     host.desk.trim_history()
     assert subjects(host) == list("432")
 
@@ -67,3 +72,25 @@ def test_a_damaged_history_does_not_stop_a_report(tmp_path):
     host = Host(tmp_path)
     host.score(spam())
     assert host.report(spam(), "spam").changed
+
+
+def test_reports_are_taken_while_a_write_to_the_history_is_stuck(host, monkeypatch):
+    monkeypatch.setattr(recorder, "PATIENCE", 0.01)
+    written = host.score(spam())
+    host.desk.recorder.flush()
+    waiting = host.score(ham())
+    with host.desk.recorder.turns.take():
+        assert host.ask(Teach(written, "spam", ADMIN)).changed
+        with pytest.raises(Unavailable):
+            host.ask(Teach(waiting, "ham", ADMIN))
+        assert host.report(ham(), "ham").changed
+
+
+def test_a_long_backlog_expires_whole(start_host, monkeypatch):
+    monkeypatch.setattr(history, "PAGE", 1)
+    host = start_host(history={"max_messages": 2})
+    for number in range(30):
+        host.score(message("text", str(number)))
+    host.desk.recorder.flush()
+    host.desk.trim_history()
+    assert subjects(host) == ["29", "28"]

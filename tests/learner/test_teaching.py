@@ -125,3 +125,44 @@ def test_the_oldest_reports_of_the_larger_class_expire(start_host):
     host.report(spam(100), "spam")
     assert set(host.labels()) == {read(raw).id for raw in [*map(ham, range(20)), *map(spam, range(21, 101))]}
     assert host.fingerprint() == replayed(host.ledger)
+
+
+def test_a_report_that_only_agreed_outlives_the_reporter_who_was_first(host):
+    id = host.train(3).report(spam(), "spam", ONE).id
+    once = host.fingerprint()
+    assert not host.report(spam(), "spam", OTHER).changed
+    host.crash()
+    host.ask(ForgetReports(Selection(reporter=ONE.name)))
+    assert [report.id for report in host.reports(reporter=OTHER.name)] == [id]
+    assert host.fingerprint() == once == replayed(host.ledger)
+
+
+def test_a_user_who_agreed_with_an_import_outranks_the_next_one(host):
+    host.import_([(ham(), "ham")])
+    id = host.report(ham(), "ham", ONE).id
+    assert not host.import_([(ham(), "spam")], "second")[0].changed
+    host.ask(ForgetReports(Selection(imported="first")))
+    assert host.labels() == {id: "ham"}
+
+
+def test_a_forgotten_reporter_does_not_come_back_when_the_next_is_forgotten(host):
+    host.report(ham(), "spam", ONE)
+    host.report(ham(), "ham", OTHER)
+    for reporter in (ONE, OTHER):
+        host.ask(ForgetReports(Selection(reporter=reporter.name)))
+    assert host.labels() == {}
+
+
+def test_a_named_user_takes_back_their_own_report_and_nobody_elses(host):
+    before = host.train(3).fingerprint()
+    host.report(ham("t0"), "spam", ONE)
+    host.report(ham("t0"), "spam", OTHER)
+    receipts = [host.forget(ham("t0"), reporter) for reporter in (ONE, ONE, OTHER, OTHER)]
+    assert [(each.label, each.changed) for each in receipts] == [
+        ("spam", True),
+        ("spam", False),
+        ("ham", True),
+        ("ham", False),
+    ]
+    assert host.fingerprint() == before
+    assert host.forget(ham("t0")).label is None

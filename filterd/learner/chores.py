@@ -1,0 +1,63 @@
+"""What the Learner does unasked: it follows the ledger, keeps the state within its bounds, and sets the gauges."""
+
+import threading
+import time
+from pathlib import Path
+
+from filterd import log, metrics
+from filterd.errors import FilterdError, Unavailable
+from filterd.learner.follower import NOWHERE
+from filterd.learner.teaching import Teaching
+from filterd.requests import Selection
+from filterd.store import folder
+from filterd.values import LABELS
+
+RETRACTED_LIFE = 3600  # seconds for which a retracted report is kept, so that other hosts need not replay
+TRANSFER_LIFE = 3600  # seconds after its last write at which a backup's scratch file counts as abandoned
+
+
+class Chores:
+    def __init__(self, teaching: Teaching, state: Path) -> None:
+        """Catch up with the ledger. One that is only unavailable is no error."""
+        self.teaching, self.follower, self.ledger = teaching, teaching.follower, teaching.follower.ledger
+        self.state = state
+        self.alarm = log.Alarm("ledger", effect="mail is scored as before, and reports get a temporary failure")
+        self.long_job = threading.Lock()  # compaction must not pull reports from under one
+        self._published = NOWHERE
+        metrics.LEDGER_LAG.set(time.time())
+        metrics.SNAPSHOT_AGE.set(time.time())
+        self.follow(tolerated=Unavailable)
+
+    def follow(self, tolerated: type[FilterdError] = FilterdError) -> None:
+        """Take in other hosts' reports."""
+        started = time.time()
+        try:
+            self.follower.follow()
+            metrics.REPORT_AGE.set(sum(latest.time for latest in self.ledger.reports(Selection(), 1)))
+        except tolerated as error:
+            self.alarm.sound(error)
+        else:
+            self.alarm.clear()
+            metrics.LEDGER_LAG.set(started)
+        metrics.LEDGER_UP.set(not self.alarm.cause)
+        self.publish()
+
+    def tidy(self) -> None:
+        """Snapshot, expire and compact. The snapshot comes first, so that the horizon does not pass it."""
+        metrics.MODEL_SLOTS.set(self.follower.counts.slots_used())
+        folder.delete_transfers(self.state, before=time.time() - TRANSFER_LIFE)
+        self.follower.save()
+        self.teaching.expire()
+        if self.long_job.acquire(blocking=False):
+            try:
+                self.ledger.compact(self.ledger.last_commit(time.time() - RETRACTED_LIFE))
+            finally:
+                self.long_job.release()
+
+    def publish(self) -> None:
+        if self._published != self.follower.position:
+            self._published, counts = self.follower.position, self.follower.counts
+            for label, reports, needs in zip(LABELS, counts.reports, counts.needs, strict=True):
+                metrics.MODEL_REPORTS.set(reports, label)
+                metrics.MODEL_NEEDS.set(needs, label)
+            metrics.MODEL_READY.set(not any(counts.needs))
