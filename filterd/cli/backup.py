@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from filterd import state
-from filterd.cli.common import counted, learner_of, scratch_name, settings_of, show
+from filterd.cli.common import counted, learner_of, printable, scratch_name, settings_of, show
 from filterd.errors import FilterdError
 from filterd.requests import Backup
 
@@ -26,5 +26,6 @@ def run(args: argparse.Namespace) -> int:
         # Root may be running this, and follows no link that the daemon's user could have made.
         with os.fdopen(os.open(scratch, os.O_RDONLY | os.O_NOFOLLOW), "rb") as made, state.replacing(target) as file:
             shutil.copyfileobj(made, file)
-    show(args, {"file": str(target), "reports": reports}, f"Saved {counted(reports, 'report')} to {args.file}.")
+    name = printable(str(target))
+    show(args, {"file": name, "reports": reports}, f"Saved {counted(reports, 'report')} to {name}.")
     return 0

@@ -42,7 +42,7 @@ def learner_of(settings: Settings) -> Iterator[control.Asker]:
 @contextlib.contextmanager
 def scratch_name(settings: Settings) -> Iterator[Path]:
     """A new name in the state folder, by which a file passes to or from the daemon, which can write nowhere else."""
-    path = settings.state / f"transfer.{os.urandom(4).hex()}{state.SCRATCH}"
+    path = settings.state / f"{state.TRANSFER}{os.urandom(4).hex()}{state.SCRATCH}"
     try:
         yield path
     finally:
@@ -56,6 +56,13 @@ def message_of(path: Path | None) -> bytes:
     if sys.stdin.isatty():
         raise FilterdError("name a file, or send the message on standard input")
     return sys.stdin.buffer.read()
+
+
+def plain_text(argument: str) -> str:
+    """An argument that is not a file's name."""
+    if not argument.isprintable():
+        raise argparse.ArgumentTypeError(f"expected printable UTF-8 text, got {argument!a}")
+    return argument
 
 
 def moment(text: str) -> float:

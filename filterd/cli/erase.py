@@ -2,14 +2,16 @@
 
 import argparse
 
-from filterd.cli.common import counted, learner_of, settings_of, show
+from filterd.cli.common import counted, learner_of, plain_text, settings_of, show
 from filterd.config.types import Mailbox
 from filterd.errors import FilterdError
 from filterd.requests import Erase
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--address", required=True, help="all mail that is from it, to it, reported by it or names it")
+    parser.add_argument(
+        "--address", type=plain_text, required=True, help="all mail that is from it, to it, reported by it or names it"
+    )
     parser.add_argument("--dry-run", action="store_true", help="count, and remove nothing")
 
 

@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from filterd.cli.common import learner_of, message_of, printable, settings_of, show
+from filterd.cli.common import learner_of, message_of, plain_text, printable, settings_of, show
 from filterd.cli.scoring import scorer_of
+from filterd.errors import FilterdError
 from filterd.mail.read import read
 from filterd.requests import Find
 from filterd.scorer import NO_ENVELOPE
@@ -19,18 +20,21 @@ BAR = 14  # columns on each side
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard input")
-    parser.add_argument("--id", help="a message of the history, as in its X-Filterd field")
+    parser.add_argument("--id", type=plain_text, help="a message of the history, as in its X-Filterd field")
     parser.add_argument("--top", type=int, default=10, metavar="N", help="clues shown for each class (default: 10)")
 
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
+    if args.id and args.file:
+        raise FilterdError("name a file or an id, not both")
+    raw = b"" if args.id else message_of(args.file)  # first, or a stopped daemon could not start while this waits
     with learner_of(settings) as learner:
         if args.id:
             scored = learner.ask(Find(args.id)).scored
             mail, envelope = scored.mail, scored.envelope
         else:
-            mail, envelope = read(message_of(args.file)), NO_ENVELOPE
+            mail, envelope = read(raw), NO_ENVELOPE
         scorer = scorer_of(settings, learner)
     explanation = scorer.explain(mail, envelope)
     if args.json:
@@ -43,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         console.print(f"Decided by lists.{explanation.listed}, whatever the clues say.")
     elif any(scorer.counts.needs):
         console.print("The model flags nothing yet: `filterd status` says what it needs.")
-    console.print(_table(explanation, args.top))
+    console.print(_table(explanation, max(0, args.top)))
     return 0
 
 

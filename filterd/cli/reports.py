@@ -3,7 +3,7 @@
 import argparse
 from datetime import UTC, datetime
 
-from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
+from filterd.cli.common import counted, learner_of, moment, plain_text, printable, settings_of, show
 from filterd.errors import FilterdError
 from filterd.requests import ForgetReports, ListReports, Selection
 from filterd.values import Report, user
@@ -13,8 +13,10 @@ EVERYTHING = 2**31
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=["list", "forget"])
-    parser.add_argument("--reporter", metavar="NAME")
-    parser.add_argument("--import", dest="imported", metavar="NAME", help="the name that `filterd learn` printed")
+    parser.add_argument("--reporter", type=plain_text, metavar="NAME")
+    parser.add_argument(
+        "--import", dest="imported", type=plain_text, metavar="NAME", help="the name that `filterd learn` printed"
+    )
     parser.add_argument("--since", type=moment, metavar="WHEN", help="as 12h, 7d or 2026-12-31")
     parser.add_argument("--until", type=moment, metavar="WHEN")
     parser.add_argument("--all", action="store_true", help="with forget: every report")

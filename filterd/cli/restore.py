@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from filterd.cli.common import counted, learner_of, scratch_name, settings_of, show
+from filterd.cli.common import counted, learner_of, printable, scratch_name, settings_of, show
 from filterd.errors import FilterdError
 from filterd.requests import Restore
 
@@ -24,5 +24,5 @@ def run(args: argparse.Namespace) -> int:
             reports = learner.ask(Restore(scratch.name))
         except FilterdError as error:
             raise type(error)(str(error).replace(str(scratch), str(args.file))) from None
-    show(args, {"reports": reports}, f"Restored {counted(reports, 'report')} from {args.file}.")
+    show(args, {"reports": reports}, f"Restored {counted(reports, 'report')} from {printable(str(args.file))}.")
     return 0

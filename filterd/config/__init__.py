@@ -1,5 +1,6 @@
 """The typed settings. docs/settings.md is generated from these classes."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -96,7 +97,7 @@ class History(Section):
 
     enabled: Annotated[bool, doc("Turning it off also deletes this host's history file.")] = True
     max_age: Annotated[Duration, doc("Older messages are deleted.")] = Duration("14d")
-    max_messages: Annotated[int, doc("Beyond this many, the oldest are deleted.", ge=1)] = 200_000
+    max_messages: Annotated[int, doc("Beyond this many, the oldest are deleted.", ge=1, le=10**10)] = 200_000
 
 
 class Settings(Section):
@@ -129,5 +130,8 @@ class Settings(Section):
     def __post_init__(self) -> None:
         if self.database and not self.database.startswith(("postgresql://", "postgres://")):
             raise ValueError("database: expected a URL that starts with postgresql://")
+        # libpq would take the rest of such a password for the host's name, and quote it in its errors.
+        if self.database and not re.fullmatch(r"\w+://([^@/]*@)?[^@?]*(\?.*)?", self.database):
+            raise ValueError("database: in a name or a password, write @ as %40 and / as %2F")
         if self.limits.buffered < 2 * self.limits.message_size:
             raise ValueError("limits.buffered: must be at least twice limits.message_size")

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 import yaml
+from msgspec import inspect
 
 from filterd.config import Settings
 from filterd.errors import FilterdError
@@ -38,20 +39,41 @@ def load(path: Path | None) -> Settings:
     def parse(kind: type, value: object) -> object:
         if kind is not Path:
             return kind(value)
-        if not isinstance(value, str) or not value.strip():
+        if not isinstance(value, str) or not value.strip() or "\0" in value:
             raise ValueError(f"expected a path, got {value!r}")
-        return path.parent / Path(os.path.expandvars(value)).expanduser()
+        expanded = os.path.expanduser(os.path.expandvars(value))  # noqa: PTH111  (Path's raises RuntimeError)
+        if unknown := re.search(r"^~[^/]*|\$\{\w*\}|\$\w+", expanded):
+            raise ValueError(f"{unknown[0]} is not known here")
+        return path.parent / expanded
 
     try:
         data = yaml.load(path.read_bytes(), _Loader)
-        return msgspec.convert({} if data is None else data, Settings, strict=False, dec_hook=parse)
+        data = {} if data is None else _with_lists(data, inspect.type_info(Settings))
+        return msgspec.convert(data, Settings, strict=False, dec_hook=parse)
+    except RecursionError:
+        cause = "it is nested too deeply"
     except OSError as error:
-        cause = error.strerror
+        cause = str(error.strerror)
     except yaml.YAMLError as error:
         cause = _yaml_cause(error)
     except (ValueError, msgspec.ValidationError) as error:
         cause = _setting_cause(str(error))
     raise FilterdError(f"{path}: {cause}")
+
+
+def _with_lists(value: object, kind: inspect.Type) -> object:
+    """Where a list is expected, one value is a list of one, and text with commas is a list of its parts."""
+    match kind:
+        case inspect.Metadata(type=inner) | inspect.UnionType(types=(inner, *_)):
+            return _with_lists(value, inner)
+        case inspect.StructType() if isinstance(value, dict):
+            fields = {field.name: field.type for field in kind.fields}
+            return {key: _with_lists(each, fields[key]) if key in fields else each for key, each in value.items()}
+        case inspect.VarTupleType() if isinstance(value, str):
+            return [part.strip() for part in value.split(",") if part.strip()]
+        case inspect.VarTupleType() if not isinstance(value, list):
+            return [value]
+    return value
 
 
 def _yaml_cause(error: yaml.YAMLError) -> str:

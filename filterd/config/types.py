@@ -89,11 +89,16 @@ class Quantity(int):
     """A positive whole number, which may be typed with a unit."""
 
     UNITS: ClassVar[dict[str, int]]
+    MOST: ClassVar[int]
     EXAMPLE: ClassVar[str]
 
     def __new__(cls, value: object) -> Self:
         found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *([a-z]*)", str(value).strip().lower())
-        if not found or found[2] not in cls.UNITS or (amount := float(found[1]) * cls.UNITS[found[2]]) < 1:
+        if (
+            not found
+            or found[2] not in cls.UNITS
+            or not 1 <= (amount := float(found[1]) * cls.UNITS[found[2]]) <= cls.MOST
+        ):
             raise ValueError(f"expected {cls.EXAMPLE}, got {value!r}")
         return super().__new__(cls, amount)
 
@@ -104,6 +109,7 @@ class Size(Quantity):
     UNITS: ClassVar = {"": 1, "b": 1} | {
         prefix + suffix: 1024**power for power, prefix in enumerate("kmg", 1) for suffix in ("", "b", "ib")
     }
+    MOST = 1 << 50
     EXAMPLE = "a size such as 50MB"
 
 
@@ -115,4 +121,10 @@ class Duration(Quantity):
         for unit, seconds in {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}.items()
         for spelling in (unit[0], unit[:3], unit, unit + "s")
     }
+    MOST = 100 * 366 * 86400  # a century, which still fits in 64 bits as nanoseconds
     EXAMPLE = "a time such as 30s, 5m, 12h or 14d"
+
+    def __new__(cls, value: object) -> Self:
+        if str(value).strip().endswith("M"):
+            raise ValueError(f"{value!r} could be minutes or months: use m for minutes, or d for days")
+        return super().__new__(cls, value)

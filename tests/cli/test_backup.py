@@ -70,3 +70,8 @@ def test_what_is_not_a_whole_backup_is_refused_and_changes_nothing(backed_up, tm
     done = backed_up.run("restore", tmp_path / "file", text=True)
     assert done.returncode == 1 and cause in done.stderr and ".tmp" not in done.stderr
     assert backed_up.check(spam()) == before
+
+
+def test_a_backup_may_have_a_name_that_is_not_utf_8(backed_up, tmp_path):
+    assert backed_up.json("backup", tmp_path / "\udcff")["reports"] == 40
+    assert (tmp_path / "\udcff").exists()

@@ -63,3 +63,19 @@ def test_only_the_folders_owner_takes_the_lock(tmp_path):
     os.chown(daemon.state, 65534, -1)
     assert b"belongs to nobody" in daemon.run("status").stderr
     assert list(daemon.state.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "erase --address \udcff@example.org",
+        "explain --id \udcff",
+        "reports list --import \udcff",
+        "reports forget --since 1M",
+        f"reports list --since {10**30}d",
+    ],
+    ids=ascii,
+)
+def test_an_argument_that_cannot_be_meant_is_named(trained, line):
+    done = trained.run(*line.split())
+    assert done.returncode == 2 and f"argument {line.split()[-2]}: expected".encode() in done.stderr

@@ -21,7 +21,8 @@ def loaded(tmp_path):
 
 
 def test_the_shipped_file_and_an_empty_one_give_the_defaults(loaded):
-    assert load(ROOT / "config/filterd.yaml") == loaded("") == Settings()
+    assert loaded("") == Settings()
+    assert load(ROOT / "config/filterd.yaml") == loaded("feedback: {spool: /var/spool/filterd}")
 
 
 def test_the_reference_page_is_current():
@@ -66,6 +67,12 @@ def test_a_relative_path_starts_at_the_file(loaded, tmp_path):
         ("limits: {message_size: 1GB}", "limits.buffered: must be at least"),
         ("lists: {block: {domains: ['*.example.org']}}", "lists.block.domains[0]: expected one domain"),
         ("lists: {allow: {senders: [a@example.org]}}", "anyone can forge From"),
+        ("history: {max_age: 6M}", "minutes or months"),
+        ("history: {max_age: 9999999d}", "history.max_age: expected a time"),
+        (f"history: {{max_messages: {10**20}}}", "history.max_messages: expected an integer <="),
+        ("state: ~no-such-user/state", "state: ~no-such-user is not known"),
+        ("state: ${NO_SUCH_VARIABLE}/state", "state: ${NO_SUCH_VARIABLE} is not known"),
+        pytest.param("state: " + "[" * 1000, "nested too deeply", id="deep"),
         ("database: mysql://here", "postgresql://"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
     ],
@@ -75,3 +82,28 @@ def test_a_mistake_gets_one_line_that_names_the_cause(loaded, text, cause):
         loaded(text)
     assert cause in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("smtp: {local_domains: example.org}", "smtp: {local_domains: [example.org]}"),
+        ("smtp: {xforward_from: 192.0.2.1}", "smtp: {xforward_from: [192.0.2.1]}"),
+        ("learning:\n  ignore: ann, bob", "learning: {ignore: [ann, bob]}"),
+        ("lists: {block: {senders: a@example.org}}", "lists: {block: {senders: [a@example.org]}}"),
+        (
+            "feedback: {imap: {host: example.org, user: a, password_file: p}}",
+            "feedback: {imap: [{host: example.org, user: a, password_file: p}]}",
+        ),
+    ],
+)
+def test_a_list_needs_no_brackets(loaded, typed, clean):
+    assert loaded(typed) == loaded(clean) != Settings()
+
+
+@pytest.mark.parametrize("password", ["top@secret", "top/secret"])
+def test_a_password_that_would_be_misread_is_refused_and_not_shown(loaded, password):
+    with pytest.raises(FilterdError, match="%40") as raised:
+        loaded(f"database: postgresql://filterd:{password}@127.0.0.1/filterd")
+    assert "secret" not in str(raised.value)
+    assert loaded("database: postgresql://filterd:top%40secret@127.0.0.1/filterd?user=a@b").database

@@ -4,20 +4,24 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator
+from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
 
+from filterd import log, metrics
 from filterd.core import Core
-from filterd.doors.http.api import Api
+from filterd.doors.http.api import Api, failure
 from filterd.doors.http.review import Review
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 STOP_PATIENCE = 20
 
+_NO_SUCH_CALL = {web.HTTPNotFound, web.HTTPMethodNotAllowed, web.HTTPExpectationFailed}
+
 
 class _Connection(web.RequestHandler):
-    """aiohttp's connection, counted in the budget."""
+    """aiohttp's connection, counted in the budget. The errors that aiohttp itself gives have the API's form."""
 
     def __init__(self, core: Core, server: web.Server) -> None:
         idle = core.settings.limits.idle_time
@@ -39,6 +43,24 @@ class _Connection(web.RequestHandler):
         super().connection_lost(exc)
         if self.client is not None:
             self.budget.leave(self.client)
+
+    def handle_error(
+        self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
+    ) -> web.StreamResponse:
+        if status == HTTPStatus.BAD_REQUEST:  # neither logged nor repeated: `message` quotes a line, maybe the token's
+            metrics.PROTOCOL_ERRORS.inc("http")
+            response = failure(status, "this is not valid HTTP: a line is too long, or a character is not %-encoded")
+        else:
+            log.fault("an HTTP request has failed", exc or TimeoutError())
+            response = failure(status, "filterd has failed: see the daemon's log")
+        response.force_close()
+        return response
+
+    def finish_response(self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None) -> Any:
+        if type(resp) in _NO_SUCH_CALL:
+            allowed = {"Allow": resp.headers["Allow"]} if "Allow" in resp.headers else {}
+            resp = failure(resp.status, f"{resp.reason.lower()}: docs/api.md lists the calls", allowed)
+        return super().finish_response(request, resp, start_time)
 
 
 @contextlib.asynccontextmanager

@@ -66,7 +66,10 @@ class Call:
     @property
     def reporter(self) -> Reporter:
         """A report in someone's name is a user's, whichever token carries it."""
-        name = self.request.query.get("reporter", "")
+        query = self.request.query
+        if unknown := query.keys() - {"id", "reporter"}:  # or a slip of the pen would speak for the administrator
+            raise FilterdError(f"bad query: a report takes `id` and `reporter`, and not `{min(unknown)}`")
+        name = query.get("reporter", "")
         return ADMIN if self.rank == Rank.ADMIN and not name else user(name)
 
 
@@ -106,20 +109,20 @@ class Api:
             rank = self.tokens.rank(token) if scheme.lower() == "bearer" else None
             if rank is None:
                 text = "send `Authorization: Bearer TOKEN`, with a token from the state folder"
-                return _failure(401, text, {"WWW-Authenticate": "Bearer"})
+                return failure(401, text, {"WWW-Authenticate": "Bearer"})
             if rank < least:
-                return _failure(403, "this token can only report")
+                return failure(403, "this token can only report")
             claim = Claim(self.core.budget)
             try:
                 return web.Response(body=_encode(await handler(Call(request, rank, claim))), headers=JSON)
             except FilterdError as error:
-                return _failure(next(status for kind, status in STATUSES if isinstance(error, kind)), str(error))
+                return failure(next(status for kind, status in STATUSES if isinstance(error, kind)), str(error))
             except OverLimit as error:
                 status = {"message_size": 413, "buffered": 503}.get(error.limit, 408)
-                return _failure(status, f"the request is over limits.{error.limit}")
+                return failure(status, f"the request is over limits.{error.limit}")
             except (ConnectionError, web.RequestPayloadError):
                 metrics.PROTOCOL_ERRORS.inc("http")
-                return _failure(400, "the body is cut short or wrongly encoded")
+                return failure(400, "the body is cut short or wrongly encoded")
             finally:
                 claim.release()
 
@@ -171,7 +174,7 @@ class Api:
         return web.Response(body=b'{"status":"ok"}', headers=JSON)
 
 
-def _failure(status: int, text: str, headers: dict[str, str] | None = None) -> web.Response:
+def failure(status: int, text: str, headers: dict[str, str] | None = None) -> web.Response:
     return web.Response(status=status, body=_encode({"error": text}), headers=JSON | (headers or {}))
 
 

@@ -95,6 +95,9 @@ def test_metrics_and_health_are_open_and_hold_nothing_private(trained):
         ("POST", "/v1/reports/ham?id=abc", ham(), 400, "not both"),
         ("POST", "/v1/check", b"x" * (2 << 20), 413, "message_size"),
         ("GET", "/v1/messages?limit=0", None, 400, "limit"),
+        ("POST", "/v1/reports/spam?reportr=ann", ham(), 400, "reportr"),
+        ("GET", "/v1/nothing", None, 404, "not found"),
+        ("GET", "/v1/check", None, 405, "method not allowed"),
         ("GET", "/v1/messages/%00", None, 404, "no recent message"),
     ],
     ids=lambda value: str(value)[:20],
@@ -113,3 +116,13 @@ def test_a_client_that_stalls_is_dropped_and_its_memory_freed(trained):
             client.sendall(sent.encode())
             assert client.recv(12) == answer
     eventually(lambda: trained.metric("filterd_buffered_bytes") == 0)
+
+
+def test_bad_http_is_counted_and_its_token_is_neither_logged_nor_repeated(trained):
+    before = trained.metric("filterd_protocol_errors_total", door="http")
+    with socket.create_connection(("127.0.0.1", trained.http_port), 20) as client:
+        client.sendall(f"GET /v1/messages HTTP/1.1\r\nAuthorization: Bearer {trained.token()}\0\r\n\r\n".encode())
+        reply = client.makefile().read()
+    assert " 400 " in reply and '{"error":"this is not valid HTTP' in reply
+    assert trained.token() not in reply + trained.log and not trained.events("fault")
+    assert trained.metric("filterd_protocol_errors_total", door="http") == before + 1
