@@ -22,11 +22,11 @@ def event(name: str, /, **fields: object) -> None:
 
 
 def fault(what: str, error: BaseException, /, **fields: object) -> None:
-    """Log a bug in filterd or a library, with the calls that led to it."""
+    """Log a bug in filterd or a library, with the calls that led to it. Not its repr: that may hold a whole message."""
     import traceback
 
     calls = [f"{frame.name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)[-8:]]
-    event("fault", what=what, error=repr(error), calls=" > ".join(calls), **fields)
+    event("fault", what=what, error=f"{type(error).__name__}: {str(error)[:200]}", calls=" > ".join(calls), **fields)
 
 
 class _Bridge(logging.Handler):

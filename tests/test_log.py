@@ -14,6 +14,15 @@ def test_no_text_can_add_a_line_or_a_field(capfd, text):
     assert json.loads(line.removeprefix("message sender=")) == json.loads(json.dumps(text))
 
 
+def test_a_fault_does_not_put_a_message_in_the_log(capfd):
+    try:
+        b"a private letter \xff".decode()
+    except UnicodeDecodeError as error:
+        log.fault("reading has failed", error)
+    line = capfd.readouterr().err
+    assert "UnicodeDecodeError" in line and "private" not in line
+
+
 def test_a_lasting_failure_is_logged_once_and_so_is_its_end(capfd):
     alarm = log.Alarm("ledger", effect="none")
     for step in (alarm.clear, *[lambda: alarm.sound(OSError("down"))] * 3, alarm.clear, alarm.clear):

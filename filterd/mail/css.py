@@ -18,6 +18,7 @@ NAMED = {  # the colours of HTML 4, and the shades of white
     "ivory": "fffff0", "azure": "f0ffff", "ghostwhite": "f8f8ff", "floralwhite": "fffaf0", "whitesmoke": "f5f5f5",
 }  # fmt: skip
 INHERITED = ("inherit", "unset")
+EVERY_SCREEN = ("@media all", "@media screen", "@media only screen")
 DECLARATIONS = 40  # the most that count in one style
 
 COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -111,10 +112,12 @@ def colour(value: str) -> Colour | None:
         return CLEAR
     if digits := HEX.fullmatch(NAMED.get(value, value)):
         return tuple(bytes.fromhex(digits[1] if len(digits[1]) == 6 else "".join(digit * 2 for digit in digits[1])))
+    if re.fullmatch(r"#(?:[0-9a-f]{3}0|[0-9a-f]{6}0[0-9a-c])", value):
+        return CLEAR
     if channels := RGB.fullmatch(value):
         if is_clear(channels[4] or ""):
             return CLEAR
-        return tuple(map(int, channels.groups()[:3])) if channels[4] in (None, "1") else None
+        return tuple(map(int, channels.groups()[:3])) if channels[4] in (None, "1", "1.0", "100%") else None
     return None
 
 
@@ -139,7 +142,7 @@ def rules(sheet: str) -> Iterator[Rule]:
             selectors = blocks.pop()
             if selectors.startswith("@") or not (declared := declarations(token[1])):
                 continue
-            always = len(blocks) < 3 and all(block in ("@media all", "@media screen") for block in blocks)
+            always = len(blocks) < 3 and all(block.lower() in EVERY_SCREEN for block in blocks)
             revealing = tuple((name, None) for name, value in declared if value is not True)
             for selector in map(str.strip, CLASS_TEST.sub(r".\1", selectors).split(",")):
                 specificity = selector.count("#"), selector.count("."), not selector.startswith((".", "#", "*"))

@@ -7,7 +7,13 @@ ADDED = frozenset(
     b"return-path delivered-to x-original-to envelope-to x-envelope-to x-envelope-from delivery-date bcc content-length"
     b" lines status x-status x-uid x-uidl x-keywords x-mailbox-line x-gm-thrid x-gmail-labels x-bogosity".split()
 )
-ADDED_FAMILIES = (b"x-spam", b"x-filterd", b"x-rspamd", b"x-dspam", b"x-sieve", b"x-imap", b"x-mozilla-", b"x-virus-")
+ADDED_FAMILIES = tuple(
+    b"x-spam x-filterd x-rspamd x-dspam x-crm114- x-amavis- x-mailscanner x-virus- x-sieve x-imap x-mozilla- x-folder"
+    # The verdicts of mailbox providers and gateways, which exported mail has.
+    b" x-forefront-antispam x-microsoft-antispam x-ms-exchange-organization- x-ms-exchange-antispam x-gm-spam"
+    b" x-gm-phishy x-yahoofilteredbulk x-barracuda- x-proofpoint- x-mimecast- x-ui-filterresults x-gmx-antispam x-icl-"
+    b" x-apple-movetofolder x-yandex-spam x-ses-spam- x-pm-spam".split()
+)
 # An IPv4 address outside loopback and RFC 1918, or a global IPv6 address (2000::/3), as in RFC 5321 4.1.3.
 PUBLIC_ADDRESS = re.compile(
     rb"[\[(](?:(?!127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.)\d++\.\d++\.\d++\.\d++[\]):]"

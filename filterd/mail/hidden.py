@@ -53,7 +53,7 @@ def remove_hidden(page: Document, tags: int, share: float) -> None:
         if look:
             looks[element] = look
             if look[1]:
-                blank(element, invisible=bool(look[0][1]))
+                blank(element, invisible=bool(look[0][1]), has_width=not look[0][0])
 
 
 def may_hide(declared: set[Declaration]) -> bool:
@@ -66,13 +66,13 @@ def may_hide(declared: set[Declaration]) -> bool:
     )
 
 
-def blank(element: Element, invisible: bool) -> None:
-    """Remove the element's own text. What is nested in it may be visible again."""
+def blank(element: Element, invisible: bool, has_width: bool) -> None:
+    """Remove the element's own text, but not the gap that it leaves. What is nested in it may be visible again."""
     if invisible and element.tag == "img":
         element.extract()
     for child in element.children:
         if isinstance(child, Text):
-            child.extract()
+            child.data = " " if has_width or child.data.isspace() else ""
 
 
 @lru_cache(4096)

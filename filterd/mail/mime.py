@@ -19,6 +19,7 @@ MESSAGE = (b"message/rfc822", b"message/global")
 HEADING = b"heading"  # the kind of part that stands for the header of an attached message
 TOKEN = re.compile(rb"""[\s"']*+([\w.+/-]*+)""")
 PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+NAME_CHARSET = re.compile(rb"""name\*(?:0\*)?="?([\w-]{1,40}+)'""", re.IGNORECASE)  # RFC 2231 4
 BEFORE_HEADER = re.compile(rb"(?s:.*)\n(?:--.*+|\r?)\n")
 CONTENT_FIELD = re.compile(rb"content-[\w-]++:", re.IGNORECASE)
 
@@ -38,12 +39,20 @@ class Part(Struct, gc=False):
 
     @property
     def charset(self) -> str:
-        return parameter(self.fields.get(b"content-type", b""), b"charset").strip(b"' ").decode("latin-1").lower()
+        name = parameter(self.fields.get(b"content-type", b""), b"charset").strip(b"' ").decode("latin-1").lower()
+        return "" if name == "us-ascii" else name  # the default (RFC 2045 5.2), which says nothing of 8-bit text
 
     @property
     def name(self) -> bytes:
         disposition, content_type = self.fields.get(b"content-disposition", b""), self.fields.get(b"content-type", b"")
         return parameter(disposition, b"filename") or parameter(content_type, b"name")
+
+    @property
+    def name_charset(self) -> str:
+        found = NAME_CHARSET.search(
+            self.fields.get(b"content-disposition", b"") + self.fields.get(b"content-type", b"")
+        )
+        return found[1].decode().lower() if found else ""
 
     @property
     def encoding(self) -> bytes:
@@ -144,6 +153,8 @@ def header_steps(size: int) -> int:
 def child(raw: bytes, parent: Part, start: int, end: int) -> Part:
     part = part_at(raw, start, end, MESSAGE[0] if parent.kind == b"multipart/digest" else b"text/plain")
     part.choice, part.option = parent.choice, parent.option
+    if part.kind == b"multipart/alternative" and parent.kind in (b"multipart/mixed", *MESSAGE):
+        part.choice = 0  # a choice of its own, which must not displace the parts beside it
     if parent.kind == b"multipart/alternative":
         part.choice, part.option = parent.choice or parent.start, start
     return part

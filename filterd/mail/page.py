@@ -11,11 +11,12 @@ from filterd.mail.scan import windows
 from filterd.mail.text import squeeze
 
 LINK_LIMIT = 2000
-UNSHOWN = "head, style, script, title, template, noembed, noframes, iframe"
+SPECK = ("0", "1")  # pixels
+UNSHOWN = "head, style, script, title, template, noembed, noframes, iframe, xml, datalist, desc"
 BLOCKS = (  # the commonest first
     "td,tr,br,p,div,table,tbody,li,html,body,h1,h2,h3,h4,h5,h6,th,ul,ol,dl,dt,dd,hr,center,blockquote,pre,form,caption,"
     "option,button,textarea,fieldset,legend,address,article,aside,details,summary,figure,figcaption,footer,header,main,"
-    "nav,section"
+    "nav,section,[style*=':block'],[style*=': block'],a[style*='-block']"
 )
 
 
@@ -43,7 +44,7 @@ def show_page(html: str, tags: int, share: float) -> Shown:
     hosts, misleading = links(page)
     images = page.select("img")
     for image in images:
-        if description := image.attr("alt"):
+        if (description := image.attr("alt")) and not (image.attr("width") in SPECK and image.attr("height") in SPECK):
             image.replace_with(Text(f" {description} "))
     text, _ = shorten_links(squeeze(words(page)))
     return Shown(text, tuple(hosts), len(hosts), misleading, len(images))

@@ -60,7 +60,7 @@ def read(raw: bytes) -> Mail:
 def excerpt_text(subject: bytes, stray_lines: bytes, body: Body) -> bytes:
     """The Subject, the text, and then the names of attachments and the hosts of links."""
     hosts = dict.fromkeys([host for shown in body.shown for host in shown.hosts])
-    labels = [*body.names(), squeeze(" ".join(hosts))] if hosts else body.names()
+    labels = [*body.names, squeeze(" ".join(hosts))] if hosts else body.names
     ending = clip(b" ".join(filter(None, labels)), LABELS_LIMIT)
     subject = clip(subject, SUBJECT_LIMIT)
     text = b" ".join(filter(None, [stray_lines, *[shown.text for shown in body.shown]]))

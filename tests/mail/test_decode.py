@@ -15,6 +15,10 @@ BASE64 = "Content-Transfer-Encoding: base64"
         ("똠방각하 도서 안내", "cp949", '"ks_c_5601-1987"'),
         ("髙橋さんの自転車", "cp932", "Shift_JIS"),
         ("会議は月曜日です", "iso2022_jp", "ISO-2022-JP"),
+        ("髙橋さんの自転車", "cp932", "cp932"),
+        ("Größe ändern", "utf-7", "utf-7"),
+        ("Le château est fermé cet été.", "cp1252", "utf-8"),
+        ("안녕하세요 고객님, 주문하신 상품이 오늘 발송되었습니다. 감사합니다.", "cp949", "us-ascii"),
         ("Привет из Казани", "utf-16", "utf-16"),
         ("“Half price” at 5 €", "cp1252", "iso-8859-1"),
         ("Größe für 12 € ändern", "cp1252", "utf-8"),
@@ -27,6 +31,19 @@ BASE64 = "Content-Transfer-Encoding: base64"
 )
 def test_text_is_read_whatever_its_charset_is_called(text, codec, label):
     assert shown(part(f"text/plain; charset={label}", base64.encodebytes(text.encode(codec)), BASE64)) == text
+
+
+@pytest.mark.parametrize("codec", ["gbk", "big5", "shift_jis"])
+def test_a_character_that_is_cut_short_costs_only_itself(codec):
+    assert shown(part(f"text/plain; charset={codec}", "山川日月".encode(codec)[:-1])).startswith("山川日")
+
+
+def test_japanese_mail_may_use_the_circled_digits_of_windows():
+    assert shown(part("text/plain; charset=iso-2022-jp", b"\x1b$B-!;3@n\x1b(B")) == "1山川"
+
+
+def test_a_message_cannot_choose_a_codec_that_is_no_charset():
+    assert shown(part("text/plain", b'<?xml encoding="unicode_escape"?> \\x41 caf\xe9 au lait')).count("\\x41") == 1
 
 
 @pytest.mark.parametrize("codec", ["shift_jis", "iso-2022-jp", "euc-jp"])

@@ -133,6 +133,43 @@ def test_a_written_link_is_counted_and_cut_short():
     assert (read.text, read.links) == (b"Hello See https://example.com/" + b"a" * 88 + b" now", 1)
 
 
+def test_prose_may_follow_a_link_without_a_space():
+    text = "请访问https://example.com/a" + "了解详情" * 20
+    assert shown(part("text/plain; charset=utf-8", text)) == text
+
+
+RUNS = st.tuples(st.sampled_from(["a", "é", "漢", "😀", "ﷺ", " ", "http://", "<a href=//"]), st.integers(1, 2500))
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.lists(RUNS, min_size=1, max_size=5), st.sampled_from(["plain", "html"]))
+def test_no_limit_cuts_a_character_in_two(runs, kind):
+    text = "".join(piece * (count if len(piece) == 1 else 1) for piece, count in runs)
+    fields = "".join(f"{name}: {text}\r\n" for name in ("From", "Subject", "Message-ID", "To", text))
+    check(f'{fields}Content-Type: text/{kind}; name="{text}"\r\n\r\n{text}'.encode())
+    check(part(f"text/{kind}", text))
+
+
+@pytest.mark.parametrize("name", ["X-Forefront-Antispam-Report", "X-MS-Exchange-Organization-SCL", "X-Gm-Spam"])
+def test_a_providers_verdict_does_not_give_the_label_away(name):
+    assert read(f"{name}: 9\r\n".encode() + DATED) == read(DATED)
+
+
+@pytest.mark.parametrize(
+    ("content_type", "content", "fields", "expected"),
+    [
+        ("text/plain; format=flowed; delsp=yes", "phar \r\nmacy", [], "pharmacy"),
+        ("text/html; name=remittance.html", "Sign in", [], "Sign in remittance.html"),
+        ("text/html", "<span style='display:block'>north</span>south", [], "north south"),
+        ("text/html", "north<font color=white>x</font>south", [], "north south"),
+        ("text/html", "<img width=1 height=1 alt=agenda>Buy", [], "Buy"),
+        ("message/rfc822", "U3ViamVjdDogS2l0ZXMKCkNoZWFw", ["Content-Transfer-Encoding: base64"], "Kites Cheap"),
+    ],
+)
+def test_text_reads_as_a_mail_program_shows_it(content_type, content, fields, expected):
+    assert shown(part(content_type, content, *fields)) == expected
+
+
 @settings(derandomize=True, max_examples=1000, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=8), max_size=60).map(b"".join))
 def test_any_bytes_are_read_stamped_and_unwrapped(raw):
