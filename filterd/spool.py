@@ -60,8 +60,8 @@ def put(folder: Path, note: Note, token: str, capacity: int) -> None:
         file.write(content)
 
 
-def take(path: Path, tokens: list[str], largest: int) -> Note:
-    """Read an entry, which may since have become a link, a FIFO or anything else. Raises FilterdError if it is bad."""
+def take(path: Path, tokens: list[str], largest: int) -> tuple[Note, str]:
+    """An entry and the token that signed it. Raises FilterdError if it is bad, as a link or a FIFO is."""
     import hmac
 
     try:
@@ -78,10 +78,10 @@ def take(path: Path, tokens: list[str], largest: int) -> Note:
         content = os.pread(descriptor, status.st_size, SIGNATURE)
     finally:
         os.close(descriptor)
-    if not any(hmac.compare_digest(signature, _signature(content, token)) for token in tokens):
+    if not (signers := [token for token in tokens if hmac.compare_digest(signature, _signature(content, token))]):
         raise FilterdError("it is not signed with this daemon's report-token")
     try:
-        return msgspec.msgpack.decode(content, type=Note)
+        return msgspec.msgpack.decode(content, type=Note), signers[0]
     except (msgspec.DecodeError, UnicodeError) as error:
         raise FilterdError(f"it is not a report: {error}") from None
 

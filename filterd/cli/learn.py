@@ -107,6 +107,8 @@ def _absolute(path: Path) -> Path:
 
 
 def _why_none(found: list[Stored], args: argparse.Namespace) -> str:
+    if found and all(stored.kind == "aside" for stored in found):
+        return "all of this mail is left out, as Trash, Drafts and Sent are: to learn such a folder, name it with --ham"
     if found:
         return f"nothing says that the {counted(len(found), 'message')} found are ham or spam: use --ham or --spam"
     return "found no mail" + (" that has come since that time" if args.since else "")

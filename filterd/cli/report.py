@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import gc
 import os
+import re
 import socket
 from pathlib import Path
 from urllib.parse import urlencode
@@ -25,6 +26,7 @@ from filterd.values import ADMIN, Receipt, user
 
 PATIENCE = 4  # seconds; Dovecot kills a program after 10, and the spool must still be written by then
 PATIENCE_WITHOUT_SPOOL = 60
+FIELD = re.compile(rb"[A-Za-z0-9-]+:")  # with which a plain message starts
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,14 +44,14 @@ def run(args: argparse.Namespace) -> int:
     note = _note(args, settings)
     folder = settings.feedback.spool
     try:
-        if not (is_admin and not note.reporter) and folder and os.access(folder, os.R_OK) and spool.entries(folder):
+        if token and folder and os.access(folder, os.R_OK) and spool.entries(folder):
             raise Unavailable("earlier reports are still waiting")  # it may well undo one of them
         receipt = _deliver(note, settings, token, is_admin)
     except Unavailable as error:
         if not (folder and token):
             raise
         spool.put(folder, note, token, settings.feedback.spool_size)
-        show(args, {"spooled": True}, f"Kept in {folder}, to be learned as a user's report: {error}.")
+        show(args, {"spooled": True}, f"Kept in {folder}, until the daemon takes it: {error}.")
         return 0
     if receipt.label:
         text = (
@@ -73,6 +75,10 @@ def _note(args: argparse.Namespace, settings: Settings) -> Note:
     message = message_of(args.file)
     if not message or message.isspace():
         raise FilterdError("the message is empty")
+    if not FIELD.match(message):
+        from filterd.mailboxes.files import only_message
+
+        message = only_message(message, str(args.file or "-"))
     if len(message) > settings.limits.message_size:
         raise FilterdError("the message is over limits.message_size")
     return Note(label, reporter, message=message)

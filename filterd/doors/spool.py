@@ -1,6 +1,7 @@
 """The spool's door: reports that were made while the daemon or its database was down, taken in their order.
 
-A file is removed only once its report is in the ledger, or has been refused for good. Each has a user's rank.
+A file is removed only once its report is in the ledger, or has been refused for good. Each has the rank that it would
+have had by HTTP.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ from filterd.core import Core
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.meters import Counter, Gauge
 from filterd.requests import Forget, Teach
-from filterd.values import user
+from filterd.values import ADMIN, user
 
 INTERVAL = 0.25  # seconds between looks
 RETRY = 2  # seconds after a failure
@@ -60,10 +61,10 @@ async def _drain(core: Core, folder: Path, tokens: list[str]) -> None:
 
 
 async def _hand_over(core: Core, path: Path, tokens: list[str]) -> str:
-    reporter = None
+    reporter, (_, admin_token) = None, tokens
     try:
-        note = await asyncio.to_thread(spool.take, path, tokens, core.settings.limits.message_size)
-        reporter = user(note.reporter)
+        note, token = await asyncio.to_thread(spool.take, path, tokens, core.settings.limits.message_size)
+        reporter = ADMIN if token == admin_token and not note.reporter else user(note.reporter)
         if note.id:
             await core.ask(Teach(note.id, note.label, reporter) if note.label else Forget(note.id, reporter))
         else:

@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 from collections.abc import Iterator
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
 from filterd.mailboxes import marks, mbox, scratch
@@ -28,6 +28,19 @@ def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
                 yield from _messages(file.fileno(), 0, path, "", kind, is_named)
     except READ_ERRORS as error:
         raise Unreadable.because(path, error) from None
+
+
+def only_message(raw: bytes, path: str) -> bytes:
+    """The message in the bytes of a file or of "-", which may be gzip or an mbox of one. Raises Unreadable."""
+    path = "/dev/stdin" if path == "-" else path
+    stream = gzip.GzipFile(fileobj=BytesIO(raw)) if raw.startswith(GZIP) else BytesIO(raw)
+    try:
+        first, *others = _unpacked(stream, path, "unknown", is_named=True)
+    except READ_ERRORS as error:
+        raise Unreadable.because(path, error) from None
+    if others:
+        raise Unreadable.because(path, f"it is an mbox of {len(others) + 1:,} messages: use `filterd learn`")
+    return first.read()
 
 
 def _unpacked(stream: BufferedIOBase, path: str, kind: Kind, is_named: bool) -> Iterator[Stored]:

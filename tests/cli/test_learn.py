@@ -109,6 +109,7 @@ def test_the_word_on_an_inner_folder_and_a_copy_in_junk_both_beat_the_inbox(stop
         (["--ham", "Maildir", "--spam", "mistyped"], "mistyped: No such file"),
         (["--ham", "Maildir", "--spam", "Maildir/"], "both ham and spam"),
         (["--ham", "Maildir/.Junk"], "is a Junk folder"),
+        (["Maildir/.Trash"], "all of this mail is left out"),
         (["loose.eml"], "use --ham or --spam"),
         (["Maildir", "--since", "1h"], "found no mail that has come since"),
         (["--imap", "nobody"], "feedback.imap has no account"),

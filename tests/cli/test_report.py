@@ -1,3 +1,4 @@
+import gzip
 import os
 import socket
 import subprocess
@@ -35,6 +36,23 @@ def test_a_message_is_learned_relabelled_and_forgotten_whether_or_not_the_daemon
     assert daemon.json("report", "ham", "--id", ID)["changed"]
     assert reporters(daemon) == [("ham", "admin", "admin")]
     assert daemon.json("report", "forget", input=SPAM) == {"id": ID, "label": None, "changed": True}
+
+
+def test_gzip_is_unpacked_and_what_is_not_one_message_teaches_nothing(daemon, tmp_path):
+    saved = SEPARATOR + unix(SPAM) + b"\n"
+    for content, cause in [
+        (saved * 3, b"mbox of 3 messages"),
+        (gzip.compress(saved * 2), b"mbox of 2 messages"),
+        (gzip.compress(SPAM)[:40], b"ended before"),
+        (gzip.compress(b""), b"empty"),
+        (SPAM.decode().encode("utf-16"), b"UTF-16"),
+        (b"\xd0\xcf\x11\xe0" + SPAM, b"Outlook"),
+    ]:
+        (tmp_path / "saved").write_bytes(content)
+        done = daemon.run("report", "spam", tmp_path / "saved")
+        assert (done.returncode, done.stderr.count(b"\n")) == (1, 1) and cause in done.stderr
+    assert reporters(daemon) == []
+    assert daemon.json("report", "spam", input=gzip.compress(SPAM))["id"] == ID
 
 
 def test_neither_the_report_token_nor_an_empty_name_gives_the_administrators_rank(daemon):

@@ -59,9 +59,25 @@ def test_a_report_waits_for_a_ledger_that_cannot_be_written(daemon, folder):
     assert drained(daemon, folder) == {read(SPAM).id: ("spam", "alice", "user")}
 
 
-def test_even_the_administrators_token_spools_only_a_users_report(daemon, folder):
-    spool.put(folder, spool.Note("spam", "admin", message=SPAM), daemon.token(), PLENTY)
-    assert drained(daemon, folder) == {read(SPAM).id: ("spam", "admin", "user")}
+@pytest.mark.parametrize(
+    "token, name, reporter",
+    [
+        ("token", "", ("admin", "admin")),
+        ("token", "admin", ("admin", "user")),
+        ("report-token", "", ("anonymous", "user")),
+    ],
+)
+def test_a_spooled_report_has_the_rank_that_it_would_have_by_http(daemon, folder, token, name, reporter):
+    spool.put(folder, spool.Note("spam", name, message=SPAM), daemon.token(token), PLENTY)
+    assert drained(daemon, folder) == {read(SPAM).id: ("spam", *reporter)}
+
+
+def test_the_administrator_corrects_their_own_label_through_the_spool_and_in_order(daemon, folder):
+    daemon.report("ham", SPAM)
+    daemon.stop()
+    spool.put(folder, spool.Note(None, "", message=SPAM), daemon.token(), PLENTY)
+    assert daemon.json("report", "spam", input=SPAM) == {"spooled": True}
+    assert drained(daemon.start(), folder) == {read(SPAM).id: ("spam", "admin", "admin")}
 
 
 def test_forged_refused_and_odd_files_teach_nothing_and_hold_nothing_up(daemon, folder, tmp_path):
@@ -102,7 +118,7 @@ def test_the_order_holds_when_the_clock_is_set_back(folder, monkeypatch):
     for now in (9, 5, 1):
         monkeypatch.setattr("time.time_ns", lambda now=now: now)
         spool.put(folder, spool.Note("spam", str(now)), "token", PLENTY)
-    notes = [spool.take(folder / entry.name, ["token"], PLENTY) for entry in spool.entries(folder)]
+    notes = [spool.take(folder / entry.name, ["token"], PLENTY)[0] for entry in spool.entries(folder)]
     assert [note.reporter for note in notes] == ["9", "5", "1"]
 
 
@@ -139,5 +155,5 @@ def test_a_daemon_that_is_not_root_can_take_a_mail_users_report_and_another_user
         with as_user(60003), pytest.raises(FilterdError, match="Permission denied"):
             spool.take(file, ["token"], PLENTY)
         with as_user(60001):
-            assert spool.take(file, ["token"], PLENTY) == note
+            assert spool.take(file, ["token"], PLENTY) == (note, "token")
             file.unlink()
