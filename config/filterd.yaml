@@ -13,8 +13,8 @@ http:
 # observe adds only X-Filterd; headers adds the X-Spam fields too; reject also refuses clear spam.
 action: headers
 
-# For Dovecot's reports: where they wait while filterd is down. docs/feedback.md makes the folder.
-#feedback: {spool: /var/spool/filterd}
+feedback:
+  spool: /var/spool/filterd # where reports wait while filterd is down; the systemd unit makes the folder
 
 # Other doors, which are off unless named:
 #milter: {listen: 127.0.0.1:11381}

@@ -15,7 +15,7 @@ from filterd.mailboxes.folders import TRASH, plain
 from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.dovecot import Dovecot
-from tests.support.feedback import User, account, delivered, public_filterd, sieving_dovecot
+from tests.support.feedback import REPORTERS, User, account, delivered, public_filterd, sieving_dovecot
 from tests.support.postfix import CONFIG, MAIL_USER, Postfix, shipped
 from tests.support.programs import eventually, public_folder, require
 
@@ -113,7 +113,7 @@ def test_moves_made_while_filterd_is_down_are_kept_private_and_learned_after_it_
 
 def test_the_check_in_the_manual_passes_as_the_mail_user(site):
     command = [site.dovecot.home / "filterd" / "filterd-report", "forget", "test"]
-    subprocess.run(command, input=b"Subject: test\n\ntest\n", user=MAIL_USER, env={}, check=True)
+    subprocess.run(command, input=b"Subject: test\n\ntest\n", user=MAIL_USER, group=REPORTERS, env={}, check=True)
 
 
 def test_a_refused_report_is_logged_and_the_move_goes_through(site):

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from filterd.config.load import load
 from filterd.daemon.supervisor import STOP_PATIENCE
 from tests.support import mail
 from tests.support.daemon import Daemon
@@ -79,8 +80,7 @@ def installed():
         )
         relay = f"ExecStart={PYTHON} -um aiosmtpd -n -l 127.0.0.1:10026\nStandardOutput=append:/var/log/relay"
         system.write("/etc/systemd/system/relay.service", f"[Service]\n{relay}")
-        for mode, folder in (("3777", "/var/spool/filterd"), ("755", "/var/spool/postfix/filterd")):
-            system.run("install", "-d", "-m", mode, "-o", "filterd", "-g", "filterd", folder)
+        system.run("install", "-d", "-o", "filterd", "-g", "filterd", "/var/spool/postfix/filterd")
         system.run("systemctl", "start", "relay", "filterd")
         system.run("install", "-m", "640", "-g", "reader", "/var/lib/filterd/report-token", "/etc/filterd")
         eventually(lambda: ":272A 00000000:0000 0A" in system.run("cat", "/proc/net/tcp"))  # 10026 is listening
@@ -107,6 +107,13 @@ def test_systemd_understands_every_line_of_the_unit(system):
         "env", "SYSTEMD_UNIT_PATH=/etc/systemd/system", "systemd-analyze", "verify", "filterd.service"
     )
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+
+
+def test_the_shipped_files_agree_on_the_spool_and_the_group(system):
+    daemon, dovecot = (load(REPOSITORY / "config" / name) for name in ("filterd.yaml", "dovecot/report.yaml"))
+    assert (dovecot.feedback.spool, dovecot.http) == (daemon.feedback.spool, daemon.http)
+    assert system.run("stat", "-c", "%a %U %G", daemon.feedback.spool) == "3777 filterd filterd"
+    assert system.run("getent", "group", "filterd-reporters")
 
 
 def test_mail_flows_on_port_25_and_the_sockets_answer(system):

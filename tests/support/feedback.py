@@ -17,6 +17,7 @@ from tests.support.postfix import CONFIG
 from tests.support.programs import lacking, require
 
 SCRIPTS = ("file-spam.sieve", "report-spam.sieve", "report-ham.sieve")
+REPORTERS = "mail"  # a group of every Debian, which the mail user is not in
 _deliveries = itertools.count()
 
 
@@ -81,6 +82,7 @@ def sieving_dovecot(program, daemon, more=""):
         "/etc/dovecot/filterd": "@HOME@/filterd",
         "/opt/filterd/bin/filterd": str(program),
         "/var/spool/filterd": daemon.settings["feedback"]["spool"],
+        "filterd-reporters": REPORTERS,
         "11380": str(daemon.http_port),
     }
 
@@ -94,5 +96,7 @@ def sieving_dovecot(program, daemon, more=""):
     files["filterd/report-token"] = daemon.token("report-token")
     with Dovecot(more + shipped("filterd-2.3.conf"), files) as dovecot:
         shutil.copymode(CONFIG / "dovecot" / "filterd-report", dovecot.home / "filterd" / "filterd-report")
+        shutil.chown(token := dovecot.home / "filterd" / "report-token", "root", REPORTERS)
+        token.chmod(0o640)
         subprocess.run([sievec, "-c", dovecot.home / "dovecot.conf", dovecot.home / "filterd"], check=True)
         yield dovecot
