@@ -27,8 +27,9 @@ CHECKS: dict[str, Callable[[Settings], Findings]] = {
     "imap": secrets.check_passwords,
     "spool": feedback.check_spool,
     "token": feedback.check_token,
+    "dovecot": feedback.check_dovecot,
 }
-FOR_MAIL_USERS = ("token",)  # which the daemon need not be able to read
+FOR_MAIL_USERS = ("token", "dovecot")  # which the daemon need not be able to read
 PASSWORD = re.compile(r"//[^/@]*:[^/@]+@|[?&]password=")  # in a URL
 
 

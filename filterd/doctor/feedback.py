@@ -1,16 +1,19 @@
-"""The spool, and the copy of the token with which mail users report."""
+"""The spool, and the settings and the copy of the token with which mail users report."""
 
 import stat
 import time
+from pathlib import Path
 from shlex import quote
 
 from filterd import spool
 from filterd.config import Settings
+from filterd.config.load import load
 from filterd.doctor import reach
 from filterd.doctor.findings import Findings, ok, problem, warning
 from filterd.errors import FilterdError
 from filterd.state import REPORT_TOKEN, read_secret
 
+DOVECOT = Path("/etc/dovecot/filterd/report.yaml")
 STUCK = 60  # seconds; the daemon looks several times a second
 
 
@@ -38,9 +41,24 @@ def check_spool(settings: Settings) -> Findings:
 
 
 def check_token(settings: Settings) -> Findings:
-    if not (copy := settings.feedback.token_file):
+    if copy := settings.feedback.token_file:
+        yield from _compare(copy, settings.state / REPORT_TOKEN)
+
+
+def check_dovecot(settings: Settings) -> Findings:
+    """Users see no error when a report of theirs goes astray, since the move succeeds."""
+    if not DOVECOT.exists() or (theirs := load(DOVECOT)).state != settings.state:  # or they are another daemon's
         return
-    original = settings.state / REPORT_TOKEN
+    if theirs.http.listen.port != settings.http.listen.port or theirs.http.listen.path != settings.http.listen.path:
+        yield problem(f"its reports go to {theirs.http.listen}", f"Give {DOVECOT} the daemon's `http.listen`.")
+    if not theirs.feedback.spool or theirs.feedback.spool != settings.feedback.spool:
+        advice = f"Name the same `feedback.spool` in {DOVECOT} and in the daemon's settings, and restart filterd."
+        yield problem("moves made while filterd is down are not learned", advice)
+    if copy := theirs.feedback.token_file:
+        yield from _compare(copy, settings.state / REPORT_TOKEN)
+
+
+def _compare(copy: Path, original: Path) -> Findings:
     advice = f"Once the daemon has started, copy {original} there, readable by those who report."
     try:
         is_same = original.exists() and copy.exists() and read_secret(copy) == read_secret(original)

@@ -21,7 +21,7 @@ from filterd.model.counts import Counts
 
 OWN_PORT = "Point `smtp.relay` at the mail server's own port."
 ADVICE = {
-    "connect": "Start the mail server, or correct `smtp.relay`. Until then senders are told to try again.",
+    "connect": "Have the mail server listen there (docs/postfix.md), or correct `smtp.relay`. Until then mail waits.",
     "tls": "Turn on STARTTLS in the relay, with a certificate that fits `smtp.relay_ca` and `smtp.relay_name`.",
     "xclient": "Let filterd's address use XCLIENT (Postfix: smtpd_authorized_xclient_hosts), or change `smtp.forward`.",
     "greeting": "See the relay's log. It must speak `smtp.protocol`, and take connections from filterd.",
@@ -35,10 +35,7 @@ def check(settings: Settings) -> Findings:
     if _leads_to(smtp.relay, smtp.listen) or _greets_as_filterd(smtp):
         yield problem(f"{smtp.relay} is filterd, so mail would go round in a loop or be filtered twice", OWN_PORT)
         return
-    for name, value in postfix.filters_of(smtp.relay).items():
-        if value.endswith(f":{smtp.listen.path or smtp.listen.port}"):
-            text = f"Postfix hands mail from {smtp.relay} back to filterd, in a loop: {name} = {value}"
-            yield problem(text, f"Add `-o {name}=` to that service in master.cf, and run `postfix reload`.")
+    yield from postfix.check(smtp)
     try:
         extensions = asyncio.run(_extensions(settings))
     except RelayError as error:

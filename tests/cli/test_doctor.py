@@ -14,12 +14,12 @@ import pytest
 
 from filterd import spool
 from filterd.cli import main
-from filterd.doctor import reach
+from filterd.doctor import feedback, reach
 from tests.support.daemon import Daemon
 from tests.support.host import Host
 from tests.support.pem import certificate_and_key
 from tests.support.postfix import Postfix
-from tests.support.programs import eventually, free_port, public_folder
+from tests.support.programs import eventually, free_port, public_folder, require
 from tests.support.relay import EXTENSIONS, SILENCE, Relay
 
 EXPOSED = {"proxy_from": ["192.0.2.1"], "local_domains": ["example.com"]}  # while it listens on loopback only
@@ -187,7 +187,7 @@ def test_what_a_relay_says_cannot_steer_the_terminal(site):
 @pytest.mark.parametrize("listen", ["localhost", "0.0.0.0"])
 def test_a_relay_that_is_another_name_for_the_listener_is_a_loop(site, doctor, listen):
     smtp = {"listen": f"{listen}:{site.smtp_port}", "relay": site.smtp_port, "local_domains": ["example.com"]}
-    assert "loop" in doctor("relay", smtp=smtp)
+    assert "loop" in doctor("settings", smtp=smtp) + doctor("relay")
 
 
 def test_a_relay_that_greets_as_filterd_is_a_loop(site, doctor):
@@ -206,6 +206,16 @@ def test_a_postfix_that_filters_again_what_filterd_gives_it_is_a_loop(site, doct
         assert "Add `-o content_filter=`" in doctor("relay", smtp={"relay": port})
         [only] = doctor("relay", smtp={"relay": mended}).splitlines()
         assert only.startswith("ok") and "XFORWARD" in only
+
+
+@pytest.mark.parametrize("is_hooked", [True, False])
+def test_a_postfix_that_gives_filterd_no_mail_is_found(site, doctor, monkeypatch, tmp_path, is_hooked):
+    hook = f" -o smtpd_proxy_filter=127.0.0.1:{site.smtp_port}" * is_hooked
+    master = f"smtp inet n - n - - smtpd{hook}\n127.0.0.1:{site.relay_port} inet n - n - - smtpd\n"
+    (tmp_path / "master.cf").write_text(master)
+    os.utime(tmp_path / "master.cf", (0, 0))
+    require("postconf", "postfix")
+    assert ("may not be filtered" in doctor("relay")) != is_hooked
 
 
 def test_an_open_relay_is_found_without_sending_mail(site, doctor):
@@ -300,3 +310,17 @@ def test_the_spool_and_the_token_copy_are_checked(site, doctor):
     for text, level in (("old", "problem"), ("new", "ok")):
         copy.write_text(text)
         assert doctor("token").startswith(level)
+
+
+def test_dovecots_settings_are_held_against_the_daemons(site, doctor, monkeypatch):
+    monkeypatch.setattr(feedback, "DOVECOT", theirs := site.home / "report.yaml")
+    assert not doctor("dovecot")
+    for path in (site.state / "report-token", site.home / "copy"):
+        path.write_text("same")
+    theirs.write_text(f"state: {site.state}\nfeedback: {{spool: spool, token_file: copy}}\n")
+    wrong_port, no_spool, _ = doctor("dovecot").splitlines()
+    assert "its reports go to 127.0.0.1:11380" in wrong_port and "are not learned" in no_spool
+    theirs.write_text(f"{theirs.read_text()}http: {{listen: {site.http_port}}}\n")
+    assert "problem" not in doctor("dovecot", feedback={"spool": str(site.home / "spool")})
+    (site.home / "copy").write_text("stale")
+    assert "is not the token for reports" in doctor("dovecot")
