@@ -77,12 +77,6 @@ class ForgetReports(Request[int]):
     selection: Selection
 
 
-class GetLabels(Request[dict[str, Label]]):
-    """The live label of each of up to a thousand ids that has one."""
-
-    ids: list[str]
-
-
 class Rebuild(Request[int]):
     """Weigh every live report again, shuffled. Answers with how many."""
 

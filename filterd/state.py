@@ -18,16 +18,23 @@ LOCK_PATIENCE = 3  # seconds; the processes of a daemon that was killed let go w
 
 
 @contextlib.contextmanager
+def writing_to(state: Path) -> Iterator[None]:
+    """Name the folder in an error, which for a full disk names nothing."""
+    try:
+        yield
+    except OSError as error:
+        raise FilterdError(f"cannot write to the state folder {state}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
 def locked(state: Path) -> Iterator[None]:
     """Make the folder if need be, and hold its lock. Whoever holds it is this host's Learner."""
-    try:
+    with writing_to(state):
         state.mkdir(0o700, parents=True, exist_ok=True)
         owner = state.stat().st_uid
         if owner != os.geteuid():  # files made by anyone else, root too, would lock the daemon out
             raise FilterdError(f"the state folder {state} belongs to {_user(owner)}: run this command as that user")
         lock = os.open(state / "lock", os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        raise FilterdError(f"cannot write to the state folder {state}: {error.strerror}") from None
     try:
         deadline = time.monotonic() + LOCK_PATIENCE
         while not _try_lock(lock):
@@ -56,12 +63,17 @@ def _user(uid: int) -> str:
         return f"user {uid}"
 
 
+def created(path: Path) -> BinaryIO:
+    """A new file, for its owner only."""
+    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write an owner-only file that takes the place of `path` once it is whole and on disk."""
     scratch = path.with_name(f"{path.name}.{os.urandom(4).hex()}{SCRATCH}")
     try:
-        with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with created(scratch) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -89,6 +101,6 @@ def read_secret(path: Path) -> str:
 def make_tokens(state: Path) -> None:
     for name in (ADMIN_TOKEN, REPORT_TOKEN):
         if not (state / name).exists():
-            with replacing(state / name) as file:
+            with writing_to(state), replacing(state / name) as file:
                 file.write(f"{os.urandom(24).hex()}\n".encode())
         read_secret(state / name)

@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+from filterd import state
 from filterd.cli.common import counted, learner_of, printable, scratch_name, settings_of, show
 from filterd.errors import FilterdError
 from filterd.requests import Restore
@@ -17,7 +18,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
     with args.file.open("rb") as backup, learner_of(settings) as learner, scratch_name(settings) as scratch:
-        with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as copy:
+        with state.writing_to(settings.state), state.created(scratch) as copy:
             os.fchown(copy.fileno(), settings.state.stat().st_uid, -1)
             shutil.copyfileobj(backup, copy)
         try:

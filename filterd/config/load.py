@@ -48,7 +48,7 @@ def load(path: Path | None) -> Settings:
 
     try:
         data = yaml.load(path.read_bytes(), _Loader)
-        data = {} if data is None else _with_lists(data, inspect.type_info(Settings))
+        data = {} if data is None else _as_meant(data, inspect.type_info(Settings))
         return msgspec.convert(data, Settings, strict=False, dec_hook=parse)
     except RecursionError:
         cause = "it is nested too deeply"
@@ -61,18 +61,20 @@ def load(path: Path | None) -> Settings:
     raise FilterdError(f"{path}: {cause}")
 
 
-def _with_lists(value: object, kind: inspect.Type) -> object:
-    """Where a list is expected, one value is a list of one, and text with commas is a list of its parts."""
+def _as_meant(value: object, kind: inspect.Type) -> object:
+    """A list needs no brackets, and a choice may be in capitals."""
     match kind:
         case inspect.Metadata(type=inner) | inspect.UnionType(types=(inner, *_)):
-            return _with_lists(value, inner)
+            return _as_meant(value, inner)
         case inspect.StructType() if isinstance(value, dict):
             fields = {field.name: field.type for field in kind.fields}
-            return {key: _with_lists(each, fields[key]) if key in fields else each for key, each in value.items()}
+            return {key: _as_meant(each, fields[key]) if key in fields else each for key, each in value.items()}
         case inspect.VarTupleType() if isinstance(value, str):
             return [part.strip() for part in value.split(",") if part.strip()]
-        case inspect.VarTupleType() if not isinstance(value, list):
-            return [value]
+        case inspect.VarTupleType(item_type=inner):
+            return [_as_meant(each, inner) for each in (value if isinstance(value, list) else [value])]
+        case inspect.LiteralType() if isinstance(value, str):
+            return value.lower()
     return value
 
 
@@ -82,6 +84,8 @@ def _yaml_cause(error: yaml.YAMLError) -> str:
     hint = ""
     if "'\\t'" in str(error.problem):
         hint = "; use spaces, not tabs"
+    elif "\xa0" in (mark.buffer or ""):
+        hint = "; the file has a no-break space, as text from a web page may: use plain ones"
     elif re.search(r"\[[0-9a-f:]+\]:", mark.get_snippet() or ""):
         hint = '; put an IPv6 address in quotes, as in "[::1]:25"'
     return f"line {mark.line + 1}: {error.problem}{hint}"

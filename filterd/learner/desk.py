@@ -43,11 +43,11 @@ class Desk:
         self.settings, self.teaching.settings = settings, settings.learning
 
     def close(self) -> None:
+        self.follower.save()  # first, since the history may lie in a database that does not answer
         if self.recorder:
             self.recorder.flush()
         if self.history:
             self.history.database.close()
-        self.follower.save()
         self.ledger.database.close()
 
     def ask(self, request: Request[Reply]) -> Reply:
@@ -73,8 +73,6 @@ class Desk:
                 return self.ledger.reports(selection, limit)
             case requests.ForgetReports(selection):
                 return self.teaching.forget_selected(selection)
-            case requests.GetLabels(ids):
-                return self.ledger.labels(ids)
             case requests.Rebuild():
                 with self._rewriting():
                     return self.follower.rebuild()

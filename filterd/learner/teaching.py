@@ -11,12 +11,12 @@ from filterd.learner.follower import Edit, Follower
 from filterd.mail.excerpt import Excerpt
 from filterd.model.calibration import calibrate
 from filterd.model.counts import Tokens
+from filterd.model.tuning import UNIT
 from filterd.requests import Example, Imported, Selection
 from filterd.store.ledger import PAGE, Entry
 from filterd.values import Label, Rank, Receipt, Report, Reporter, user
 
 DAY = 86400
-FULL_WEIGHT = 1024
 MOST_OTHERS = 16  # reporters remembered for one message, besides the one whose report counts
 # Seconds that a report waits for its turn. Its door gives up after 30, and it must not then overrule a later one.
 PATIENCE = 25
@@ -130,7 +130,7 @@ class Teaching:
 
     def _within_cap(self, edit: Edit, report: Report, old: Entry | None) -> Report:
         taught = edit.write.weight_taught(report.reporter.name, since=report.time - DAY)
-        if taught + report.weight <= self.settings.daily_cap * FULL_WEIGHT:
+        if taught + report.weight <= self.settings.daily_cap * UNIT:
             return report
         if old and old.report.reporter == report.reporter:  # one can always correct oneself, but gains no weight by it
             return structs.replace(report, weight=min(report.weight, old.report.weight))

@@ -39,6 +39,7 @@ def test_the_reference_page_is_current():
         CLEAN.replace("127.0.0.1:8080", "8080"),
         CLEAN.replace("10MB", "10 MiB").replace("2m", "120"),
         CLEAN + "lists:\n",
+        CLEAN + "action: Headers\n",
     ],
 )
 def test_a_file_means_the_same_however_it_is_saved_or_typed(loaded, text):
@@ -73,6 +74,7 @@ def test_a_relative_path_starts_at_the_file(loaded, tmp_path):
         ("state: ~no-such-user/state", "state: ~no-such-user is not known"),
         ("state: ${NO_SUCH_VARIABLE}/state", "state: ${NO_SUCH_VARIABLE} is not known"),
         pytest.param("state: " + "[" * 1000, "nested too deeply", id="deep"),
+        ("workers:\xa02\naction: reject", "no-break space"),
         ("database: mysql://here", "postgresql://"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
     ],

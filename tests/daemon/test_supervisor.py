@@ -1,6 +1,8 @@
+import contextlib
 import os
 import signal
 import socket
+import sqlite3
 
 import psutil
 import pytest
@@ -119,3 +121,13 @@ def test_a_damaged_ledger_is_one_line_and_is_left_as_it_is(tmp_path):
 
 def test_a_second_daemon_cannot_take_the_state_folder(daemon, tmp_path):
     assert "in use by another filterd" in refusal(Daemon(tmp_path, state=str(daemon.state)))
+
+
+def test_a_chore_that_keeps_failing_is_logged_once_and_so_is_its_recovery(start_daemon):
+    daemon = start_daemon(learning={"snapshot_interval": "1s"}).train(1)
+    with contextlib.closing(sqlite3.connect(daemon.state / "ledger.db", isolation_level=None)) as other:
+        other.execute("ALTER TABLE head RENAME TO away")
+        eventually(lambda: daemon.events("tidying_failed"))
+        other.execute("ALTER TABLE away RENAME TO head")
+    eventually(lambda: daemon.events("tidying_recovered"))
+    assert len(daemon.events("tidying_failed")) == 1

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from filterd.mail.read import read
 from filterd.store import ledger
-from filterd.store.sqlite import Sqlite
+from filterd.store.sqlite import DURABLE, Sqlite
 from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.host import counts_of, replayed
@@ -147,7 +147,7 @@ class Trial:
         assert not lost, f"{len(lost)} messages got 250 and did not arrive unchanged"
         stored = {report["id"]: report["label"] for report in self.daemon.json("reports", "list")}
         assert stored and [id for id, labels in self.possible.items() if stored.get(id) not in labels] == []
-        database = Sqlite(ledger.SCHEMA, self.daemon.state / "ledger.db", durable=True, advice="")
+        database = Sqlite(ledger.SCHEMA, self.daemon.state / "ledger.db", DURABLE, advice="")
         with contextlib.closing(database):
             assert counts_of(self.daemon) == replayed(ledger.Ledger(database))
 

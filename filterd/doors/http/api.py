@@ -16,11 +16,11 @@ from filterd.core import Core
 from filterd.doors.http.tokens import Tokens
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
 from filterd.requests import Find, Forget, Search, Seen, Teach
+from filterd.scorer import NO_ENVELOPE
 from filterd.values import ADMIN, Envelope, Label, Rank, Reporter, Verdict, user
 
 STATUSES = ((NotFound, 404), (CapReached, 429), (Refused, 403), (Unavailable, 503), (FilterdError, 400))
 JSON = {"Content-Type": "application/json"}
-NO_ENVELOPE = Envelope("http")
 
 _encode = msgspec.json.Encoder().encode
 
