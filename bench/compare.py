@@ -86,6 +86,7 @@ def main():
     parser.add_argument("corpus", help="a folder in the TREC layout; every other message is learned, the rest scanned")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--endurance", type=int, default=1_000_000, help="messages over which memory is watched")
     parser.add_argument("--seed", type=int, default=0, help="of the generated mail")
     args = parser.parse_args()
     isolate()

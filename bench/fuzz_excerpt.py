@@ -1,6 +1,6 @@
 """Fuzz the reading of mail with atheris, which is not among the project's dependencies.
 
-Usage: python bench/fuzz_excerpt.py [FOLDER_OF_MESSAGES] -max_total_time=120 -max_len=4000 -timeout=2
+Usage: python -m bench.fuzz_excerpt [FOLDER_OF_MESSAGES] -max_total_time=120 -max_len=4000 -timeout=2
 
 libFuzzer adds the inputs that it finds to the folder, so give it a copy.
 """

@@ -1,6 +1,6 @@
 """What it costs to read messages that are built to hurt a parser or to bury their pitch.
 
-Usage: python bench/hostile.py [NAME...]
+Usage: python -m bench.hostile [NAME...]
 
 Each kind is read at three sizes, in a process of its own under a cap on memory and time, on a thread with a small
 stack. The table gives CPU time at each size and, at the largest, the longest wait of another thread and the peak memory

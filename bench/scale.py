@@ -14,7 +14,6 @@ from filterd.requests import Example, Import
 from tests.support.programs import eventually
 
 REPORTS = 100_000
-MESSAGES = 1_000_000
 
 
 def run(stack, known, fresh, args):
@@ -26,7 +25,7 @@ def run(stack, known, fresh, args):
     start_up(filterd.daemon, fresh[0])
     latency(filterd, fresh, args)
     second_worker(filterd, fresh, args.rounds)
-    endurance(filterd, fresh)
+    endurance(filterd, fresh, args.endurance)
 
 
 def fill(daemon, known):
@@ -56,11 +55,9 @@ def latency(filterd, fresh, args):
         (folder / str(number)).write_bytes(raw + b"%d\r\n" % number)
 
     def snapshots():
-        daemon.reload(learning={"snapshot_interval": "1s"})
         for number in range(10):
             daemon.report("ham", fresh[number])
             time.sleep(1)
-        daemon.reload(learning={"snapshot_interval": "5m"})
 
     def large_messages():
         for _ in range(10):
@@ -75,6 +72,7 @@ def latency(filterd, fresh, args):
         "a 20 MB message each second": large_messages,
     }
     for name, disturb in disturbances.items():
+        daemon.reload(learning={"snapshot_interval": "1s" if disturb is snapshots else "5m"})
         other = multiprocessing.get_context("fork").Process(target=disturb)  # or it would hold up this client
         other.start()
         waits = _on_timetable(filterd, fresh, rate, other.is_alive)
@@ -84,7 +82,6 @@ def latency(filterd, fresh, args):
             f"SMTP relay at {rate:,.0f} msg/s (half of full load), {name}: p50 {middle:.2f} ms, p99 {tail:.2f} ms",
             flush=True,
         )
-    daemon.json("reports", "forget", "--reporter", "admin")
 
 
 def _on_timetable(filterd, fresh, rate, goes_on):
@@ -123,11 +120,11 @@ def second_worker(filterd, fresh, rounds):
     )
 
 
-def endurance(filterd, fresh):
+def endurance(filterd, fresh, messages):
     readings = [memory(filterd.pids)]
     for tenth in range(10):
-        work = [fresh[number % len(fresh)] for number in range(MESSAGES // 10)]
+        work = [fresh[number % len(fresh)] for number in range(messages // 10)]
         client = [filterd.scanner, filterd.relay, filterd.spamd, filterd.milter][tenth % 4]
         readings.append(measure(filterd.pids, client, work).memory)
-    print(f"MiB PSS at the start and after each tenth of {MESSAGES:,} messages:", *(f"{each:.0f}" for each in readings))
+    print(f"MiB PSS at the start and after each tenth of {messages:,} messages:", *(f"{each:.0f}" for each in readings))
     print(f"left out of the history: {filterd.daemon.metric('filterd_history_dropped_total'):,.0f}")

@@ -38,7 +38,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    os.environ.setdefault("CREDENTIALS_DIRECTORY", str(secrets.CREDENTIALS))
     socket.setdefaulttimeout(reach.PATIENCE)
     found = list(_examine(locate(args.config)))
     levels = [finding.level for _, finding in found]

@@ -72,7 +72,7 @@ class Limits(Section):
     recipients: Annotated[int, doc("Recipients of one message.", ge=100)] = 1000  # RFC 5321 4.5.3.1.8
     connections: Annotated[int, doc("Open connections in each worker.", ge=1)] = 2000
     connections_per_client: Annotated[
-        int, doc("Open connections from one address in each worker. This host itself is exempt.", ge=1)
+        int, doc("The same from one address, by SMTP or HTTP. This host itself is exempt.", ge=1)
     ] = 100
     buffered: Annotated[Size, doc("Mail held in memory at once, in each worker.")] = Size("256MB")
     idle_time: Annotated[Duration, doc("How long a client may stay silent.")] = Duration("5m")  # RFC 5321 4.5.3.2.7
@@ -82,10 +82,12 @@ class Limits(Section):
 class Learning(Section):
     """What the filter accepts as teaching, and how much of it is kept."""
 
-    max_reports: Annotated[int, doc("Beyond this many, the oldest reports expire.", ge=100, le=1_000_000)] = 200_000
+    max_reports: Annotated[int, doc("Beyond this, the oldest of the larger class expire.", ge=100, le=1_000_000)] = (
+        200_000
+    )
     daily_cap: Annotated[
         float,
-        doc("What one user can teach in 24 hours, in corrected mistakes. Agreeing with the model is free.", gt=0),
+        doc("The total weight of one user's reports in 24 hours. A report weighs from almost 0 to 0.8.", gt=0),
     ] = 10.0
     ignore: Annotated[tuple[str, ...], doc("Reporters whose reports are refused.")] = ()
     mixed_features: Annotated[bool, doc("Add a message's yes/no facts and numbers to the evidence.")] = False

@@ -13,6 +13,7 @@ from filterd.config import Settings
 from filterd.errors import FilterdError
 
 DEFAULT = Path("/etc/filterd/filterd.yaml")
+CREDENTIALS = Path("/run/credentials/filterd.service")  # systemd names it to the service, but not to a command
 
 
 class _Loader(yaml.SafeLoader):
@@ -35,6 +36,7 @@ def locate(given: Path | None) -> Path | None:
 def load(path: Path | None) -> Settings:
     if path is None:
         return Settings()
+    os.environ.setdefault("CREDENTIALS_DIRECTORY", str(CREDENTIALS))
 
     def parse(kind: type, value: object) -> object:
         if kind is not Path:

@@ -16,6 +16,7 @@ def _fixed(settings: Settings) -> dict[str, object]:
         "workers": settings.workers,
         "database": settings.database,
         "a door's listen": settings.addresses,
+        "smtp.protocol": settings.smtp.protocol,  # an open session would get the replies of the other one
         "learning.mixed_features": settings.learning.mixed_features,
         "feedback.imap": settings.feedback.imap,
         "feedback.spool": settings.feedback.spool,

@@ -8,6 +8,7 @@ from pathlib import Path
 from shlex import quote
 
 from filterd.config import Settings
+from filterd.config.load import CREDENTIALS
 from filterd.config.smtp import Smtp
 from filterd.doctor import reach
 from filterd.doctor.findings import Finding, Findings, ok, problem, warning
@@ -15,7 +16,6 @@ from filterd.errors import FilterdError
 from filterd.state import read_secret
 from filterd.tls import Tls
 
-CREDENTIALS = Path("/run/credentials/filterd.service")  # systemd.exec(5)
 SOON = 14 * 86400  # certificates of 90 days are renewed with 30 left, so by now renewal has failed for a while
 READABLE = "The daemon's user must be able to read it: docs/service.md shows how."
 RELOAD = "run `systemctl reload filterd` (restart, if it is a credential)"

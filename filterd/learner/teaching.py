@@ -39,7 +39,7 @@ class Teaching:
             elif not excerpt:
                 raise NotFound("no recent message has this id: report the message itself")
             tokens = self._withdraw(edit, old, excerpt)
-            report = self._weighed(id, label, reporter, tokens)
+            report = Report(id, label, self.counts.weigh(tokens, label == "spam"), reporter, int(time.time()))
             if reporter.rank == Rank.USER and not self.counts.needs[label == "spam"]:
                 report = self._within_cap(edit, report, old)
             edit.add(_succeeding(old, report) if old else Entry(report, excerpt, parties), tokens)
@@ -67,8 +67,9 @@ class Teaching:
                     outcomes.append(Imported(changed=False))
                     continue
                 tokens = self._withdraw(edit, old, old.excerpt if old else example.excerpt)
-                outcomes.append(Imported(True, self._score(tokens)))
-                report = self._weighed(example.id, example.label, reporter, tokens)
+                weight, evidence = self.counts.appraise(tokens, example.label == "spam")
+                outcomes.append(Imported(True, None if any(self.counts.needs) else calibrate(evidence, self.counts)[1]))
+                report = Report(example.id, example.label, weight, reporter, int(time.time()))
                 edit.add(_succeeding(old, report) if old else Entry(report, example.excerpt), tokens)
             self._expire(edit)
         return outcomes
@@ -110,12 +111,6 @@ class Teaching:
         if old:
             edit.retract(old)
         return self.counts.tokenize(excerpt)
-
-    def _weighed(self, id: str, label: Label, reporter: Reporter, tokens: Tokens) -> Report:
-        return Report(id, label, self.counts.weigh(tokens, label == "spam"), reporter, int(time.time()))
-
-    def _score(self, tokens: Tokens) -> float | None:
-        return None if any(self.counts.needs) else calibrate(self.counts.evidence(tokens), self.counts)[1]
 
     def _expire(self, edit: Edit) -> None:
         """The larger class gives way. Users report little but spam, which would otherwise push out all the ham."""

@@ -83,9 +83,15 @@ class Counts:
 
     def weigh(self, tokens: Tokens, is_spam: bool) -> int:
         """How much this report would teach, from 1 to UNIT. If it corrects a verdict, enough to be remembered."""
+        return self.appraise(tokens, is_spam)[0]
+
+    def appraise(self, tokens: Tokens, is_spam: bool) -> tuple[int, float]:
+        """The weight and the evidence, for the cost of one."""
         raw = self._raw_evidence(tokens)
-        corrects = not any(self.needs) and (raw * self.maturity >= self.threshold) != is_spam
-        return max(tuning.weight(raw if is_spam else -raw), tuning.REMEMBERED if corrects else 1)
+        evidence = raw * self.maturity
+        corrects = not any(self.needs) and (evidence >= self.threshold) != is_spam
+        weight = max(tuning.weight(raw if is_spam else -raw), tuning.REMEMBERED if corrects else 1)
+        return weight, self.recalled(tokens, evidence)
 
     def add(self, tokens: Tokens, is_spam: bool, weight: int) -> None:
         self._count(tokens, int(is_spam), weight, 1)

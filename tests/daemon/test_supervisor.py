@@ -77,7 +77,11 @@ def test_the_cold_start_is_told_in_the_log_in_status_and_in_a_metric(daemon):
 def test_a_reload_takes_new_lists_and_a_bad_file_leaves_them_in_force(daemon):
     daemon.reload(lists={"block": {"domains": ["example.org"]}})
     assert daemon.check(ham())["listed"] == "block.domains: example.org"
-    for settings, cause in [({"workers": 2}, "workers takes a restart"), ({"colour": 1}, "unknown setting")]:
+    for settings, cause in [
+        ({"smtp": {"protocol": "lmtp"}}, "protocol takes a restart"),
+        ({"workers": 2}, "changing workers"),
+        ({"colour": 1}, "unknown setting"),
+    ]:
         daemon.reload(lists={"block": {"domains": []}}, **settings)
         assert cause in daemon.events("reload_failed")[-1]
         assert daemon.check(ham())["verdict"] == "spam"

@@ -2,9 +2,22 @@
 
 import random
 
-HAM_WORDS = (
-    "agenda minutes budget review garden rehearsal timetable draft lunch printer holiday notes room keys".split()
-)  # noqa: SIM905
+HAM_WORDS = [
+    "agenda",
+    "minutes",
+    "budget",
+    "review",
+    "garden",
+    "rehearsal",
+    "timetable",
+    "draft",
+    "lunch",
+    "printer",
+    "holiday",
+    "notes",
+    "room",
+    "keys",
+]
 SPAM_WORDS = "winner prize casino bonus pills cheap jackpot urgent claim loans discount million free unclaimed".split()  # noqa: SIM905
 COMMON_WORDS = "the a your for and to with today please this of".split()  # noqa: SIM905
 
