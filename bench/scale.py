@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import multiprocessing
+import random
 import time
 
 from bench.generate import generate
@@ -48,6 +49,7 @@ def start_up(daemon, raw):
 
 def latency(filterd, fresh, args):
     """Mail is sent on a timetable, and a message's wait counts from when it was due."""
+    fresh = random.Random(args.seed).sample(fresh, len(fresh))  # or a run of large ones is a burst above full load
     daemon, large = filterd.daemon, generate(args.seed, 20 * 10**6, False)
     rate = measure(filterd.pids, filterd.relay, fresh).rate / 2
     (folder := daemon.home / "import").mkdir()

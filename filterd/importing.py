@@ -83,9 +83,8 @@ def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
     context, pipes, readers = multiprocessing.get_context("fork"), list[Connection](), []
     for number in range(count):
         receiving, sending = context.Pipe(duplex=False)
-        with contextlib.suppress(
-            OSError
-        ):  # room for whole batches, so that the Learner never waits for a reader to wake
+        # Room for whole batches, so that the Learner never waits for a reader to wake.
+        with contextlib.suppress(OSError):
             fcntl.fcntl(sending, fcntl.F_SETPIPE_SZ, 1024**2)
         pipes.append(receiving)
         share = (messages[start : start + BATCH] for start in starts[number::count])
@@ -110,7 +109,7 @@ def _receive(pipe: Connection) -> Batch:
 
 def _read(share: Iterable[list[Stored]], pipe: Connection, inherited: list[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(5)  # live mail and the Learner come first
+    os.nice(10)  # live mail and the Learner come first
     for end in inherited:
         end.close()  # so that it ends with a broken pipe if the command is killed
     with contextlib.suppress(BrokenPipeError):

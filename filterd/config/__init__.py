@@ -82,9 +82,7 @@ class Limits(Section):
 class Learning(Section):
     """What the filter accepts as teaching, and how much of it is kept."""
 
-    max_reports: Annotated[int, doc("Beyond this, the oldest of the larger class expire.", ge=100, le=1_000_000)] = (
-        200_000
-    )
+    max_reports: Annotated[int, doc("Past it, the larger class's oldest expire.", ge=100, le=1_000_000)] = 200_000
     daily_cap: Annotated[
         float,
         doc("The total weight of one user's reports in 24 hours. A report weighs from almost 0 to 0.8.", gt=0),

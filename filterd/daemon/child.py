@@ -76,7 +76,9 @@ class Child:
         try:
             os.close(lifeline[1])
             threading.Thread(target=_die_with_supervisor, args=[lifeline[0]], daemon=True).start()
-            sys.setswitchinterval(0.001)  # a thread that computes makes each of the others' system calls wait this long
+            sys.setswitchinterval(
+                0.0001
+            )  # a thread that computes makes each of the others' system calls wait this long
             meters.use_row(self.row)
             self.main(self)
             code = 0

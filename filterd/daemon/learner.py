@@ -1,6 +1,7 @@
 """The Learner's process: a thread for each connection to its socket, and one for each recurring chore."""
 
 import contextlib
+import os
 import signal
 import socket
 import threading
@@ -32,6 +33,8 @@ def run(
     child: Child, path: Path | None, settings: Settings, counts: Counts, listener: socket.socket, rings: Sequence[Ring]
 ) -> None:
     desk = Desk(settings, counts, lambda: [item for ring in rings for item in ring.take()])
+    with contextlib.suppress(OSError):
+        os.nice(5)  # mail comes first: during an import, this halves its worst waits
     metrics.MODEL_SLOTS.set(counts.slots_used())
     _repeat("accepting", lambda: _spawn(_converse, desk, listener.accept()[0]), lambda: None)
     _repeat("following", desk.chores.follow, lambda: desk.ledger.database.wait(POLL))
