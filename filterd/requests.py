@@ -113,7 +113,7 @@ class Seen(Struct):
 class Search(Request[list[Seen]]):
     """The history, the unsure first and then the newest. Each text is a substring to find, in any case."""
 
-    text: str = ""  # in any of the four below, or in the id
+    text: str = ""  # in any of the four below, or the whole id
     sender: str = ""  # the envelope's, or From
     recipient: str = ""
     subject: str = ""

@@ -105,7 +105,9 @@ def cascade(page: Document, tags: int, share: float) -> defaultdict[Element, Dec
             declared[element] += css.declarations(f"{name}:{element.attr(attribute)}")
     for elements, rule in matches(page, tags, share):
         for element in elements:
-            declared[element] = tuple(dict(declared[element] + rule).items())
+            both = declared[element] = declared[element] + rule
+            if len(both) > css.DECLARATIONS:  # only the last of each name counts
+                declared[element] = tuple(dict(both).items())
     styles: dict[str, Declarations] = {}
     room = INLINE_LIMIT * share
     for element in page.select("[style]"):

@@ -24,16 +24,17 @@ SCHEMA = Schema(
 )
 PAGE = 500
 COMMON = "ea.cdotmlinrfsb0123456789 pu@hg-wy"  # in addresses, subjects and ids, roughly the commonest first
+ID = re.compile("[0-9a-f]{32}")
 
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Scored).decode
 
 
 def _words(scored: Scored) -> str:
-    """The searchable fields in one text. A control character after each lets a pattern name one of them."""
+    """The searchable fields in one text. A control character between them lets a pattern name one of them."""
     envelope, mail = scored.envelope, scored.mail
     recipients = " ".join(envelope.recipients)
-    words = f"{envelope.sender} {mail.author}\1{recipients}\2{mail.subject}\3{mail.message_id}\4{mail.id}"
+    words = f"{envelope.sender} {mail.author}\1{recipients}\2{mail.subject}\3{mail.message_id}"
     return words.casefold().replace("\0", " ")  # SQLite's LIKE stops at a NUL
 
 
@@ -42,12 +43,13 @@ def _literal(text: str) -> str:
 
 
 def _where(search: Search) -> tuple[str, list[object]]:
+    """The search's texts as SQL."""
     shapes = {
         "%{}%": search.text,
         "%{}%\1%": search.sender,
         "%\1%{}%\2%": search.recipient,
         "%\2%{}%\3%": search.subject,
-        "%\3%{}%\4%": search.message_id,
+        "%\3%{}%": search.message_id,
     }
     values: list[object] = []
     for shape, typed in shapes.items():
@@ -56,7 +58,10 @@ def _where(search: Search) -> tuple[str, list[object]]:
             rarest = max(range(max(1, len(text) - 3)), key=lambda at: (COMMON + text[at]).index(text[at]))
             values += [f"%{_literal(text[rarest:])}%"] if rarest and shape == "%{}%" else []
             values.append(shape.format(_literal(text)))
-    return "".join([" AND words LIKE ? ESCAPE '!'"] * len(values)), values
+    tests = " AND ".join(["words LIKE ? ESCAPE '!'"] * len(values)) or "1 = 1"
+    if ID.fullmatch(id := search.text.strip().lower()):  # it may be an id, or a piece of a Message-ID
+        return f"(id = ? OR {tests})", [id, *values]
+    return tests, values
 
 
 class History:
@@ -82,7 +87,7 @@ class History:
 
     def search(self, search: Search) -> list[Scored]:
         where, values = _where(search)
-        select = f"SELECT time FROM messages WHERE verdict {{}} ?{where} ORDER BY time DESC LIMIT ? OFFSET ?"
+        select = f"SELECT time FROM messages WHERE verdict {{}} ? AND {where} ORDER BY time DESC LIMIT ? OFFSET ?"
         if search.verdict:
             times = self._column(select.format("="), [search.verdict, *values, search.limit, search.offset])
         else:

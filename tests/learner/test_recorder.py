@@ -38,6 +38,8 @@ def test_a_search_looks_in_the_named_field_and_takes_its_text_literally(host):
 
 def test_a_found_message_carries_its_live_label(host):
     id = host.score(spam())
+    host.score(ham())
+    assert host.ask(Search(text=id)) == [host.ask(Find(id))]
     assert host.ask(Find(id)).label is None
     host.report(spam(), "spam")
     assert host.ask(Find(id)).label == "spam"
