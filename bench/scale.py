@@ -1,8 +1,9 @@
-"""The last part of bench.compare: a model of 100,000 reports. Start-up, memory, latency, and a second worker."""
+"""The last part of bench.compare, with 100,000 reports: start-up, commands, latency, a second worker and memory."""
 
 import contextlib
 import itertools
 import multiprocessing
+import os
 import random
 import time
 
@@ -24,9 +25,11 @@ def run(stack, known, fresh, args):
     fill(filterd.daemon, known)
     print(f"\nWith {REPORTS:,} reports learned")
     start_up(filterd.daemon, fresh[0])
+    commands(filterd.daemon, fresh[0])
     latency(filterd, fresh, args)
     second_worker(filterd, fresh, args.rounds)
-    endurance(filterd, fresh, args.endurance)
+    if args.endurance:
+        endurance(filterd, fresh, args.endurance)
 
 
 def fill(daemon, known):
@@ -47,6 +50,23 @@ def start_up(daemon, raw):
         print(f"start to first verdict, {how}: {seconds:.2f} s", flush=True)
 
 
+def commands(daemon, raw):
+    (message := daemon.home / "message.eml").write_bytes(raw)
+    backup = daemon.home / "backup"
+    for line in (
+        ["report", "ham", message],
+        ["status"],
+        ["check", message],
+        ["explain", message],
+        ["reports", "list"],
+        ["backup", backup],
+        ["restore", backup],
+        ["rebuild"],
+        ["erase", "--address", "nobody@example.org"],
+    ):
+        print(f"filterd {line[0]}: {timed(daemon.json, *line):.2f} s", flush=True)
+
+
 def latency(filterd, fresh, args):
     """Mail is sent on a timetable, and a message's wait counts from when it was due."""
     fresh = random.Random(args.seed).sample(fresh, len(fresh))  # or a run of large ones is a burst above full load
@@ -55,6 +75,7 @@ def latency(filterd, fresh, args):
     (folder := daemon.home / "import").mkdir()
     for number, raw in zip(range(20_000), itertools.cycle(fresh)):
         (folder / str(number)).write_bytes(raw + b"%d\r\n" % number)
+    os.sync()  # or the disk is still busy with these files
 
     def snapshots():
         for number in range(10):

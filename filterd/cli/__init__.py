@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `arguments(parser)` and `run(args)`, imported only when called."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -57,7 +58,10 @@ def _dispatch(argv: list[str]) -> int:
         for name, summary in COMMANDS.items()
     }
     chosen, rest = parser.parse_known_args(argv)
+    gc.disable()  # collecting what imports make, now and at exit, would take a seventh of `filterd report`
     module, command = importlib.import_module(f"filterd.cli.{chosen.command}"), parsers[chosen.command]
+    gc.freeze()
+    gc.enable()
     command.add_argument("-h", "--help", action="help", help="show this help")
     command.add_argument("--config", type=Path, metavar="FILE", default=chosen.config, help="the settings")
     if chosen.command not in WITHOUT_RESULTS:

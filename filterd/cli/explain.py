@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from filterd.cli.common import learner_of, message_of, plain_text, printable, settings_of, show
+from filterd.cli.common import counted, learner_of, message_of, plain_text, printable, settings_of, show
 from filterd.cli.scoring import scorer_of
 from filterd.errors import FilterdError
 from filterd.mail.read import read
@@ -64,7 +64,8 @@ def _table(explanation: Explanation, top: int) -> Table:
     for clue in shown:
         table.add_row(f"{clue.evidence:+.4f}", *_bars(clue, scale), Text(printable(clue.text)))
     rest = explanation.evidence - sum(clue.evidence for clue in shown)
-    table.add_row(f"{rest:+.4f}", "", "", f"{len(explanation.clues) - len(shown)} weaker clues")
+    if weaker := len(explanation.clues) - len(shown):
+        table.add_row(f"{rest:+.4f}", "", "", counted(weaker, "weaker clue"))
     table.add_row(f"{explanation.evidence:+.4f}", "", "", "in all", style="bold")
     return table
 

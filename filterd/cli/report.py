@@ -6,7 +6,6 @@ daemon by HTTP. Failing that, the state folder's owner writes the ledger itself,
 
 import argparse
 import contextlib
-import gc
 import os
 import re
 import socket
@@ -38,7 +37,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    gc.freeze()  # or a tenth of the time goes on collecting the imported modules at exit
     settings = settings_of(args)
     token, is_admin = _token(settings, args.token_file)
     note = _note(args, settings)

@@ -18,7 +18,7 @@ from filterd.budget import Claim
 from filterd.core import Core
 from filterd.doors.smtp.data import BLOCK
 from filterd.doors.smtp.metrics import REFUSALS
-from filterd.doors.smtp.turns import Turns
+from filterd.doors.smtp.pacer import Pacer
 from filterd.doors.smtp.upload import Upload
 
 SPARE_COMMANDS = 1000  # for one message, beyond its recipients, as Postfix's smtpd_recipient_overshoot_limit
@@ -39,9 +39,9 @@ class Connection(smtp.SMTP):
     require_starttls = _auth_required = _enforce_call_limit = False
     _proxy_timeout = None
 
-    def __init__(self, core: Core, turns: Turns, uploads: set[Upload]) -> None:
+    def __init__(self, core: Core, pacer: Pacer, uploads: set[Upload]) -> None:
         # aiosmtpd's own __init__ inspects the object for AUTH methods, which costs more than relaying a message.
-        self.core, self._turns, self._uploads = core, turns, uploads
+        self.core, self._pacer, self._uploads = core, pacer, uploads
         self.loop = asyncio.get_running_loop()
         self.session = smtp.Session(self.loop)
         self._handle_hooks = {}
@@ -78,7 +78,7 @@ class Connection(smtp.SMTP):
             self._unread += rest  # feed_data would refuse it after the end of the stream
         elif len(data) > BLOCK // 4:  # the loop would go on reading this socket, up to 32 times, before any other
             self.transport.pause_reading()
-            self._turns.next().add_done_callback(self._resume)
+            self._pacer.next().add_done_callback(self._resume)
 
     def _resume(self, _: object) -> None:
         if not self.transport.is_closing():

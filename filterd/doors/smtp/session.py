@@ -31,7 +31,7 @@ OK = "250 2.0.0 Ok"
 
 class Session(Connection):
     def __init__(self, pool: Pool, sessions: dict["Session", asyncio.Task[None]]) -> None:
-        super().__init__(pool.core, pool.turns, pool.uploads)
+        super().__init__(pool.core, pool.pacer, pool.uploads)
         self.pool, self._sessions = pool, sessions
         self.hostname = self.core.settings.smtp.name
         self.is_lmtp = self.core.settings.smtp.protocol == "lmtp"
