@@ -32,7 +32,7 @@ SIGNATURES = (b"-signature", b"arc-seal")
 SIGNER = re.compile(rb"; ?([ds] ?=[^;]*+)")  # the domain and the selector (RFC 6376 3.5)
 BLOB = re.compile(rb"[\w+/=.-]{48,}+")  # a token or a hash, new in every message
 # Quoted strings, comments and encoded words.
-NOT_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"|\((?:[^()]|\([^()]*+\))*+\)|%b' % ENCODED_WORD)
+NOT_ADDRESS = re.compile(rb'"(?>[^"\\]|\\.)*+"|\((?>[^()]|\([^()]*+\))*+\)|%b' % ENCODED_WORD)
 ADDRESS = re.compile(rb"< ?([^<> ]*+) ?>|(?<![^ ,:])([^<> ,;:@]++@[^<> ,;]++)(?!.*<)")
 
 

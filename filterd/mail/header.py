@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from filterd.mail.scan import WINDOW, windows
 
 NAME = rb"[!-9;-~]{1,998}+[ \t]{0,998}+:"  # RFC 5322 2.2, with the white space that 4.5 allows before the colon
-VALUE = rb".*+(?:\n[ \t].*+)*+"
+VALUE = rb".*+(?>\n[ \t].*+)*+"
 FIELD = re.compile(NAME)
-FIELDS = re.compile(rb"(?:%b%b(?:\n|\Z))*+" % (NAME, VALUE))
+FIELDS = re.compile(rb"(?>%b%b(?:\n|\Z))*+" % (NAME, VALUE))
 NEXT_FIELD = re.compile(rb"\n[^ \t]")
 KEY_FIELD = re.compile(
     rb"\n(?=[fsc])(from|subject|content-(?:type|transfer-encoding|disposition))[ \t]*+:(%b)" % VALUE, re.IGNORECASE

@@ -18,7 +18,7 @@ FIELD_LIMIT = 1000  # far below where a server cuts a field short
 # After that come only the fields in which an mbox keeps its flags.
 SUPPLIED_FROM = re.compile(
     rb"\nfrom: [^\s<]++\r?\n"
-    rb"(?:(?:to: undisclosed-recipients|status|content-length|x-(?:status|uid|keywords|imapbase|mozilla-\w++)):.*+\n)*+"
+    rb"(?>(?:to: undisclosed-recipients|status|content-length|x-(?:status|uid|keywords|imapbase|mozilla-\w++)):.*+\n)*+"
     rb"\Z"
 )
 

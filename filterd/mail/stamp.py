@@ -13,7 +13,7 @@ __all__ = ["header_end", "is_verdict_field", "stamp"]
 # Each pair is indexed by `own_only`, which leaves the X-Spam fields to another filter.
 NAMES = ("x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)", "x-filterd")
 VERDICT_NAME = [re.compile(names, re.I) for names in NAMES]
-VERDICT_FIELDS = [re.compile(rb"\n(?=x)(?:%b[ \t]*+:%b(?:\n|\Z))++" % (names.encode(), VALUE), re.I) for names in NAMES]
+VERDICT_FIELDS = [re.compile(rb"\n(?=x)(?>%b[ \t]*+:%b(?:\n|\Z))++" % (names.encode(), VALUE), re.I) for names in NAMES]
 
 
 def is_verdict_field(name: str, own_only: bool = False) -> bool:

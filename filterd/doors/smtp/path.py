@@ -16,9 +16,9 @@ PARAMETERS = {
 }
 EXTENSION_OF = PARAMETERS["FROM"] | PARAMETERS["TO"]
 
-QUOTED = r'"(?:[^"\\]|\\.)*+"'
-BRACKETED = rf'<((?:[^"<>]++|{QUOTED}|<[^"<>]*+>)*+)>'
-BARE = rf'((?:[^"<> ]++|{QUOTED})++)'
+QUOTED = r'"(?>[^"\\]|\\.)*+"'
+BRACKETED = rf'<((?>[^"<>]++|{QUOTED}|<[^"<>]*+>)*+)>'
+BARE = rf'((?>[^"<> ]++|{QUOTED})++)'
 ARGUMENT = re.compile(rf"(FROM|TO) *+: *+(?:{BRACKETED}|{BARE})( .*)?", re.I | re.A)
 CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 ROUTING = re.compile(r"[%!@<]")
