@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -67,4 +68,7 @@ def _dispatch(argv: list[str]) -> int:
     if chosen.command not in WITHOUT_RESULTS:
         command.add_argument("--json", action="store_true", help="print the result as JSON")
     module.arguments(command)
-    return int(module.run(command.parse_intermixed_args(rest)))
+    args = command.parse_intermixed_args(rest)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # mail has characters that a locale may lack; JSON is UTF-8 anyway
+        sys.stdout.reconfigure(encoding="utf-8" if vars(args).get("json") else None, errors="backslashreplace")
+    return int(module.run(args))

@@ -52,10 +52,14 @@ def scratch_name(settings: Settings) -> Iterator[Path]:
 def message_of(path: Path | None) -> bytes:
     """The bytes of a file or, with no path or "-", of standard input."""
     if path and str(path) != "-":
-        return path.read_bytes()
-    if sys.stdin.isatty():
+        message = path.read_bytes()
+    elif sys.stdin.isatty():
         raise FilterdError("name a file, or send the message on standard input")
-    return sys.stdin.buffer.read()
+    else:
+        message = sys.stdin.buffer.read()
+    if not message or message.isspace():
+        raise FilterdError("the message is empty")
+    return message
 
 
 def plain_text(argument: str) -> str:

@@ -71,8 +71,6 @@ def _note(args: argparse.Namespace, settings: Settings) -> Note:
             raise FilterdError("give a file, or --id with the value of `id=` in a message's X-Filterd field")
         return Note(label, reporter, id=args.id.strip().lower())
     message = message_of(args.file)
-    if not message or message.isspace():
-        raise FilterdError("the message is empty")
     if not FIELD.match(message):
         from filterd.mailboxes.files import only_message
 

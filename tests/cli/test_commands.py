@@ -34,6 +34,17 @@ def test_explain_shows_clues_as_plain_text(trained):
     assert trained.json("explain", "--id", trained.check(raw)["id"]) == trained.call("POST", "/v1/explain", raw)
 
 
+def test_a_locale_that_lacks_a_messages_characters_is_no_obstacle(trained):
+    raw, ascii_only = message("casino 免费"), os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "免费" in trained.json("explain", input=raw, env=ascii_only)["text"]
+    assert trained.run("explain", "--top", 99, input=raw, env=ascii_only).returncode == 0
+
+
+@pytest.mark.parametrize("command", ["check", "explain"])
+def test_an_empty_message_gets_no_verdict(trained, command):
+    assert trained.run(command, input=b"\n").stderr == b"filterd: the message is empty\n"
+
+
 def test_reports_are_listed_and_forgotten_by_reporter_and_time(trained):
     before = trained.check(ham())
     id = trained.report("spam", ham(), "reporter=Someone")["id"]

@@ -13,7 +13,7 @@ MESSAGES = [
     b"From: odd@name@example.net\r\nSubject: Quoted by Postfix\r\n\r\nHi\r\n",
     b"To: a@example.com\r\nbroken fold\r\n" + TOP + b"\r\nHi\r\n",
     b" by mx.example.org\r\n" + TOP + b"\r\nHi\r\n",
-    b"From nell@example.com Thu May  1 09:00:00 2025\r\n" + TOP + b"\r\nSaved\r\n",
+    b"From desk@example.com Thu May  1 09:00:00 2025\r\n" + TOP + b"\r\nSaved\r\n",
     b"No header at all\r\n",
 ]
 

@@ -14,7 +14,7 @@ ARRIVED = b"Received: from out.example.com (out.example.com [203.0.113.9])\r\n\t
 DATED = b"Message-ID: <1@example.com>\r\nDate: Thu, 1 May 2025 09:00:00 +0000\r\n"
 LETTER = ARRIVED + TOP + DATED + b"\r\nFrom here on:\r\n>From there\r\n" + b"x" * 1500 + b"\r\n"
 DELIVERY = (
-    b"Return-Path: <nell@example.com>\r\nX-Original-To: me@example.org\r\nDelivered-To: me@example.org\r\n"
+    b"Return-Path: <desk@example.com>\r\nX-Original-To: me@example.org\r\nDelivered-To: me@example.org\r\n"
     b"Received: from mx.example.org\r\n\tby imap.example.org with LMTP id 5\r\n"
     b"Received: from localhost (localhost [127.0.0.1])\r\n\tby mx.example.org (Postfix)\r\n"
     b"Received: from filter (unknown [IPv6:::1])\r\nReceived: from filter (filter [10.0.0.4])\r\n"
@@ -24,11 +24,11 @@ FLAGS = b"X-IMAPbase: 1 2\r\nX-UID: 1\r\nStatus: RO\r\nX-Keywords: Junk\r\nConte
 
 
 def test_the_id_never_changes():
-    # printf 'NellAshby<nell@example.com\nHello\nTeaatfour?' | sha256sum
-    assert read(TOP + b"\r\nTea at four?\r\n").id == "c55c80738707404bf5a62f961134264d"
+    # printf 'FrontDesk<desk@example.com\nHello\nTeaatfour?' | sha256sum
+    assert read(TOP + b"\r\nTea at four?\r\n").id == "495890ebcc4db49f1767964b5e73e192"
 
 
-@pytest.mark.parametrize(("old", "new"), [(b"nell@", b"neil@"), (b"Hello", b"Hullo"), (b"there", b"where")])
+@pytest.mark.parametrize(("old", "new"), [(b"desk@", b"neil@"), (b"Hello", b"Hullo"), (b"there", b"where")])
 def test_another_author_subject_or_body_is_another_id(old, new):
     assert read(LETTER.replace(old, new)).id != read(LETTER).id
 
@@ -43,7 +43,7 @@ def test_the_end_of_a_large_body_counts_for_the_id():
     [
         lambda raw: raw.replace(b"\r\n", b"\n"),
         lambda raw: b"\xef\xbb\xbf" + raw,
-        lambda raw: b"From nell@example.com  Thu May  1 09:00:00 2025\n" + raw + b"\n",
+        lambda raw: b"From desk@example.com  Thu May  1 09:00:00 2025\n" + raw + b"\n",
         lambda raw: re.sub(rb"(?m)^[A-Z][\w-]+:", lambda name: name[0].upper(), raw, count=12),
         lambda raw: raw.replace(b"\nSubject:", b"\nSubject :"),
         lambda raw: re.sub(rb"(?m)^(>*From )", rb">\1", raw),
@@ -84,14 +84,14 @@ def test_the_header_keeps_the_hop_from_the_internet_and_the_signing_domain():
 @pytest.mark.parametrize("count", [100, 20_000])
 def test_other_fields_do_not_crowd_out_from_and_subject(count):
     mail = read((b"X-Pad: " + b"word " * 40 + b"\r\n") * count + TOP + b"\r\nHi")
-    assert mail.excerpt.header.startswith(b"from: Nell Ashby <nell@example.com>\nsubject: Hello\n")
-    assert (mail.author, mail.subject, mail.excerpt.text) == ("nell@example.com", "Hello", b"Hello Hi")
+    assert mail.excerpt.header.startswith(b"from: Front Desk <desk@example.com>\nsubject: Hello\n")
+    assert (mail.author, mail.subject, mail.excerpt.text) == ("desk@example.com", "Hello", b"Hello Hi")
 
 
 @pytest.mark.parametrize("broken", [b"To: a\r\nstray words\r\n", b" stray words\r\n"])
 def test_a_broken_line_does_not_end_the_header(broken):
     mail = read(broken + TOP + part("text/plain", base64.b64encode(b"Kites"), "Content-Transfer-Encoding: base64"))
-    assert mail.author == "nell@example.com"
+    assert mail.author == "desk@example.com"
     assert mail.excerpt.text.endswith(b" Kites")
 
 

@@ -4,7 +4,7 @@ from filterd.mail.read import read
 from filterd.mail.stamp import header_end, is_verdict_field, stamp
 
 OURS = b"X-Filterd: ham\r\n"
-MBOX = b"From nell@example.com Thu May  1 09:00:00 2025\r\n"
+MBOX = b"From desk@example.com Thu May  1 09:00:00 2025\r\n"
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ MBOX = b"From nell@example.com Thu May  1 09:00:00 2025\r\n"
         (b" ; id=forged\r\nA: 1\r\n\r\nB", OURS + b"\r\n ; id=forged\r\nA: 1\r\n\r\nB"),
         (b"Only text\r\n", OURS + b"\r\nOnly text\r\n"),
         (MBOX + b"X-Spam-Flag: NO\r\nA: 1\r\n\r\nB", MBOX + OURS + b"A: 1\r\n\r\nB"),
-        (b"From : nell@example.com\r\n\r\nB", OURS + b"From : nell@example.com\r\n\r\nB"),
+        (b"From : desk@example.com\r\n\r\nB", OURS + b"From : desk@example.com\r\n\r\nB"),
         (b"\xef\xbb\xbfX-Spam-Flag: NO\r\nA: 1\r\n\r\nB", OURS + b"\xef\xbb\xbfA: 1\r\n\r\nB"),
         (b"", OURS),
     ],
