@@ -18,7 +18,7 @@ from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.read import read
 from filterd.model.counts import Counts
 from filterd.report_addresses import without_secrets
-from filterd.requests import Forget, Reply, Request, Teach
+from filterd.requests import Reply, Request, teach_or_forget
 from filterd.scorer import Scorer
 from filterd.tls import Tls
 from filterd.values import Envelope, Label, Receipt, Reporter, Result, Scored
@@ -102,6 +102,6 @@ class Core:
 
 
 def report_of(mail: Mail, label: Label | None, reporter: Reporter) -> Request[Receipt]:
-    if not (mail.excerpt.header or mail.excerpt.text):
+    if mail.is_empty:
         raise FilterdError("the message is empty")
-    return Teach(mail.id, label, reporter, mail.excerpt) if label else Forget(mail.id, reporter)
+    return teach_or_forget(mail.id, label, reporter, mail.excerpt)

@@ -125,6 +125,6 @@ def _read(share: Iterable[list[Stored]], pipe: Connection, inherited: list[Conne
 
 def _example(stored: Stored) -> Example:
     mail = read(stored.read())
-    if not (mail.excerpt.header or mail.excerpt.text):
+    if mail.is_empty:
         raise Unreadable.because(stored.name, "it has no header and no text")
     return Example(mail.id, "spam" if stored.kind == "spam" else "ham", mail.excerpt)

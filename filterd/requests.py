@@ -28,6 +28,13 @@ class Forget(Request[Receipt]):
     reporter: Reporter
 
 
+def teach_or_forget(
+    id: str, label: Label | None, reporter: Reporter, excerpt: Excerpt | None = None
+) -> Request[Receipt]:
+    """A report with no label takes one back."""
+    return Teach(id, label, reporter, excerpt) if label else Forget(id, reporter)
+
+
 class Example(Struct):
     id: str
     label: Label

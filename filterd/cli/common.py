@@ -16,6 +16,13 @@ from filterd.config import Settings
 from filterd.config.load import load, locate
 from filterd.config.types import Duration
 from filterd.errors import FilterdError
+from filterd.values import LABELS
+
+
+def add_ham_and_spam(parser: argparse.ArgumentParser, what: str) -> None:
+    for label in LABELS:
+        text = f"{label}: {what}"
+        parser.add_argument(f"--{label}", nargs="+", action="extend", default=[], type=Path, metavar="PATH", help=text)
 
 
 def settings_of(args: argparse.Namespace) -> Settings:

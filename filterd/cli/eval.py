@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from filterd.cli.common import printable, settings_of, show
+from filterd.cli.common import add_ham_and_spam, printable, settings_of, show
 from filterd.errors import FilterdError
 from filterd.evaluation.corpus import from_index, from_mailboxes, labelled
 from filterd.evaluation.measures import Measures, measure
@@ -15,7 +15,6 @@ from filterd.evaluation.models import MODELS
 from filterd.evaluation.stream import FEEDBACK, IMPORTED, Run, replay
 from filterd.mailboxes import Stored
 from filterd.mailboxes.walk import Skip
-from filterd.values import LABELS
 
 ROWS = {
     "ham passed": "{0.ham_passed:,}",
@@ -36,9 +35,7 @@ ROWS = {
 def arguments(parser: argparse.ArgumentParser) -> None:
     corpus = "a folder whose file `index` has a line `ham FILE` or `spam FILE` for each message, in order of arrival"
     parser.add_argument("corpus", nargs="?", type=Path, metavar="CORPUS", help=corpus)
-    for label in LABELS:
-        text = f"{label}: a Maildir, an mbox or a folder, in place of a corpus"
-        parser.add_argument(f"--{label}", nargs="+", action="extend", default=[], type=Path, metavar="PATH", help=text)
+    add_ham_and_spam(parser, "a Maildir, an mbox or a folder, in place of a corpus")
     kinds = "; ".join(f"{name}: {meaning}" for name, meaning in FEEDBACK.items()).replace("%", "%%")
     parser.add_argument("--feedback", choices=FEEDBACK, default="full", help=f"{kinds} (default: full)")
     others = "a model to show beside the default, or with no name, all of them"

@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
+from filterd.cli.common import add_ham_and_spam, counted, learner_of, moment, printable, settings_of, show
 from filterd.config import Settings
 from filterd.errors import FilterdError
 from filterd.importing import Importer, batches
@@ -28,9 +28,7 @@ WORDS = {"ham": "ham", "spam": "spam", "aside": "left out", "unknown": "unsorted
 def arguments(parser: argparse.ArgumentParser) -> None:
     whole = "a user's whole mail: Junk is spam, Trash, Drafts and Sent are left out, and the rest is ham"
     parser.add_argument("mailboxes", nargs="*", type=Path, metavar="MAILBOX", help=whole)
-    for label in LABELS:
-        text = f"{label}: a Maildir, an mbox, a folder or a message, plain or gzip"
-        parser.add_argument(f"--{label}", nargs="+", action="extend", default=[], type=Path, metavar="PATH", help=text)
+    add_ham_and_spam(parser, "a Maildir, an mbox, a folder or a message, plain or gzip")
     parser.add_argument("--imap", action="append", default=[], metavar="USER", help="an account of feedback.imap")
     parser.add_argument("--since", type=moment, metavar="WHEN", help="only mail that came since, as 90d or 2026-12-31")
     parser.add_argument("--dry-run", action="store_true", help="show what would be learned from each folder")

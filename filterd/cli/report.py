@@ -19,7 +19,7 @@ from filterd.cli.common import learner_of, message_of, settings_of, show
 from filterd.config import Settings
 from filterd.config.types import Address
 from filterd.errors import FilterdError, Unavailable
-from filterd.requests import Forget, Teach
+from filterd.requests import teach_or_forget
 from filterd.spool import Note
 from filterd.values import ADMIN, Receipt, user
 
@@ -112,7 +112,7 @@ def _teach(note: Note, settings: Settings) -> Receipt:
     reporter = user(note.reporter) if note.reporter else ADMIN
     with learner_of(settings) as learner:
         if note.id:
-            return learner.ask(Teach(note.id, note.label, reporter) if note.label else Forget(note.id, reporter))
+            return learner.ask(teach_or_forget(note.id, note.label, reporter))
         from filterd.core import report_of
         from filterd.mail.read import read
 

@@ -15,7 +15,7 @@ from filterd import log, spool, state
 from filterd.core import Core
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.meters import Counter, Gauge
-from filterd.requests import Forget, Teach
+from filterd.requests import teach_or_forget
 from filterd.values import ADMIN, user
 
 INTERVAL = 0.25  # seconds between looks
@@ -66,7 +66,7 @@ async def _hand_over(core: Core, path: Path, tokens: list[str]) -> str:
         note, token = await asyncio.to_thread(spool.take, path, tokens, core.settings.limits.message_size)
         reporter = ADMIN if token == admin_token and not note.reporter else user(note.reporter)
         if note.id:
-            await core.ask(Teach(note.id, note.label, reporter) if note.label else Forget(note.id, reporter))
+            await core.ask(teach_or_forget(note.id, note.label, reporter))
         else:
             await core.report(note.message, note.label, reporter)
     except (Unavailable, OSError):

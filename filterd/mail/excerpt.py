@@ -25,3 +25,8 @@ class Mail(Struct, frozen=True, gc=False):
     subject: str = ""
     message_id: str = ""
     authentication: tuple[str, ...] = ()  # the Authentication-Results fields, topmost first
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether there is nothing in it to learn."""
+        return not (self.excerpt.header or self.excerpt.text)

@@ -15,7 +15,7 @@ from filterd.budget import Claim, OverLimit
 from filterd.core import Core
 from filterd.doors.http.tokens import Tokens
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
-from filterd.requests import Find, Forget, Search, Seen, Teach
+from filterd.requests import Find, Forget, Search, Seen, teach_or_forget
 from filterd.scorer import NO_ENVELOPE
 from filterd.values import ADMIN, Envelope, Label, Rank, Reporter, Verdict, user
 
@@ -116,7 +116,7 @@ class Api:
             try:
                 return web.Response(body=_encode(await handler(Call(request, rank, claim))), headers=JSON)
             except FilterdError as error:
-                return failure(next(status for kind, status in STATUSES if isinstance(error, kind)), str(error))
+                return failure(status_of(error), str(error))
             except OverLimit as error:
                 status = {"message_size": 413, "buffered": 503}.get(error.limit, 408)
                 return failure(status, f"the request is over limits.{error.limit}")
@@ -146,7 +146,7 @@ class Api:
             return await self.core.report(await call.message(), label, call.reporter)
         if call.request.body_exists:
             raise FilterdError("send a message or an id, not both")
-        return await self.core.ask(Teach(id, label, call.reporter) if label else Forget(id, call.reporter))
+        return await self.core.ask(teach_or_forget(id, label, call.reporter))
 
     async def forget(self, call: Call) -> object:
         return await self.core.ask(Forget(call.request.match_info["id"], call.reporter))
@@ -172,6 +172,10 @@ class Api:
 
     async def health(self, request: web.Request) -> web.Response:
         return web.Response(body=b'{"status":"ok"}', headers=JSON)
+
+
+def status_of(error: FilterdError) -> int:
+    return next(status for kind, status in STATUSES if isinstance(error, kind))
 
 
 def failure(status: int, text: str, headers: dict[str, str] | None = None) -> web.Response:

@@ -1,7 +1,6 @@
 """What a watcher makes of what happens in an account on a real Dovecot."""
 
 import re
-import shutil
 from pathlib import Path
 
 import msgspec
@@ -14,7 +13,7 @@ from filterd.errors import FilterdError, Unavailable
 from filterd.mailboxes.imap import connect
 from tests.support import mail
 from tests.support.dovecot import Dovecot
-from tests.support.feedback import User, account, delivered
+from tests.support.feedback import account, delivered
 
 SPECIAL = "".join(
     f'namespace inbox {{\n  mailbox "{name}" {{\n    special_use = \\{use}\n  }}\n}}\n'
@@ -26,14 +25,6 @@ SPECIAL = "".join(
 def dovecot():
     with Dovecot(SPECIAL) as dovecot:
         yield dovecot
-
-
-@pytest.fixture
-def user(dovecot):
-    shutil.rmtree(dovecot.maildir(), ignore_errors=True)
-    with User(dovecot) as user:
-        user.make("Junk")
-        yield user
 
 
 @pytest.fixture

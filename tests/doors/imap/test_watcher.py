@@ -1,6 +1,5 @@
 """The daemon and `filterd learn` with accounts on a real Dovecot."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -38,14 +37,6 @@ def dovecot(tmp_path_factory):
     with Dovecot(TLS.format(folder=folder, port=port)) as dovecot:
         dovecot.secure = {"tls": "implicit", "port": port, "ca_file": str(folder / "certificate")}
         yield dovecot
-
-
-@pytest.fixture
-def user(dovecot):
-    shutil.rmtree(dovecot.maildir(), ignore_errors=True)
-    with User(dovecot) as user:
-        user.make("Junk")
-        yield user
 
 
 def loaded(tmp_path, entry):

@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 
 from filterd.core import Core
-from filterd.doors.http.api import STATUSES
+from filterd.doors.http.api import status_of
 from filterd.doors.http.review.place import ROWS, Place
 from filterd.doors.http.review.render import render
 from filterd.doors.http.review.session import Signer
@@ -80,8 +80,7 @@ class Review:
                         raise Refused("nothing was changed, since the form is not from this session: try again")
                 return await handler(visit)
             except FilterdError as error:
-                status = next(status for kind, status in STATUSES if isinstance(error, kind))
-                return await self._page(visit, "failure", status, cause=str(error))
+                return await self._page(visit, "failure", status_of(error), cause=str(error))
 
         return guarded
 
