@@ -10,4 +10,4 @@ POINTS = 5.0  # for a unit of evidence
 
 def calibrate(evidence: float, counts: Counts) -> tuple[float, float]:
     """The probability of spam, and the score, which is 5 at the model's threshold."""
-    return sigmoid(LOG_ODDS * evidence), SPAM_SCORE + POINTS * (evidence - counts.threshold)
+    return sigmoid(LOG_ODDS * evidence), SPAM_SCORE + POINTS * (evidence - counts.standing.threshold)

@@ -1,28 +1,33 @@
 """What the model has learned, and the evidence that it gives. docs/model.md has the formulas and the reasons.
 
 All state is integers in one buffer, and is exactly the sum of the live reports, in any order. One process may write it
-while others read: nothing is cached, and a report that is half applied gives a finite evidence.
+while others read: a reader sees each change at once, and a report that is half applied gives a finite evidence.
 """
 
 import math
 import mmap
-from typing import NamedTuple
+import operator
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
 from filterd.model import features, memory, tuning
 from filterd.model.bayes import lift
-from filterd.model.tokens import SLOTS, VIEWS, WORDS, Indices, Occurrences, occurrences
+from filterd.model.standing import Standing, standing
+from filterd.model.tokens import MOST_TOKENS, SLOTS, VIEWS, WORDS, Indices, Occurrences, occurrences
 
 TOKENIZER = "5"  # changes whenever the same reports would give other counts
 TOTALS_SIZE = 4096  # a page, with room to spare
 SIZE = TOTALS_SIZE + memory.CELLS * 8 + SLOTS * 2 * 4
 ONLY_WORDS = np.arange(VIEWS) == WORDS
+# What a log ratio counts for, by its view and by how many tokens the message has in that view.
+SCALES = np.concatenate([view.scales(np.arange(MOST_TOKENS)) for view in tuning.VIEWS], dtype=np.float32)
+SCALE_ROWS = np.arange(VIEWS) * MOST_TOKENS
 
 
-class Tokens(NamedTuple):
+class Tokens(Struct, frozen=True, gc=False):
     excerpt: Excerpt
     found: Occurrences
     slots: Indices  # each once, in order
@@ -30,7 +35,7 @@ class Tokens(NamedTuple):
     features: features.Features | None
 
 
-class Reading(NamedTuple):
+class Reading(Struct, frozen=True, gc=False):
     """What the tokens of a text, or of one passage in it, say."""
 
     evidence: float  # the sum of the shares, less the allowance
@@ -47,32 +52,23 @@ class Counts:
         self.buffer = memoryview(np.zeros(SIZE, np.uint8).data if buffer is None else buffer).cast("B")
         self.mixed = mixed
         self.tokenizer = TOKENIZER + "+mixed" * mixed
-        totals = np.ndarray((2 + VIEWS, 2), "<i8", self.buffer)  # here and below, an axis of 2 is ham and spam
-        self._reports, self._weights, self._totals = totals[0], totals[1], totals[2:]
-        self._features = np.ndarray(features.SHAPE, "<i8", self.buffer, totals.nbytes)
+        # Here and below, an axis of 2 is ham and spam. The totals are of the reports, their weights, and each view.
+        self._totals = np.ndarray((2 + VIEWS, 2), "<i8", self.buffer)
+        self._features = np.ndarray(features.SHAPE, "<i8", self.buffer, self._totals.nbytes)
         self._memory = np.ndarray(memory.CELLS, "<u8", self.buffer, TOTALS_SIZE)
         self._slots = np.ndarray((SLOTS, 2), "<u4", self.buffer, TOTALS_SIZE + self._memory.nbytes)
 
     @property
+    def standing(self) -> Standing:
+        return standing(self._totals.tobytes())
+
+    @property
     def reports(self) -> tuple[int, int]:
-        """The live reports of ham and of spam."""
-        ham, spam = self._reports.tolist()
-        return ham, spam
+        return self.standing.reports
 
     @property
     def needs(self) -> tuple[int, int]:
-        """The reports of ham and of spam that are still wanted before anything is flagged."""
-        ham, spam = self._reports.tolist()
-        return max(tuning.READY - ham, 0), max(tuning.READY - spam, 0)
-
-    @property
-    def maturity(self) -> float:
-        return tuning.maturity(sum(self._weights.tolist()))
-
-    @property
-    def threshold(self) -> float:
-        """The evidence from which a message is spam by default."""
-        return tuning.threshold(self._reports.tolist(), self._weights.tolist())
+        return self.standing.needs
 
     def slots_used(self) -> int:
         return int(np.count_nonzero(self._slots.view("<u8")))
@@ -87,9 +83,9 @@ class Counts:
 
     def appraise(self, tokens: Tokens, is_spam: bool) -> tuple[int, float]:
         """The weight and the evidence, for the cost of one."""
-        raw = self._raw_evidence(tokens)
-        evidence = raw * self.maturity
-        corrects = not any(self.needs) and (evidence >= self.threshold) != is_spam
+        raw, now = self._raw_evidence(tokens), self.standing
+        evidence = raw * now.maturity
+        corrects = now.is_ready and (evidence >= now.threshold) != is_spam
         weight = max(tuning.weight(raw if is_spam else -raw), tuning.REMEMBERED if corrects else 1)
         return weight, self.recalled(tokens, evidence)
 
@@ -101,15 +97,15 @@ class Counts:
 
     def evidence(self, tokens: Tokens) -> float:
         """Above 0 for spam."""
-        return self.recalled(tokens, self._raw_evidence(tokens) * self.maturity)
+        return self.recalled(tokens, self._raw_evidence(tokens) * self.standing.maturity)
 
     def recalled(self, tokens: Tokens, evidence: float) -> float:
         """The evidence, moved as far as is needed for a reported text to get the verdict that its report asked for."""
         votes = memory.recall(self._memory, tokens.excerpt)
         if votes > 0:
-            return max(evidence, self.threshold + tuning.RECALLED_SPAM)
+            return max(evidence, self.standing.threshold + tuning.RECALLED_SPAM)
         if votes < 0:
-            return min(evidence, self.threshold - tuning.RECALLED_HAM, -tuning.RECALLED_SPAM)
+            return min(evidence, self.standing.threshold - tuning.RECALLED_HAM, -tuning.RECALLED_SPAM)
         return evidence
 
     def read(self, tokens: Tokens) -> Reading:
@@ -131,26 +127,13 @@ class Counts:
         return self.read(tokens).evidence + sum(self.read_features(tokens))
 
     def _read(self, tokens: Tokens, start: int = 0, allowance: float = 0.0) -> Reading:
-        sizes = tokens.sizes.tolist()
-        scales = [
-            share / (size + slack) ** tuning.TEMPER for (share, _, slack), size in zip(tuning.VIEWS, sizes, strict=True)
-        ]
         shares = self._log_ratios(tokens.slots, tokens.sizes)
-        shares *= np.array(scales, np.float32).repeat(tokens.sizes)
+        shares *= SCALES.take(tokens.sizes + SCALE_ROWS).repeat(tokens.sizes)
         return Reading(float(np.add.reduce(shares)) - allowance, tokens, shares, start, allowance)
 
     def _log_ratios(self, slots: NDArray[np.integer], sizes: Indices) -> NDArray[np.float32]:
-        """log P(token | spam) / P(token | ham), for slots in the order of the views, of which each has `sizes`.
-
-        A class's alpha is in proportion to its total. An unseen token is then as likely in ham as in spam, however
-        lopsided the reports are, and only the lifts differ.
-        """
-        alphas = []
-        for (_, alpha, _), (ham, spam) in zip(tuning.VIEWS, self._totals.tolist(), strict=True):
-            of_ham = alpha * (ham + tuning.EMPTY_TOTAL) / (ham + spam + 2 * tuning.EMPTY_TOTAL)
-            alphas.append((of_ham, alpha - of_ham))
-        counts = self._slots.take(slots, axis=0).astype(np.float32)
-        lifts = lift(counts, np.array(alphas, np.float32).repeat(sizes, axis=0))
+        """log P(token | spam) / P(token | ham), for slots in the order of the views, of which each has `sizes`."""
+        lifts = lift(self._slots.take(slots, 0).astype(np.float32), self.standing.alphas.repeat(sizes, 0))
         ratios: NDArray[np.float32] = np.log(lifts[:, 1] / lifts[:, 0])
         return ratios
 
@@ -171,9 +154,7 @@ class Counts:
         amounts = [math.ceil(weight * 10 / math.sqrt(size + 20)) for size in sizes]
         change = np.add if sign > 0 else np.subtract
         change.at(self._slots[:, label], tokens.slots, np.array(amounts, np.uint32).repeat(tokens.sizes))
-        self._totals[:, label] += [sign * amount * size for amount, size in zip(amounts, sizes, strict=True)]
-        self._weights[label] += sign * weight
-        self._reports[label] += sign
+        self._totals[:, label] += [sign * total for total in (1, weight, *map(operator.mul, amounts, sizes))]
         if weight >= tuning.REMEMBERED:
             memory.remember(self._memory, tokens.excerpt, sign if label else -sign)
         if tokens.features:

@@ -22,7 +22,7 @@ PUNCTUATION = "\"'(),.:;<>?[]"
 def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
     """All clues, strongest first. They sum to the evidence, and their texts stand in the excerpt as they are."""
     tokens = counts.tokenize(excerpt)
-    reading, facts, maturity = counts.read(tokens), counts.read_features(tokens), counts.maturity
+    reading, facts, maturity = counts.read(tokens), counts.read_features(tokens), counts.standing.maturity
     by_byte, text_start = _by_byte(reading), reading.tokens.found.text_start
     in_text = np.append(np.zeros(reading.start), by_byte[text_start:])
     sums: defaultdict[tuple[str, str], float] = defaultdict(float)

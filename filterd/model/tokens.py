@@ -3,9 +3,8 @@
 The hashes are part of the snapshot's format: a change here needs a new `counts.TOKENIZER`.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 Hashes = NDArray[np.uint32]
@@ -24,6 +23,7 @@ FIRST_SLOTS = np.arange(VIEWS + 1, dtype=np.uint32) << BITS
 LEAD = 1024  # bytes at the start of the text. All 6,000 cost more and rank no better.
 GRAM = 4
 LONGEST = 8000  # bytes of header, and of text: more than an excerpt has
+MOST_TOKENS = 2 * LONGEST + 1  # in one view: the header's has a word and a pair for each byte at most
 
 WORD_BYTES = bytes(byte if byte > 127 or chr(byte).isalnum() or byte == ord("$") else 0 for byte in range(256)).lower()
 # In UTF-8, these bytes start U+2000 to U+FFFF: symbols, Chinese, Japanese and Korean. Each such character is a word.
@@ -32,12 +32,13 @@ SHAPES = bytes.maketrans(
     bytes([*range(48, 58), *range(65, 91), *range(97, 123), *range(128, 192)]),
     b"0" * 10 + b"A" * 26 + b"a" * 26 + b"\x80" * 64,  # beyond ASCII, a character's first byte tells its script
 )
-MIX, BASE, PAIR = np.array([0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35], np.uint32)  # odd, with well mixed bits
+# The factors are odd, with well mixed bits. They are arrays, since numpy takes a microsecond to convert a number.
+MIX, BASE, PAIR, SHIFT = (np.array(number, np.uint32) for number in (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 32 - BITS))
 POWERS = np.full(2 * LONGEST + 4, BASE).cumprod(dtype=np.uint32)
 INVERSES = np.full(2 * LONGEST + 4, pow(int(BASE), -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
 
-class Occurrences(NamedTuple):
+class Occurrences(Struct, frozen=True, gc=False):
     """Every token as often as it occurs: view by view, and in the order of reading."""
 
     slots: Hashes
@@ -56,10 +57,8 @@ class Occurrences(NamedTuple):
         """Each slot once, in order, and how many each view has. Repeating a word makes it no stronger."""
         slots = self.slots.copy()
         slots.sort()
-        is_new = np.empty(len(slots), bool)
-        is_new[:1] = True
-        np.not_equal(slots[1:], slots[:-1], out=is_new[1:])
-        slots = slots.compress(is_new)
+        is_new = b"\1" + (slots[1:] != slots[:-1]).tobytes()
+        slots = slots.compress(np.ndarray(len(slots), bool, is_new))
         edges = slots.searchsorted(FIRST_SLOTS)
         return slots.astype(np.intp), edges[1:] - edges[:-1]
 
@@ -68,12 +67,13 @@ def occurrences(header: bytes, text: bytes) -> Occurrences:
     header, lead = header[:LONGEST], text[:LEAD]
     starts, words = _words(b"%b\n%b" % (header, text[:LONGEST]))
     split = int(starts.searchsorted(len(header)))
-    pairs = words[:-1] * PAIR + words[1:]
+    pairs = words[:-1] * PAIR
+    pairs += words[1:]
     header_pairs, text_words, text_pairs = pairs[: max(split - 1, 0)], words[split:], pairs[split:]
     grams, shapes = _grams(lead), _grams(lead.translate(SHAPES))
     slots = np.concatenate((words[:split], header_pairs, text_words, text_pairs, grams, shapes))
     slots *= MIX
-    slots >>= 32 - BITS
+    slots >>= SHIFT
     slots |= FIRST_SLOTS[:-1].repeat((split + len(header_pairs), len(text_words), len(text_pairs), *[len(grams)] * 2))
     return Occurrences(slots, starts, split, len(header) + 1, len(grams))
 
@@ -89,8 +89,8 @@ def places(found: Occurrences) -> tuple[Indices, Indices]:
 
 def _words(data: bytes) -> tuple[Indices, Hashes]:
     """Where each word starts, and a polynomial hash of it. What lies between words is zeros, and adds nothing."""
-    letters = np.frombuffer(b"\0" + data.translate(WORD_BYTES) + b"\0a", np.uint8)  # a last word, to end the others
-    inside = letters != 0
+    letters = np.ndarray(len(data) + 3, np.uint8, (b" %b a" % data).translate(WORD_BYTES))  # a last word ends the others
+    inside = letters.astype(bool)
     is_start = inside[1:] > inside[:-1]
     if not data.isascii():
         alone = np.frombuffer(data.translate(STANDS_ALONE) + bytes(2), bool)
@@ -100,7 +100,9 @@ def _words(data: bytes) -> tuple[Indices, Hashes]:
     terms = letters.astype(np.uint32)
     terms *= POWERS[: len(terms)]
     sums = np.add.accumulate(terms, out=terms).take(starts)
-    return starts[:-1], (sums[1:] - sums[:-1]) * INVERSES.take(starts[:-1])
+    starts, words = starts[:-1], sums[1:] - sums[:-1]
+    words *= INVERSES.take(starts)
+    return starts, words
 
 
 def _grams(data: bytes) -> Hashes:

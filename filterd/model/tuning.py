@@ -7,13 +7,18 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from filterd.model.bayes import sigmoid
+from filterd.model.bayes import Array, sigmoid
 
 
 class View(NamedTuple):
     share: float  # of the evidence
     alpha: float  # the smoothing of both classes together, as a count
     slack: int  # tokens added to the message's own, so that a few prove little
+
+    def scales(self, tokens: Array) -> Array:
+        """What one log ratio counts for, among so many tokens."""
+        scales: Array = self.share / (tokens + self.slack) ** TEMPER
+        return scales
 
 
 VIEWS = (  # in the order of `tokens`
