@@ -39,7 +39,7 @@ def run(
     _repeat("accepting", lambda: _spawn(_converse, desk, listener.accept()[0]), lambda: None)
     _repeat("following", desk.chores.follow, lambda: desk.ledger.database.wait(POLL))
     _repeat("tidying", desk.chores.tidy, lambda: _await_tidying(desk))
-    _repeat("trimming", desk.trim_history, lambda: time.sleep(TRIM))
+    _repeat("trimming", desk.chores.trim_history, lambda: time.sleep(TRIM))
     if desk.recorder:
         _repeat("recording", desk.recorder.flush, lambda: time.sleep(recorder.INTERVAL))
     was_ready = None

@@ -2,14 +2,15 @@
 
 import threading
 import time
-from pathlib import Path
 
 from filterd import log, metrics
+from filterd.config import Settings
 from filterd.errors import FilterdError, Unavailable
 from filterd.learner.follower import NOWHERE
 from filterd.learner.teaching import Teaching
 from filterd.requests import Selection
 from filterd.store import folder
+from filterd.store.history import History
 from filterd.values import LABELS
 
 RETRACTED_LIFE = 3600  # seconds for which a retracted report is kept, so that other hosts need not replay
@@ -17,10 +18,10 @@ TRANSFER_LIFE = 3600  # seconds after its last write at which a backup's scratch
 
 
 class Chores:
-    def __init__(self, teaching: Teaching, state: Path) -> None:
+    def __init__(self, settings: Settings, teaching: Teaching, history: History | None) -> None:
         """Catch up with the ledger. One that is only unavailable is no error."""
         self.teaching, self.follower, self.ledger = teaching, teaching.follower, teaching.follower.ledger
-        self.state = state
+        self.settings, self.history = settings, history
         self.alarm = log.Alarm("ledger", effect="mail is scored as before, and reports get a temporary failure")
         self.long_job = threading.Lock()  # compaction must not pull reports from under one
         self._published = NOWHERE
@@ -33,7 +34,8 @@ class Chores:
         started = time.time()
         try:
             self.follower.follow()
-            metrics.REPORT_AGE.set(sum(latest.time for latest in self.ledger.reports(Selection(), 1)))
+            latest = self.ledger.reports(Selection(), limit=1)
+            metrics.REPORT_AGE.set(latest[0].time if latest else 0)
         except tolerated as error:
             self.alarm.sound(error)
         else:
@@ -45,7 +47,7 @@ class Chores:
     def tidy(self) -> None:
         """Snapshot, expire and compact. The snapshot comes first, so that the horizon does not pass it."""
         metrics.MODEL_SLOTS.set(self.follower.counts.slots_used())
-        folder.delete_transfers(self.state, before=time.time() - TRANSFER_LIFE)
+        folder.delete_transfers(self.settings.state, before=time.time() - TRANSFER_LIFE)
         self.follower.save()
         self.teaching.expire()
         if self.long_job.acquire(blocking=False):
@@ -53,6 +55,10 @@ class Chores:
                 self.ledger.compact(self.ledger.last_commit(time.time() - RETRACTED_LIFE))
             finally:
                 self.long_job.release()
+
+    def trim_history(self) -> None:
+        if self.history:
+            self.history.expire(self.settings.history.max_age, self.settings.history.max_messages)
 
     def publish(self) -> None:
         if self._published != self.follower.position:

@@ -1,7 +1,6 @@
 """The Learner as workers and commands see it: `ask` answers any request, from any thread."""
 
 import contextlib
-import functools
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -33,14 +32,14 @@ class Desk:
         self.ledger = folder.open_ledger(settings)
         self.history = folder.open_history(settings)
         self.recorder = Recorder(self.history, collect) if self.history and settings.history.enabled else None
-        empty = functools.partial(Counts, mixed=settings.learning.mixed_features)
-        self.counts = counts or empty()
-        self.follower = Follower(self.ledger, self.counts, settings.state / folder.SNAPSHOT, empty)
+        self.counts = counts or Counts(mixed=settings.learning.mixed_features)
+        self.follower = Follower(self.ledger, self.counts, settings.state / folder.SNAPSHOT)
         self.teaching = Teaching(self.follower, settings.learning)
-        self.chores = Chores(self.teaching, settings.state)
+        self.chores = Chores(settings, self.teaching, self.history)
 
     def reload(self, settings: Settings) -> None:
-        self.settings, self.teaching.settings = settings, settings.learning
+        self.settings = self.chores.settings = settings
+        self.teaching.settings = settings.learning
 
     def close(self) -> None:
         self.follower.save()  # first, since the history may lie in a database that does not answer
@@ -88,13 +87,13 @@ class Desk:
                 with self._rewriting(), self.follower.turns.take():
                     return folder.restore(self.ledger, self.settings.state / name)
             case requests.Search():
-                return self._seen(self._recorder().history.search(request))
+                return self._seen(self._recorder().search(request))
             case requests.Find(id):
                 if not (scored := self._recorder().find(id, patiently=True)):
                     raise NotFound("no recent message has this id")
                 return self._seen([scored])[0]
             case requests.GetActivity(since):
-                verdicts = self._recorder().history.count(since) if self.recorder else {}
+                verdicts = self.recorder.count(since) if self.recorder else {}
                 return requests.Activity(verdicts, self.ledger.count(since))
             case requests.GetStatus():
                 return self._status()
@@ -129,7 +128,6 @@ class Desk:
     def _recorder(self) -> Recorder:
         if not self.recorder:
             raise NotFound("the history is turned off")
-        self.recorder.flush()
         return self.recorder
 
     def _seen(self, found: list[Scored]) -> list[Seen]:
@@ -147,10 +145,6 @@ class Desk:
             ledger_position=self.follower.position.seq,
             snapshot_age=round(time.time() - path.stat().st_mtime, 1) if path.exists() else None,
         )
-
-    def trim_history(self) -> None:
-        if self.history:
-            self.history.expire(self.settings.history.max_age, self.settings.history.max_messages)
 
 
 def _logged(receipt: Receipt, label: str, reporter: str) -> Receipt:

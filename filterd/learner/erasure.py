@@ -5,7 +5,7 @@ import math
 import re
 
 from filterd.config import Settings
-from filterd.learner.follower import NOWHERE, Follower
+from filterd.learner.follower import Follower
 from filterd.requests import Erased
 from filterd.store import folder
 from filterd.store.history import History
@@ -15,11 +15,10 @@ from filterd.values import Scored
 
 class Person:
     def __init__(self, address: str) -> None:
-        self.address = address.lower()
-        local, _, domain = map(re.escape, self.address.rpartition("@"))
+        local, _, self.domain = address.lower().rpartition("@")
+        local, domain = re.escape(local), re.escape(self.domain)
         # The whole address, with any +detail, and not the end or the start of a longer one.
         self.pattern = re.compile(rf"(?<![\w.+-]){local}(?:\+[\w.+=-]{{0,64}})?@{domain}(?![\w-]|\.\w)")
-        self.domain = self.address.rpartition("@")[2]
 
     def named_in(self, *texts: str | bytes) -> bool:
         lowered = ((text if isinstance(text, str) else text.decode()).lower() for text in texts)
@@ -61,9 +60,7 @@ def _unlearn(ids: list[str], follower: Follower) -> None:
                 edit.retract(entry)
     follower.follow()
     follower.ledger.compact(follower.position.seq)
-    follower.snapshot_path.unlink(missing_ok=True)  # gone even if the new one cannot be written
-    follower.saved = NOWHERE
-    follower.save()
+    follower.replace_snapshot()
     follower.ledger.scrub()
 
 

@@ -7,7 +7,7 @@ see a report half applied, which gives an evidence between the one before it and
 import contextlib
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from filterd import log, metrics, state
@@ -30,29 +30,36 @@ class Edit:
 
     def add(self, entry: Entry, tokens: Tokens | None = None) -> None:
         self.write.add(entry)
-        _count(self.counts, [entry], tokens=tokens)
+        _add(self.counts, entry, tokens)
         self.added.append(entry)
 
     def retract(self, entry: Entry) -> None:
         self.write.retract(entry)
-        _count(self.counts, retracted=[entry])
+        _subtract(self.counts, entry)
         self.retracted.append(entry)
 
     def undo(self) -> None:
-        _count(self.counts, self.retracted, self.added)
+        _apply(self.counts, added=self.retracted, retracted=self.added)
 
 
-def _count(
-    counts: Counts, added: Iterable[Entry] = (), retracted: Iterable[Entry] = (), tokens: Tokens | None = None
-) -> None:
-    for change, entries in ((counts.add, added), (counts.subtract, retracted)):
-        for entry in entries:
-            change(tokens or counts.tokenize(entry.excerpt), entry.report.label == "spam", entry.report.weight)
+def _add(counts: Counts, entry: Entry, tokens: Tokens | None = None) -> None:
+    counts.add(tokens or counts.tokenize(entry.excerpt), entry.report.label == "spam", entry.report.weight)
+
+
+def _subtract(counts: Counts, entry: Entry, weight: int | None = None) -> None:
+    counts.subtract(counts.tokenize(entry.excerpt), entry.report.label == "spam", weight or entry.report.weight)
+
+
+def _apply(counts: Counts, added: list[Entry], retracted: list[Entry]) -> None:
+    for entry in added:
+        _add(counts, entry)
+    for entry in retracted:
+        _subtract(counts, entry)
 
 
 class Follower:
-    def __init__(self, ledger: Ledger, counts: Counts, snapshot_path: Path, empty: Callable[[], Counts]) -> None:
-        self.ledger, self.counts, self.snapshot_path, self._empty = ledger, counts, snapshot_path, empty
+    def __init__(self, ledger: Ledger, counts: Counts, snapshot_path: Path) -> None:
+        self.ledger, self.counts, self.snapshot_path = ledger, counts, snapshot_path
         self.turns = Turns()
         try:
             self.position = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
@@ -60,7 +67,7 @@ class Follower:
             self.position = NOWHERE
             if snapshot_path.exists():
                 log.event("snapshot_unusable", cause=str(error), effect="the ledger is replayed, and nothing is lost")
-        self.saved = self.position
+        self._saved = self.position
 
     def follow(self) -> None:
         """Catch up with the ledger."""
@@ -73,11 +80,12 @@ class Follower:
         try:
             while self.position != head:
                 step = self.ledger.step(self.position, head)
-                _count(self.counts, step.added, step.retracted)
+                _apply(self.counts, step.added, step.retracted)
                 self.position = step.end
         except BehindHorizon:
-            fresh = self._empty()
-            _count(fresh, self.ledger.live(head))
+            fresh = Counts(mixed=self.counts.mixed)
+            for entry in self.ledger.live(head):
+                _add(fresh, entry)
             self._adopt(fresh, head)
 
     def _adopt(self, counts: Counts, position: Position) -> None:
@@ -109,7 +117,7 @@ class Follower:
         start = self.ledger.head()
         numbers = self.ledger.numbers(start)
         random.Random(start.seq).shuffle(numbers)
-        fresh, weights = self._empty(), {}
+        fresh, weights = Counts(mixed=self.counts.mixed), {}
         for entry in self.ledger.entries(numbers):
             tokens, is_spam = fresh.tokenize(entry.excerpt), entry.report.label == "spam"
             weights[entry.seq] = fresh.weigh(tokens, is_spam)
@@ -120,17 +128,17 @@ class Follower:
                 write.reweigh(weights)
                 while start != write.position:  # what has happened meanwhile
                     step = self.ledger.step(start, write.position)
-                    _count(fresh, step.added)
+                    for entry in step.added:
+                        _add(fresh, entry)
                     for entry in step.retracted:
-                        weight = weights.get(entry.seq, entry.report.weight)
-                        fresh.subtract(fresh.tokenize(entry.excerpt), entry.report.label == "spam", weight)
+                        _subtract(fresh, entry, weights.get(entry.seq))
                     start = step.end
             self._adopt(fresh, write.position)
         return len(weights)
 
     def save(self) -> None:
         """Bring the snapshot up to date. A failure is logged and counted, since it loses nothing."""
-        if self.position != self.saved:
+        if self.position != self._saved:
             try:
                 with state.replacing(self.snapshot_path) as file, self.turns.take():  # the flush to disk comes after
                     position = self.position
@@ -139,5 +147,11 @@ class Follower:
                 metrics.WRITE_FAILURES.inc("snapshot")
                 log.event("snapshot_failed", cause=error.strerror, effect="the next start will take longer")
                 return
-            self.saved = position
+            self._saved = position
         metrics.SNAPSHOT_AGE.set(time.time())
+
+    def replace_snapshot(self) -> None:
+        """As `save`, but the old one is gone even if the new one cannot be written."""
+        self.snapshot_path.unlink(missing_ok=True)
+        self._saved = NOWHERE
+        self.save()

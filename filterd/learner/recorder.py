@@ -1,4 +1,4 @@
-"""Writes the history from what the workers have scored. Mail never waits for it."""
+"""Writes the history from what the workers have scored, and always before reading it. Mail never waits for it."""
 
 import time
 from collections.abc import Callable
@@ -6,8 +6,9 @@ from collections.abc import Callable
 from filterd import log, metrics
 from filterd.errors import FilterdError, Unavailable
 from filterd.learner.turns import Turns
+from filterd.requests import Search
 from filterd.store.history import History
-from filterd.values import Scored
+from filterd.values import Scored, Verdict
 
 INTERVAL = 0.1  # seconds between writes
 PATIENCE = 2  # seconds that a report waits for a write, which `erase` can hold up for as long as it copies the history
@@ -31,6 +32,14 @@ class Recorder:
                     metrics.WRITE_FAILURES.inc("history")
                     metrics.HISTORY_DROPPED.inc(by=len(batch))
                     self.alarm.sound(error)
+
+    def search(self, search: Search) -> list[Scored]:
+        self.flush()
+        return self.history.search(search)
+
+    def count(self, since: float) -> dict[Verdict, int]:
+        self.flush()
+        return self.history.count(since)
 
     def find(self, id: str, *, patiently: bool) -> Scored | None:
         """With `patiently`, wait for another host that may have scored the message a moment ago."""

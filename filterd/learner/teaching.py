@@ -10,7 +10,6 @@ from filterd.errors import CapReached, NotFound, Refused
 from filterd.learner.follower import Edit, Follower
 from filterd.mail.excerpt import Excerpt
 from filterd.model.calibration import calibrate
-from filterd.model.counts import Tokens
 from filterd.model.tuning import UNIT
 from filterd.requests import Example, Imported, Selection
 from filterd.store.ledger import PAGE, Entry
@@ -35,10 +34,11 @@ class Teaching:
                 return Receipt(id, label, changed=False)
             if old:
                 _refuse_outranked(reporter, old.report)
+                edit.retract(old)  # first, so that the new report is weighed as if the old had never been made
                 excerpt = old.excerpt
             elif not excerpt:
                 raise NotFound("no recent message has this id: report the message itself")
-            tokens = self._withdraw(edit, old, excerpt)
+            tokens = self.counts.tokenize(excerpt)
             report = Report(id, label, self.counts.weigh(tokens, label == "spam"), reporter, int(time.time()))
             if reporter.rank == Rank.USER and not self.counts.needs[label == "spam"]:
                 report = self._within_cap(edit, report, old)
@@ -66,7 +66,9 @@ class Teaching:
                 if old and (old.report.label == example.label or _is_decided(old)):
                     outcomes.append(Imported(changed=False))
                     continue
-                tokens = self._withdraw(edit, old, old.excerpt if old else example.excerpt)
+                if old:
+                    edit.retract(old)
+                tokens = self.counts.tokenize(old.excerpt if old else example.excerpt)
                 weight, evidence = self.counts.appraise(tokens, example.label == "spam")
                 outcomes.append(Imported(True, None if any(self.counts.needs) else calibrate(evidence, self.counts)[1]))
                 report = Report(example.id, example.label, weight, reporter, int(time.time()))
@@ -105,12 +107,6 @@ class Teaching:
         while sum(self.counts.reports) > self.settings.max_reports:
             with self.follower.editing() as edit:
                 self._expire(edit)
-
-    def _withdraw(self, edit: Edit, old: Entry | None, excerpt: Excerpt) -> Tokens:
-        """To relabel: subtract, then weigh, then add. This is the first step, and gives the tokens for the others."""
-        if old:
-            edit.retract(old)
-        return self.counts.tokenize(excerpt)
 
     def _expire(self, edit: Edit) -> None:
         """The larger class gives way. Users report little but spam, which would otherwise push out all the ham."""
@@ -153,7 +149,7 @@ def _succeeding(old: Entry, report: Report) -> Entry:
 def _agree(edit: Edit, old: Entry, reporter: Reporter) -> None:
     """A second report with the same label teaches nothing, but is kept, so that it outlives the first."""
     report = structs.replace(old.report, reporter=reporter, time=int(time.time()))
-    if reporter.rank == Rank.ADMIN != old.report.reporter.rank:  # the label is now protected
+    if reporter.rank == Rank.ADMIN and old.report.reporter.rank < Rank.ADMIN:  # the label is now protected
         edit.retract(old)
         edit.add(_succeeding(old, report))
     elif reporter != old.report.reporter:

@@ -59,7 +59,7 @@ def test_erase_leaves_nothing_of_a_persons_mail_in_any_file(host):
 def test_a_blind_copy_is_found_after_the_history_has_let_it_go(host):
     host.score(message("damson"), recipients=(ADDRESS,), age=100 * 86400)
     host.report(message("damson"), "ham")
-    host.desk.trim_history()
+    host.desk.chores.trim_history()
     assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=1, messages=0)
 
 
@@ -87,7 +87,7 @@ def test_a_shared_history_that_was_turned_off_is_still_erased_and_still_expires(
     before.close()
     host = Host(tmp_path, database=url, history={"enabled": False})
     assert host.ask(Erase(ADDRESS, dry_run=False)).messages == 1
-    host.desk.trim_history()
+    host.desk.chores.trim_history()
     assert host.ledger.database.query("SELECT count(*) FROM details") == [(0,)]
 
 

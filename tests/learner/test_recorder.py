@@ -50,13 +50,13 @@ def test_the_history_is_bounded_in_age_and_in_size(start_host):
     old = host.score(ham(), age=3700)
     host.score(message("text", "0"))
     host.desk.recorder.flush()
-    host.desk.trim_history()
+    host.desk.chores.trim_history()
     with pytest.raises(NotFound):
         host.ask(Find(old))
     for subject in "1234":
         host.score(message("text", subject))
     host.desk.recorder.flush()
-    host.desk.trim_history()
+    host.desk.chores.trim_history()
     assert subjects(host) == list("432")
 
 
@@ -94,5 +94,5 @@ def test_a_long_backlog_expires_whole(start_host, monkeypatch):
     for number in range(30):
         host.score(message("text", str(number)))
     host.desk.recorder.flush()
-    host.desk.trim_history()
+    host.desk.chores.trim_history()
     assert subjects(host) == ["29", "28"]
