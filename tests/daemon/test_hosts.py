@@ -75,8 +75,7 @@ def test_hosts_agree_and_lose_nothing_while_one_of_them_and_the_database_are_kil
             done.set()
     assert [reporter.result() for reporter in reporters] == [None] * 3
 
-    stored = {report["id"]: report["label"] for report in hosts[0].json("reports", "list")}
-    assert acknowledged.items() <= stored.items()
+    assert acknowledged.items() <= hosts[0].labels().items()
     with contextlib.closing(Postgres(ledger.SCHEMA, url)) as database:
         truth = replayed(ledger.Ledger(database))
     eventually(lambda: [counts_of(host) for host in hosts] == [truth] * 3)

@@ -130,6 +130,10 @@ class Daemon:
             self.report("spam", mail.spam(f"train{seed}"))
         return self
 
+    def labels(self):
+        """The live label of each id, whether or not the daemon runs."""
+        return {report["id"]: report["label"] for report in self.json("reports", "list")}
+
     def metric(self, name, **labels):
         """The sum of the series that have this name and these labels."""
         families = text_string_to_metric_families(self.call("GET", "/metrics").decode())

@@ -145,7 +145,7 @@ class Trial:
     def _verify(self):
         lost = set(self.accepted) - set(self.arrivals.read_text().split())
         assert not lost, f"{len(lost)} messages got 250 and did not arrive unchanged"
-        stored = {report["id"]: report["label"] for report in self.daemon.json("reports", "list")}
+        stored = self.daemon.labels()
         assert stored and [id for id, labels in self.possible.items() if stored.get(id) not in labels] == []
         database = Sqlite(ledger.SCHEMA, self.daemon.state / "ledger.db", DURABLE, advice="")
         with contextlib.closing(database):

@@ -94,8 +94,7 @@ def test_an_account_is_imported_without_filterds_own_verdicts(dovecot, user, tmp
         "spam": 1,
     }
     stopped.json("learn", "--imap=alice@example.com")
-    learned = {report["id"]: report["label"] for report in stopped.json("reports", "list")}
-    assert learned == {read(mail.ham(folder)).id: label for folder, label in wanted.items()}
+    assert stopped.labels() == {read(mail.ham(folder)).id: label for folder, label in wanted.items()}
     assert not user.search("SEEN")
 
 
