@@ -99,9 +99,17 @@ def _converse(desk: Desk, connection: socket.socket) -> None:
             connection.sendall(control.frame(_answer(desk, control.receive(connection))))
 
 
+def _request(frame: bytearray) -> Request[Any]:
+    try:
+        request: Request[Any] = _decode(frame)
+    except msgspec.ValidationError:
+        raise FilterdError("the daemon does not know this request: restart it after an upgrade") from None
+    return request
+
+
 def _answer(desk: Desk, frame: bytearray) -> tuple[str, Any]:
     try:
-        return "", desk.ask(_decode(frame))
+        return "", desk.ask(_request(frame))
     except FilterdError as error:
         return type(error).__name__, str(error)
     except Exception as error:

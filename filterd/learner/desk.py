@@ -100,7 +100,7 @@ class Desk:
             case requests.GetCounts():
                 with self.follower.turns.take():
                     return bytes(self.counts.buffer)
-        raise FilterdError("the daemon does not know this request: restart it after an upgrade")
+        raise NotImplementedError(type(request).__name__)
 
     def _teach(self, request: requests.Teach) -> Receipt:
         """The history's excerpt is preferred, since it is what was scored. A delivered copy has gained fields."""

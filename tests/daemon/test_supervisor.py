@@ -7,6 +7,8 @@ import sqlite3
 import psutil
 import pytest
 
+from filterd import control
+from filterd.errors import FilterdError
 from tests.support.daemon import Daemon
 from tests.support.mail import ham, spam
 from tests.support.programs import eventually, listening
@@ -91,6 +93,12 @@ def test_a_reload_takes_new_lists_and_a_bad_file_leaves_them_in_force(daemon):
 def test_a_state_folder_of_any_depth_works(tmp_path):
     with Daemon(tmp_path / ("deep" * 40)) as daemon:
         assert daemon.report("spam", spam())["changed"]
+
+
+def test_a_command_that_is_newer_than_the_daemon_is_told_to_restart_it(daemon):
+    with contextlib.closing(control.Client(daemon.state)) as client, pytest.raises(FilterdError, match="restart it"):
+        client.ask({"type": "FromALaterVersion"})
+    assert not daemon.events("fault")
 
 
 def refusal(daemon):
