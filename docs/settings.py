@@ -59,8 +59,6 @@ def default_of(field):
             else {"d": 86400, "h": 3600, "m": 60, "s": 1}
         )
         return next(f"`{value // size}{unit}`" for unit, size in (units | {"": 1}).items() if value % size == 0)
-    if isinstance(value, tuple):
-        return ", ".join(f"`{each}`" for each in value)
     return f"`{str(value).lower() if isinstance(value, bool) else value}`"
 
 

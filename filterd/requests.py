@@ -157,6 +157,11 @@ class Status(Struct):
     snapshot_age: float | None  # seconds
 
 
+def more_of(needs: dict[Label, int]) -> str:
+    """As in "3 more ham and 10 more spam", or empty if nothing is needed."""
+    return " and ".join(f"{count} more {label}" for label, count in needs.items() if count > 0)
+
+
 class GetStatus(Request[Status]):
     pass
 

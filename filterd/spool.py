@@ -99,8 +99,14 @@ def prepare(folder: Path) -> None:
         cause = "its owner, group or mode is wrong"
     except OSError as error:
         cause = str(error.strerror)
-    remedy = f"install -d -m {MODE:o} -o {os.geteuid()} -g {os.getegid()} {folder}"
-    raise FilterdError(f"cannot use {folder} as feedback.spool: {cause}. As root, run `{remedy}`")
+    raise FilterdError(f"cannot use {folder} as feedback.spool: {cause}. {advice(folder, os.geteuid(), os.getegid())}")
+
+
+def advice(folder: Path, owner: int | str, group: int | str) -> str:
+    """How to make or mend the folder."""
+    import shlex  # which `filterd report` does not need
+
+    return f"As root, run `install -d -m {MODE:o} -o {owner} -g {group} {shlex.quote(str(folder))}`"
 
 
 def _signature(content: bytes, token: str) -> bytes:

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from filterd import state
-from filterd.cli.common import counted, learner_of, printable, scratch_name, settings_of, show
+from filterd.cli.common import counted, learner_of, printable, settings_of, show, transfer_path
 from filterd.errors import FilterdError
 from filterd.requests import Backup
 
@@ -21,10 +21,10 @@ def run(args: argparse.Namespace) -> int:
         raise FilterdError(f"{args.file}: name a file in a folder that exists")
     if target.is_relative_to(settings.state.resolve()):
         raise FilterdError(f"{args.file}: keep backups outside the state folder")
-    with learner_of(settings) as learner, scratch_name(settings) as scratch:
-        reports = learner.ask(Backup(scratch.name))
+    with learner_of(settings) as learner, transfer_path(settings) as transfer:
+        reports = learner.ask(Backup(transfer.name))
         # Root may be running this, and follows no link that the daemon's user could have made.
-        with os.fdopen(os.open(scratch, os.O_RDONLY | os.O_NOFOLLOW), "rb") as made, state.replacing(target) as file:
+        with os.fdopen(os.open(transfer, os.O_RDONLY | os.O_NOFOLLOW), "rb") as made, state.replacing(target) as file:
             shutil.copyfileobj(made, file)
     name = printable(str(target))
     show(args, {"file": name, "reports": reports}, f"Saved {counted(reports, 'report')} to {name}.")

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -16,13 +17,8 @@ from filterd.config import Settings
 from filterd.config.load import load, locate
 from filterd.config.types import Duration
 from filterd.errors import FilterdError
-from filterd.values import LABELS
 
-
-def add_ham_and_spam(parser: argparse.ArgumentParser, what: str) -> None:
-    for label in LABELS:
-        text = f"{label}: {what}"
-        parser.add_argument(f"--{label}", nargs="+", action="extend", default=[], type=Path, metavar="PATH", help=text)
+FIELD = re.compile(rb"[A-Za-z0-9-]+:")  # with which a plain message starts
 
 
 def settings_of(args: argparse.Namespace) -> Settings:
@@ -47,7 +43,7 @@ def learner_of(settings: Settings) -> Iterator[control.Asker]:
 
 
 @contextlib.contextmanager
-def scratch_name(settings: Settings) -> Iterator[Path]:
+def transfer_path(settings: Settings) -> Iterator[Path]:
     """A new name in the state folder, by which a file passes to or from the daemon, which can write nowhere else."""
     path = settings.state / f"{state.TRANSFER}{os.urandom(4).hex()}{state.SCRATCH}"
     try:
@@ -67,6 +63,16 @@ def message_of(path: Path | None) -> bytes:
     if not message or message.isspace():
         raise FilterdError("the message is empty")
     return message
+
+
+def one_message(path: Path | None) -> bytes:
+    """As `message_of`, but gzip and an mbox of one message are unpacked, and other formats are refused."""
+    message = message_of(path)
+    if FIELD.match(message):
+        return message
+    from filterd.mailboxes.files import only_message  # slow to import
+
+    return only_message(message, str(path or "-"))
 
 
 def plain_text(argument: str) -> str:

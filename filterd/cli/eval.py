@@ -7,14 +7,16 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from filterd.cli.common import add_ham_and_spam, printable, settings_of, show
+from filterd.cli.common import settings_of, show
+from filterd.cli.sources import Skipped, add_ham_and_spam, named_mail
 from filterd.errors import FilterdError
-from filterd.evaluation.corpus import from_index, from_mailboxes, labelled
+from filterd.evaluation.corpus import from_index, labelled
 from filterd.evaluation.measures import Measures, measure
 from filterd.evaluation.models import MODELS
 from filterd.evaluation.stream import FEEDBACK, IMPORTED, Run, replay
 from filterd.mailboxes import Stored
 from filterd.mailboxes.walk import Skip
+from filterd.values import LABELS
 
 ROWS = {
     "ham passed": "{0.ham_passed:,}",
@@ -44,24 +46,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings, console, unreadable = settings_of(args), Console(stderr=True), list[str]()
+    settings, console = settings_of(args), Console(stderr=True)
+    skipped = Skipped(console)
     draw = _drawing(args.plot) if args.plot else None  # before the long part
-
-    def skip(cause: object) -> None:
-        if (text := printable(str(cause))) not in unreadable:  # each model reads the mail anew
-            unreadable.append(text)
-            console.out(f"filterd: skipped {text}", highlight=False)
-
-    messages, runs = _messages(args, skip), dict[str, Run]()
+    messages, runs = _messages(args, skipped.add), dict[str, Run]()
     for name in MODELS:
         if name == "default" or {name, "all"} & set(args.model or ()):
             shown = track(messages, name, console=console, transient=True, disable=not console.is_terminal)
-            runs[name] = replay(labelled(shown, skip), MODELS[name](settings), args.feedback)
+            runs[name] = replay(labelled(shown, skipped.add), MODELS[name](settings), args.feedback)
             _refuse_one_class(runs[name], args.feedback)
     labels = runs["default"].is_spam
     title = f"{(~labels).sum():,} ham and {labels.sum():,} spam scored, with {args.feedback} feedback"
     measures = {name: measure(each) for name, each in runs.items()}
-    show(args, {"feedback": args.feedback, "models": measures, "unreadable": unreadable}, _table(title, measures))
+    show(args, {"feedback": args.feedback, "models": measures, "unreadable": skipped.causes}, _table(title, measures))
     if draw:
         draw(runs, title, args.plot)
     return 0
@@ -71,7 +68,8 @@ def _messages(args: argparse.Namespace, skip: Skip) -> list[Stored]:
     if args.corpus and not (args.ham or args.spam):
         return from_index(args.corpus)
     if args.ham and args.spam and not args.corpus:
-        return from_mailboxes(args.ham, args.spam, skip)
+        found = [stored for stored in named_mail(args.ham, args.spam, skip=skip) if stored.kind in LABELS]
+        return sorted(found, key=lambda stored: (stored.time, stored.kind))
     raise FilterdError("name either a corpus, or both --ham PATH and --spam PATH")
 
 

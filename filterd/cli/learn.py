@@ -2,7 +2,6 @@
 
 import argparse
 import hashlib
-import os
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
@@ -11,14 +10,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from filterd.cli.common import add_ham_and_spam, counted, learner_of, moment, printable, settings_of, show
+from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
+from filterd.cli.sources import Skipped, absolute, add_ham_and_spam, named_mail
 from filterd.config import Settings
 from filterd.errors import FilterdError
 from filterd.importing import Importer, batches
-from filterd.mailboxes import Stored, Unreadable, find
-from filterd.mailboxes.folders import Kind
-from filterd.mailboxes.walk import Skip, kind_by_name
-from filterd.requests import GetStatus, Rebuild, Status
+from filterd.mailboxes import Stored
+from filterd.mailboxes.walk import Skip
+from filterd.requests import GetStatus, Rebuild, Status, more_of
 from filterd.values import LABELS
 
 MOST_FOLDERS = 30  # listed, unless it is a dry run
@@ -37,14 +36,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not (args.mailboxes or args.ham or args.spam or args.imap):
         raise FilterdError("name a user's whole Maildir, or give --ham PATH and --spam PATH")
-    settings, console, unreadable = settings_of(args), Console(stderr=True), list[str]()
-
-    def skip(cause: object) -> None:
-        unreadable.append(printable(str(cause)))
-        console.out(f"filterd: skipped {unreadable[-1]}", highlight=False)
-
+    settings, console = settings_of(args), Console(stderr=True)
+    skipped = Skipped(console)
     with console.status("Looking for mail"):
-        found = [each for each in _find(args, settings, skip) if args.since is None or each.time >= args.since]
+        found = [each for each in _find(args, settings, skipped.add) if args.since is None or each.time >= args.since]
     folders = Counter((printable(stored.folder), WORDS[stored.kind]) for stored in found)
     messages = [stored for stored in found if stored.kind in LABELS]
     if not messages:
@@ -53,44 +48,26 @@ def run(args: argparse.Namespace) -> int:
     result: dict[str, object] = {
         "found": {label: sum(stored.kind == label for stored in messages) for label in LABELS},
         "folders": [{"folder": folder, "as": kind, "messages": count} for (folder, kind), count in folders.items()],
-        "unreadable": unreadable,
+        "unreadable": skipped.causes,
     }
     if args.dry_run:
         show(args, result, "\n".join([*lines, f"Would learn {counted(len(messages), 'message')}."]))
         return 0
     importer = Importer(_name(args), settings.thresholds)
     try:
-        status, is_rebuilt = _learn(importer, messages, settings, console, skip)
+        status, is_rebuilt = _learn(importer, messages, settings, console, skipped)
     except KeyboardInterrupt:
         console.out(f"Interrupted. What was learned is kept as {importer.name}: the same command goes on from there.")
         raise
     result |= {"import": importer.name, "rebuilt": is_rebuilt, "needs": status.needs}
     result.update(importer.tallies.items())
     lines = lines if len(lines) <= MOST_FOLDERS else []
-    show(args, result, "\n".join([*lines, *_summary(importer, status, len(unreadable))]))
+    show(args, result, "\n".join([*lines, *_summary(importer, status, len(skipped.causes))]))
     return 0
 
 
 def _find(args: argparse.Namespace, settings: Settings, skip: Skip) -> Iterator[Stored]:
-    kinds: dict[Path, Kind | None] = dict.fromkeys(map(_absolute, args.mailboxes))
-    for label in LABELS:
-        for path in map(_absolute, getattr(args, label)):
-            if kinds.get(path) not in (None, label):
-                raise FilterdError(f"{path} is given as both ham and spam")
-            if label == "ham" and kind_by_name(path) == "spam":  # as with `--ham mail/*`
-                raise FilterdError(f"{path} is a Junk folder, but is given as ham: leave it out, or rename it")
-            kinds[path] = label
-    for path in kinds:
-        path.stat()  # a mistyped name stops the command before anything is learned
-    inner: set[str] = set()
-    for path in sorted(kinds, key=lambda path: -len(path.parts)):  # what is said of a folder beats its parent's word
-        try:
-            found = [stored for stored in find(path, kinds[path], skip=skip) if stored.path not in inner]
-        except Unreadable as error:
-            skip(error)
-        else:
-            inner.update(stored.path for stored in found)
-            yield from found
+    yield from named_mail(args.ham, args.spam, args.mailboxes, skip=skip)
     for user in args.imap:
         from filterd.mailboxes import imap
 
@@ -98,10 +75,6 @@ def _find(args: argparse.Namespace, settings: Settings, skip: Skip) -> Iterator[
             raise FilterdError(f"feedback.imap has no account whose user is {user}")
         for account in accounts:
             yield from imap.find(account, args.since, download=not args.dry_run)
-
-
-def _absolute(path: Path) -> Path:
-    return Path(os.path.normpath(path.absolute()))  # links are kept: /dev/stdin is one
 
 
 def _why_none(found: list[Stored], args: argparse.Namespace) -> str:
@@ -114,12 +87,12 @@ def _why_none(found: list[Stored], args: argparse.Namespace) -> str:
 
 def _name(args: argparse.Namespace) -> str:
     """The same for a command that is run again that day. Paths are hashed, since they often hold an address."""
-    sources = [sorted(map(_absolute, paths)) for paths in (args.mailboxes, args.ham, args.spam)], args.imap
+    sources = [sorted(map(absolute, paths)) for paths in (args.mailboxes, args.ham, args.spam)], args.imap
     return f"{date.today()}-{hashlib.sha256(ascii(sources).encode()).hexdigest()[:6]}"
 
 
 def _learn(
-    importer: Importer, messages: list[Stored], settings: Settings, console: Console, skip: Skip
+    importer: Importer, messages: list[Stored], settings: Settings, console: Console, skipped: Skipped
 ) -> tuple[Status, bool]:
     progress = Progress(
         *Progress.get_default_columns(),
@@ -133,7 +106,7 @@ def _learn(
             task = progress.add_task("Learning", total=len(messages))
             for batch in read:
                 for cause in batch.unreadable:
-                    skip(Unreadable(cause))
+                    skipped.add(cause)
                 importer.learn(learner, batch.examples)
                 progress.advance(task, len(batch.examples) + len(batch.unreadable))
         if is_due := importer.needs_rebuild(learner):
@@ -154,8 +127,8 @@ def _summary(importer: Importer, status: Status, unreadable: int) -> Iterator[st
         yield f"Skipped as unreadable: {unreadable:,}."
     if ham.learned or spam.learned:
         yield f"To take this import back: filterd reports forget --import {importer.name}"
-    if needs := " and ".join(f"{count} more {label}" for label, count in status.needs.items() if count):
-        yield f"Nothing is flagged until the model has {needs}."
+    if not status.ready:
+        yield f"Nothing is flagged until the model has {more_of(status.needs)}."
     if ham.tested or spam.tested:
         yield "Error rates on mail not yet learned (each message is scored just before it is learned):"
     for tally, error in ((ham, "ham flagged"), (spam, "spam missed")):

@@ -7,7 +7,6 @@ daemon by HTTP. Failing that, the state folder's owner writes the ledger itself,
 import argparse
 import contextlib
 import os
-import re
 import socket
 from pathlib import Path
 from urllib.parse import urlencode
@@ -15,7 +14,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from filterd import control, spool, state
-from filterd.cli.common import learner_of, message_of, settings_of, show
+from filterd.cli.common import learner_of, one_message, settings_of, show
 from filterd.config import Settings
 from filterd.config.types import Address
 from filterd.errors import FilterdError, Unavailable
@@ -25,7 +24,6 @@ from filterd.values import ADMIN, Receipt, user
 
 PATIENCE = 4  # seconds; Dovecot kills a program after 10, and the spool must still be written by then
 PATIENCE_WITHOUT_SPOOL = 60
-FIELD = re.compile(rb"[A-Za-z0-9-]+:")  # with which a plain message starts
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,16 +49,15 @@ def run(args: argparse.Namespace) -> int:
         spool.put(folder, note, token, settings.feedback.spool_size)
         show(args, {"spooled": True}, f"Kept in {folder}, until the daemon takes it: {error}.")
         return 0
-    if receipt.label:
-        text = (
-            f"Learned {receipt.id} as {receipt.label}."
-            if receipt.changed
-            else f"{receipt.id} is {receipt.label} already."
-        )
-    else:
-        text = f"Forgot {receipt.id}." if receipt.changed else f"{receipt.id} had not been learned."
-    show(args, receipt, text)
+    show(args, receipt, _outcome(receipt))
     return 0
+
+
+def _outcome(receipt: Receipt) -> str:
+    id, label = receipt.id, receipt.label
+    if receipt.changed:
+        return f"Learned {id} as {label}." if label else f"Forgot {id}."
+    return f"{id} is {label} already." if label else f"{id} had not been learned."
 
 
 def _note(args: argparse.Namespace, settings: Settings) -> Note:
@@ -70,11 +67,7 @@ def _note(args: argparse.Namespace, settings: Settings) -> Note:
         if args.file or not (args.id.strip().isascii() and args.id.strip().isalnum()):
             raise FilterdError("give a file, or --id with the value of `id=` in a message's X-Filterd field")
         return Note(label, reporter, id=args.id.strip().lower())
-    message = message_of(args.file)
-    if not FIELD.match(message):
-        from filterd.mailboxes.files import only_message
-
-        message = only_message(message, str(args.file or "-"))
+    message = one_message(args.file)
     if len(message) > settings.limits.message_size:
         raise FilterdError("the message is over limits.message_size")
     return Note(label, reporter, message=message)

@@ -9,6 +9,7 @@ from filterd.requests import ForgetReports, ListReports, Selection
 from filterd.values import Report, user
 
 EVERYTHING = 2**31
+UNIT = 1024  # of a report's weight; the model's own constant would import numpy
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +41,7 @@ def _fields(report: Report) -> dict[str, object]:
     return {
         "id": report.id,
         "label": report.label,
-        "weight": report.weight / 1024,
+        "weight": report.weight / UNIT,
         "reporter": report.reporter.name,
         "rank": report.reporter.rank.name.lower(),
         "time": datetime.fromtimestamp(report.time, UTC),
@@ -49,5 +50,5 @@ def _fields(report: Report) -> dict[str, object]:
 
 def _line(report: Report) -> str:
     when, who = datetime.fromtimestamp(report.time), report.reporter
-    what = f"{report.id}  {report.label:4}  {report.weight / 1024:5.3f}"
+    what = f"{report.id}  {report.label:4}  {report.weight / UNIT:5.3f}"
     return f"{when}  {what}  {who.rank.name.lower():6}  {printable(who.name)}"

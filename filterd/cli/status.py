@@ -6,7 +6,7 @@ import msgspec
 
 from filterd import control
 from filterd.cli.common import learner_of, settings_of, show
-from filterd.requests import GetStatus
+from filterd.requests import GetStatus, more_of
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
     with learner_of(settings) as learner:
         status, running = learner.ask(GetStatus()), isinstance(learner, control.Client)
-    needs = " and ".join(f"{count} more {label}" for label, count in status.needs.items() if count)
+    needs = more_of(status.needs)
     lines = {
         "daemon": f"running; mail goes from {settings.smtp.listen} to {settings.smtp.relay}" if running else "stopped",
         "model": "ready" if status.ready else f"flags nothing until it has {needs}: see `filterd learn --help`",

@@ -76,9 +76,8 @@ class Child:
         try:
             os.close(lifeline[1])
             threading.Thread(target=_die_with_supervisor, args=[lifeline[0]], daemon=True).start()
-            sys.setswitchinterval(
-                0.0001
-            )  # a thread that computes makes each of the others' system calls wait this long
+            # A thread that computes makes each of the others' system calls wait this long.
+            sys.setswitchinterval(0.0001)
             meters.use_row(self.row)
             self.main(self)
             code = 0

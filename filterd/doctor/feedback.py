@@ -3,7 +3,6 @@
 import stat
 import time
 from pathlib import Path
-from shlex import quote
 
 from filterd import spool
 from filterd.config import Settings
@@ -22,12 +21,12 @@ def check_spool(settings: Settings) -> Findings:
         return
     state = settings.state.stat() if settings.state.exists() else None  # which shows who the daemon is
     owner, group = (state.st_uid, state.st_gid) if state else ("filterd", "filterd")
-    advice = f"As root, run `install -d -m {spool.MODE:o} -o {owner} -g {group} {quote(str(folder))}`."
+    advice = f"{spool.advice(folder, owner, group)}."
     if not folder.is_dir():
         yield problem(f"{folder} does not exist", advice)
-    elif stat.S_IMODE((own := folder.stat()).st_mode) != spool.MODE or (
-        state and (own.st_uid, own.st_gid) != (owner, group)
-    ):
+        return
+    own = folder.stat()
+    if stat.S_IMODE(own.st_mode) != spool.MODE or (state and (own.st_uid, own.st_gid) != (owner, group)):
         yield problem(f"{folder} has the wrong owner, group or mode", advice)
     elif not (waiting := spool.entries(folder)):
         yield ok(f"{folder} is empty")
@@ -64,9 +63,5 @@ def _compare(copy: Path, original: Path) -> Findings:
         is_same = original.exists() and copy.exists() and read_secret(copy) == read_secret(original)
     except FilterdError as error:
         yield warning(str(error), "Run this as root to have the two tokens compared.")
-    else:
-        yield (
-            ok(f"{copy} is the token for reports")
-            if is_same
-            else problem(f"{copy} is not the token for reports", advice)
-        )
+        return
+    yield ok(f"{copy} is the token for reports") if is_same else problem(f"{copy} is not the token for reports", advice)

@@ -14,7 +14,7 @@ from filterd.doctor import reach
 from filterd.doctor.findings import Fault, Findings, ok, problem, warning
 from filterd.errors import Unavailable
 from filterd.model.tuning import READY
-from filterd.requests import GetStatus
+from filterd.requests import GetStatus, more_of
 from filterd.store import folder, ledger
 from filterd.values import LABELS, Label
 
@@ -35,7 +35,7 @@ def check(settings: Settings) -> Findings:
         yield problem(str(error), ADVICE[kind])
         return
     yield ok(f"the ledger ({kind}) has {reports['ham']:,} ham and {reports['spam']:,} spam reports")
-    if needs := " and ".join(f"{READY - count} more {label}" for label, count in reports.items() if count < READY):
+    if needs := more_of({label: READY - count for label, count in reports.items()}):
         yield warning(f"nothing is flagged until it has {needs}", "Run `filterd learn --ham PATH --spam PATH`.")
     else:
         yield ok("the model is ready")

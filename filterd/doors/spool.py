@@ -6,7 +6,6 @@ have had by HTTP.
 
 import asyncio
 import contextlib
-import os
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -61,7 +60,8 @@ async def _drain(core: Core, folder: Path, tokens: list[str]) -> None:
 
 
 async def _hand_over(core: Core, path: Path, tokens: list[str]) -> str:
-    reporter, (_, admin_token) = None, tokens
+    _, admin_token = tokens
+    reporter = None
     try:
         note, token = await asyncio.to_thread(spool.take, path, tokens, core.settings.limits.message_size)
         reporter = ADMIN if token == admin_token and not note.reporter else user(note.reporter)
@@ -93,8 +93,4 @@ def _look(folder: Path) -> list[spool.Entry]:
 def _remove(path: Path) -> None:
     with contextlib.suppress(FileNotFoundError, IsADirectoryError):
         path.unlink()
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)  # if it came back after a power cut, it would overtake the reports that followed it
-    finally:
-        os.close(folder)
+    state.sync_folder(path.parent)  # if it came back after a power cut, it would overtake the reports that followed it

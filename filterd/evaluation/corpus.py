@@ -1,4 +1,4 @@
-"""Labelled mail in order of arrival: a corpus in the layout of the TREC Spam Track, or mailboxes of ham and spam."""
+"""Labelled mail: listing a corpus in the layout of the TREC Spam Track, and reading what has been listed."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from filterd.errors import FilterdError
 from filterd.mail.excerpt import Mail
 from filterd.mail.read import read
-from filterd.mailboxes import Stored, Unreadable, find
+from filterd.mailboxes import Stored, Unreadable
 from filterd.mailboxes.walk import Skip
 from filterd.values import LABELS
 
@@ -28,18 +28,6 @@ def from_index(corpus: Path) -> list[Stored]:
                 case _:
                     raise FilterdError(f"{index}, line {number}: expected `ham FILE` or `spam FILE`")
     return messages
-
-
-def from_mailboxes(ham: list[Path], spam: list[Path], skip: Skip) -> list[Stored]:
-    """As for `filterd learn`, a Junk folder inside is spam, and Trash, Drafts and Sent are left out."""
-    found = {
-        stored.name: stored
-        for label, paths in zip(LABELS, (ham, spam), strict=True)
-        for path in paths
-        for stored in find(path.resolve(), label, skip=skip)
-        if stored.kind in LABELS
-    }
-    return sorted(found.values(), key=lambda stored: stored.time)
 
 
 def labelled(messages: Iterable[Stored], skip: Skip) -> Iterator[tuple[bool, Mail]]:

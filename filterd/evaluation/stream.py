@@ -44,8 +44,8 @@ class Run(NamedTuple):
     ready: NDArray[np.bool]
 
 
-def replay(stream: Iterable[tuple[bool, Mail]], model: Model, feedback: Feedback, seed: int = 1) -> Run:
-    chance = random.Random(seed)
+def replay(stream: Iterable[tuple[bool, Mail]], model: Model, feedback: Feedback) -> Run:
+    chance = random.Random(1)
     to_import = [IMPORTED if feedback == "mistakes" else 0] * 2
     late: deque[tuple[int, Mail, bool]] = deque()
     rows = []

@@ -1,3 +1,4 @@
+import gzip
 import json
 import os
 
@@ -5,6 +6,7 @@ import pytest
 
 from tests.support.daemon import Daemon
 from tests.support.mail import ham, message, spam
+from tests.support.mailboxes import mboxrd
 from tests.support.programs import lacking
 
 
@@ -32,6 +34,12 @@ def test_explain_shows_clues_as_plain_text(trained):
     shown = trained.run("explain", input=raw).stdout.decode()
     assert "casino" in shown and "#" in shown and "\x1b" not in shown
     assert trained.json("explain", "--id", trained.check(raw)["id"]) == trained.call("POST", "/v1/explain", raw)
+
+
+def test_explain_takes_a_saved_message_and_a_pasted_id_as_report_does(trained):
+    id = trained.check(spam())["id"]
+    assert trained.json("explain", input=gzip.compress(spam())) == trained.json("explain", "--id", f" {id.upper()}")
+    assert b"mbox of 2 messages" in trained.run("explain", input=mboxrd([ham(), spam()])).stderr
 
 
 def test_a_locale_that_lacks_a_messages_characters_is_no_obstacle(trained):

@@ -8,6 +8,7 @@ import pytest
 import filterd.evaluation
 from filterd.cli import main
 from tests.support.mail import ham, spam
+from tests.support.mailboxes import maildir
 
 MAIL = [(label, make(seed)) for seed in range(40) for label, make in (("ham", ham), ("spam", spam))]
 
@@ -58,6 +59,16 @@ def test_mailboxes_are_merged_in_order_of_arrival(corpus, result):
     for box in boxes.values():
         box.close()
     assert result("--spam", "bad", "--ham", "good") == result(corpus)
+
+
+def test_mailboxes_are_labelled_as_learn_labels_them(corpus, capsys):
+    maildir(corpus / "caught", map(spam, range(3)))
+    maildir(corpus / "caught/.Rescued", map(ham, range(2)))
+    assert main(["eval", "--ham", "full/caught/.Rescued", "--spam", "full/caught"]) == 0
+    assert capsys.readouterr().out.startswith("2 ham and 3 spam")
+    maildir(corpus / "Junk", [spam()])
+    assert main(["eval", "--ham", "full/caught/.Rescued", "full/Junk", "--spam", "full/caught"]) == 1
+    assert "is a Junk folder" in capsys.readouterr().err
 
 
 def test_an_index_saved_on_windows_gives_the_same_result(corpus, result):

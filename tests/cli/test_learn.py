@@ -31,10 +31,6 @@ def home(tmp_path):
     return home
 
 
-def labels(daemon):
-    return {report["id"]: report["label"] for report in daemon.json("reports", "list")}
-
-
 def expected(ham, spam):
     return {read(raw).id: label for label, messages in (("ham", ham), ("spam", spam)) for raw in messages}
 
@@ -43,7 +39,7 @@ def test_a_whole_maildir_trains_the_running_daemon_and_one_command_takes_it_back
     lines = daemon.run("learn", home, text=True).stdout.splitlines()
     assert "Learned 60 ham and 60 spam." in lines
     assert [line.split()[:2] for line in lines[-2:]] == [["ham", "flagged"], ["spam", "missed"]]
-    assert labels(daemon) == expected(HAM, SPAM)
+    assert daemon.labels() == expected(HAM, SPAM)
     assert [daemon.check(raw)["verdict"] for raw in (mail.ham("new"), mail.spam("new"))] == ["ham", "spam"]
     undo = next(line for line in lines if "forget" in line).partition(": filterd ")[2]
     assert daemon.json(*undo.split()) == {"forgotten": 120}
@@ -75,7 +71,7 @@ def test_separate_runs_end_with_a_rebuild(stopped, tmp_path):
     first = stopped.json("learn", "--ham", tmp_path / "a.gz")
     assert (first["rebuilt"], first["needs"]["ham"], first["needs"]["spam"] > 0) == (False, 0, True)
     assert stopped.json("learn", "--spam", tmp_path / "b")["rebuilt"]
-    assert labels(stopped) == expected(HAM, SPAM)
+    assert stopped.labels() == expected(HAM, SPAM)
 
 
 def test_a_dry_run_counts_the_mail_since_a_date_and_touches_nothing(stopped, home):
@@ -92,14 +88,19 @@ def test_an_unreadable_file_is_named_and_skipped(stopped, home):
     assert done.returncode == 0
     assert "cur/empty\\x1b[2J: it is empty" in done.stderr
     assert "cur/broken" in done.stderr
-    assert labels(stopped) == expected(HAM, SPAM)
+    assert stopped.labels() == expected(HAM, SPAM)
+
+
+def test_an_unreadable_file_under_two_of_the_paths_is_named_once(stopped, home):
+    (home / ".Junk/cur/dangling").symlink_to("nowhere")
+    assert len(stopped.json("learn", "--ham", home, "--spam", home / ".Junk", "--dry-run")["unreadable"]) == 1
 
 
 def test_the_word_on_an_inner_folder_and_a_copy_in_junk_both_beat_the_inbox(stopped, home):
     maildir(home / ".Caught", [mail.spam("caught")])
     maildir(home, SPAM[:20])
     stopped.json("learn", home, "--spam", home / ".Caught")
-    assert labels(stopped) == expected(HAM, [*SPAM, mail.spam("caught")])
+    assert stopped.labels() == expected(HAM, [*SPAM, mail.spam("caught")])
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ FIRST_RETRY, LAST_RETRY = 1, 300  # seconds; many wrong logins get an account lo
 BREATH = 0.2  # seconds between looks at least, however busy Junk is
 STOP_PATIENCE = 5
 
-DOWN = Gauge("filterd_imap_accounts_failing", "Watched accounts whose latest look has failed.")
+FAILING = Gauge("filterd_imap_accounts_failing", "Watched accounts whose latest look has failed.")
 FAILURES = Counter("filterd_imap_failures_total", "Connections to watched accounts that failed or broke.")
 MOVES = Counter("filterd_imap_moves_total", "Moves into and out of Junk seen in watched accounts.", label=LABELS)
 
@@ -78,7 +78,7 @@ class Watcher(threading.Thread):
                 file.save(memory)
             if is_first:
                 log.event("imap_watching", account=self.account.user, junk=look.main)
-                DOWN.inc(by=-bool(self.failure))
+                FAILING.inc(by=-bool(self.failure))
                 self.failure, self.retry, is_first = "", FIRST_RETRY, False
             self.stopping.wait(BREATH)
             if not look.is_stale() and not session.idle(self.account.poll):
@@ -98,7 +98,7 @@ class Watcher(threading.Thread):
 
     def _failed(self, error: Exception) -> None:
         FAILURES.inc()
-        DOWN.inc(by=not self.failure)
+        FAILING.inc(by=not self.failure)
         if (cause := str(error) or repr(error)) == self.failure:
             return
         self.failure = cause
