@@ -18,7 +18,7 @@ NAMED = {  # the colours of HTML 4, and the shades of white
     "ivory": "fffff0", "azure": "f0ffff", "ghostwhite": "f8f8ff", "floralwhite": "fffaf0", "whitesmoke": "f5f5f5",
 }  # fmt: skip
 INHERITED = ("inherit", "unset")
-EVERY_SCREEN = ("@media all", "@media screen", "@media only screen")
+EVERY_SCREEN = {"@media all", "@media screen", "@media only screen"}
 DECLARATIONS = 40  # the most that count in one style
 
 COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -31,8 +31,9 @@ FONT_SIZE = re.compile(r"(?<!\S)(?:0(?![\w.])|[\d.]{1,9}[a-z%]+)")
 HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})")
 RGB = re.compile(r"rgba?\(\s*(\d{1,3})[\s,]+(\d{1,3})[\s,]+(\d{1,3})(?:[\s,/]+([\d.]+%?))?\s*\)")
 BRACE = re.compile(r"([^{}]*+)([{}]|\Z)")
-LAST_COMPOUND = re.compile(r"(?:[a-z][a-z0-9]*+|\*)?(?:[.#]-?[a-z_][\w-]*+){0,4}", re.IGNORECASE | re.ASCII)
+LAST_COMPOUND = re.compile(r"(?:[A-Za-z][A-Za-z0-9]*+|\*)?(?:[.#]-?[A-Za-z_][\w-]*+){0,4}", re.ASCII)
 CLASS_TEST = re.compile(r"""\[class~?=["']?([\w-]++)["']?\]""")
+COMBINATOR = re.compile(r"[\s>+~]")
 QUALIFIER = re.compile(r"\[[^\[\]]*+\]|\([^()]*+\)|::?[\w-]++")
 
 
@@ -135,19 +136,17 @@ def rules(sheet: str) -> Iterator[Rule]:
     all that it might select, and can only reveal.
     """
     blocks: list[str] = []
-    for token in BRACE.finditer(COMMENT.sub("", sheet).replace("<!--", "").replace("-->", "")):
-        if token[2] == "{":
-            blocks.append(token[1].rpartition(";")[2].strip())
-        elif blocks:
-            selectors = blocks.pop()
-            if selectors.startswith("@") or not (declared := declarations(token[1])):
-                continue
-            always = len(blocks) < 3 and all(block.lower() in EVERY_SCREEN for block in blocks)
-            revealing = tuple((name, None) for name, value in declared if value is not True)
-            for selector in map(str.strip, CLASS_TEST.sub(r".\1", selectors).split(",")):
+    for text, brace in BRACE.findall(COMMENT.sub("", sheet).replace("<!--", "").replace("-->", "")):
+        if brace == "{":
+            blocks.append(text.rpartition(";")[2].strip())
+        elif blocks and not (selectors := blocks.pop()).startswith("@") and (declared := declarations(text)):
+            always = len(blocks) < 3 and EVERY_SCREEN.issuperset(map(str.lower, blocks))
+            revealing = tuple([(name, None) for name, value in declared if value is not True])
+            for selector in (CLASS_TEST.sub(r".\1", selectors) if "[class" in selectors else selectors).split(","):
+                selector = selector.strip()
                 specificity = selector.count("#"), selector.count("."), not selector.startswith((".", "#", "*"))
                 if always and selector and LAST_COMPOUND.fullmatch(selector):
                     yield specificity, selector, declared
                 elif revealing and selector:
-                    last = re.split(r"[\s>+~]", QUALIFIER.sub("", selector))[-1]
+                    last = COMBINATOR.split(QUALIFIER.sub("", selector))[-1]
                     yield (*specificity[:2], True), last if last and LAST_COMPOUND.fullmatch(last) else "*", revealing

@@ -34,4 +34,4 @@ def unfold_long_lines(lines: bytes) -> bytes:
 
 
 def unquote_from(lines: bytes) -> bytes:
-    return QUOTED_FROM.sub(b"\nFrom ", lines) if lines.find(b">From ") >= 0 else lines
+    return QUOTED_FROM.sub(b"\nFrom ", lines)

@@ -1,7 +1,6 @@
 """The header of an excerpt: what the sender and the servers on the way wrote, as one short line a field."""
 
 import re
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -20,12 +19,12 @@ FIELDS = 500  # the most that are looked at
 FIRST = frozenset(
     b"from subject to reply-to sender message-id date content-type list-id authentication-results".split()
 )
-ESCAPE, QUESTION_MARK = b"\x1b?"  # as numbers, which `in` finds five times faster
+ESCAPE, QUESTION_MARK = b"\x1b?"  # as numbers, which are found five times faster
 BLANKS = bytes.maketrans(b"\t\v\f", b"   ")
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])  # ISO-2022-JP needs its escape
 FOLD = re.compile(rb"\n ++")
-STRUCTURED = (b"message-id", b"authentication-results")  # encoded words mean nothing here (RFC 2047 5)
-NOTED = (b"subject", *STRUCTURED)
+SUBJECT, MESSAGE_ID, RESULTS = b"subject: ", b"message-id: ", b"authentication-results: "
+STRUCTURED = (MESSAGE_ID, RESULTS)  # encoded words mean nothing here (RFC 2047 5)
 ORDINARY, LEFT_OUT, HOP, NOTE, SIGNATURE = "ordinary", "left out", "hop", "note", "signature"
 STRAY_LINE = re.compile(rb"^(?!%b|[ \t]).++\n?" % NAME, re.MULTILINE)
 SIGNATURES = (b"-signature", b"arc-seal")
@@ -52,21 +51,23 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
         lines += [unfolded(name + b":" + value) for name, value in keys.items() if name in missing]
     may_be_encoded, is_local = is_encoded(header) or len(header) >= WINDOW, True
     kept: list[bytes] = []
-    noted: dict[bytes, list[bytes]] = {name: [] for name in NOTED}
+    noted: dict[bytes, list[bytes]] = {SUBJECT: [], MESSAGE_ID: [], RESULTS: []}
     for line in lines:
         spelling, colon, value = line.partition(b":")
-        name, start, role = name_of(spelling[:1000])
+        start, role = NAMES[spelling]
         if role is LEFT_OUT or not colon:
             continue
         value = value.strip()
-        if may_be_encoded and is_encoded(value) and name not in STRUCTURED:
+        if may_be_encoded and is_encoded(value) and start not in STRUCTURED:
             value = readable(value[:DECODE_LIMIT], charset)
-        if role is HOP:
+        if role is ORDINARY:
+            pass
+        elif role is HOP:
             if is_local := is_local and is_local_hop(value):
                 continue
         elif role is NOTE:
-            noted[name].append(value)
-        elif role is SIGNATURE:
+            noted[start].append(value)
+        else:
             value = b" ".join(SIGNER.findall(b";" + value))
         kept.append(start + (value if len(value) <= VALUE_LIMIT else BLOB.sub(b"", value[:2000])[:VALUE_LIMIT]))
     subjects, message_ids, results = noted.values()
@@ -74,7 +75,7 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
         joined(kept),
         b" ".join(subjects[0][:8000].split()) if subjects else b"",
         plain(message_ids[0]) if message_ids else "",
-        tuple(map(plain, results)),
+        tuple(map(plain, results)) if results else (),
     )
 
 
@@ -82,17 +83,29 @@ def unfolded(header: bytes) -> bytes:
     return FOLD.sub(b" ", unfold_long_lines(header).translate(BLANKS, CONTROLS))
 
 
-@lru_cache(512)  # a few dozen names make up nearly all fields
-def name_of(spelling: bytes) -> tuple[bytes, bytes, str]:
-    """The name in lower case, the start of its line in an excerpt, and what is done with its value."""
-    name = spelling.lower().rstrip()
-    if name in ADDED or name.startswith(ADDED_FAMILIES):
-        role = LEFT_OUT
-    elif name.endswith(SIGNATURES):
-        role = SIGNATURE
-    else:
-        role = HOP if name == b"received" else NOTE if name in NOTED else ORDINARY
-    return name, name[:NAME_LIMIT] + b": ", role
+class Names(dict[bytes, tuple[bytes, str]]):
+    """For a name as it is spelled: the start of its line in an excerpt, and what is done with its value.
+
+    A few dozen names make up nearly all fields, and looking one up here takes a third of the time of lru_cache.
+    """
+
+    def __missing__(self, spelling: bytes) -> tuple[bytes, str]:
+        name = spelling[:1000].lower().rstrip()
+        start = name[:NAME_LIMIT] + b": "
+        if name in ADDED or name.startswith(ADDED_FAMILIES):
+            role = LEFT_OUT
+        elif name.endswith(SIGNATURES):
+            role = SIGNATURE
+        else:
+            role = HOP if name == b"received" else NOTE if start in (SUBJECT, *STRUCTURED) else ORDINARY
+        if len(self) > 1000:
+            self.clear()
+        if len(spelling) <= NAME_LIMIT:
+            self[spelling] = start, role
+        return start, role
+
+
+NAMES = Names()
 
 
 def part_strays(header: bytes) -> tuple[bytes, bytes]:
@@ -101,7 +114,10 @@ def part_strays(header: bytes) -> tuple[bytes, bytes]:
 
 
 def is_encoded(value: bytes) -> bool:
-    return not value.isascii() or ESCAPE in value or (QUESTION_MARK in value and value.find(b"=?") >= 0)
+    if not value.isascii() or ESCAPE in value:
+        return True
+    first = value.find(QUESTION_MARK)  # one byte is far quicker to find than two
+    return first >= 0 and value.find(b"=?", first and first - 1) >= 0
 
 
 def readable(value: bytes, charset: str) -> bytes:

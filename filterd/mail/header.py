@@ -4,7 +4,6 @@ Those fields are found in a header of any size, in time that is linear in it.
 """
 
 import re
-from collections.abc import Iterator
 
 from filterd.mail.scan import WINDOW, windows
 
@@ -14,7 +13,7 @@ FIELD = re.compile(NAME)
 FIELDS = re.compile(rb"(?>%b%b(?:\n|\Z))*+" % (NAME, VALUE))
 NEXT_FIELD = re.compile(rb"\n[^ \t]")
 KEY_FIELD = re.compile(
-    rb"\n(?=[fsc])(from|subject|content-(?:type|transfer-encoding|disposition))[ \t]*+:(%b)" % VALUE, re.IGNORECASE
+    rb"\n(?=[FSCfsc])((?i:from|subject|content-(?:type|transfer-encoding|disposition)))[ \t]*+:(%b)" % VALUE
 )
 # What a file may have before its header: a byte order mark, and the line that starts a message in an mbox (RFC 4155).
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).{0,998}+\n)?")
@@ -33,8 +32,8 @@ def empty_line(raw: bytes, start: int, end: int) -> int:
     """The offset of the first empty line from the line at `start` on, or `end`."""
     if raw.startswith(EMPTY_LINE, start, end):
         return start
-    for at, stop in windows(start, end):
-        stop = min(stop + 2, end)
+    for at in windows(start, end):
+        stop = min(at + WINDOW + 2, end)
         crlf = raw.find(b"\n\r\n", at, stop)
         lf = raw.find(b"\n\n", at, stop if crlf < 0 else crlf + 1)
         if lf >= 0 or crlf >= 0:
@@ -71,13 +70,14 @@ def key_fields(raw: bytes, start: int, end: int) -> KeyFields:
     return fields
 
 
-def field_windows(raw: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
+def field_windows(raw: bytes, start: int, end: int) -> list[tuple[int, int]]:
     """Stretches of a header, each a window long and then to the end of the field that it is in."""
+    stretches = []
     while end - start > WINDOW:
-        searches = (NEXT_FIELD.search(raw, at, min(stop + 1, end)) for at, stop in windows(start + WINDOW, end))
+        searches = (NEXT_FIELD.search(raw, at, min(at + WINDOW + 1, end)) for at in windows(start + WINDOW, end))
         following = next(filter(None, searches), None)
         if not following:
             break
-        yield start, following.start() + 1
+        stretches.append((start, following.start() + 1))
         start = following.start() + 1
-    yield start, end
+    return [*stretches, (start, end)]

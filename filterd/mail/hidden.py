@@ -1,6 +1,5 @@
 """Take out of a page what its styles hide from a reader. In doubt, text stays."""
 
-from collections import defaultdict
 from functools import lru_cache
 from itertools import islice
 from operator import itemgetter
@@ -24,60 +23,65 @@ DEFAULTS: dict[str, Declarations] = {
     "[background]": (("backdrop", False),),
     "button, mark": UNKNOWN,
 }
-ATTRIBUTES = (
-    ("[bgcolor]", "bgcolor", "background"),
-    ("font[color]", "color", "color"),
-    ("body[text]", "text", "color"),
+ATTRIBUTES = (  # a selector, its attribute, and the declaration that the attribute's value completes
+    ("[hidden]", "", "display:none"),
+    ("[bgcolor]", "bgcolor", "background:"),
+    ("font[color]", "color", "color:"),
+    ("body[text]", "text", "color:"),
 )
 
-Look = tuple[object, object, object, object]  # what an element inherits: tiny, invisible, colour, background
-PAGE: Look = (None, None, css.BLACK, css.WHITE)
+Look = tuple[object, object, object, object, bool]  # tiny, invisible, colour, background, and whether text is hidden
+PAGE: Look = (None, None, css.BLACK, css.WHITE, False)
+Layer = tuple[list[Element], list[Declarations]]  # elements, and what one source declares for each
 
 
 def remove_hidden(page: Document, tags: int, share: float) -> None:
-    declared = cascade(page, tags, share)
-    if not may_hide(set().union(*set(declared.values()))):
+    layers = [*attributes(page), *rules(page, tags, share), inline_styles(page, share)]
+    if not may_hide(set().union(*{declared for _, each in layers for declared in each})):
         return
-    for selector, default in DEFAULTS.items():
-        for element in page.select(selector):
-            declared[element] = default + declared[element]
-    looks: dict[Node | None, tuple[Look, bool] | None] = {page: (PAGE, False)}
+    declared = cascade([*(to_all(page.select(selector), default) for selector, default in DEFAULTS.items()), *layers])
+    looks: dict[Node | None, Look] = {page: PAGE}
     for element in page.select("*"):
         look = looks.get(element.parent)
-        if look and element in declared:
-            look = applied(look[0], declared[element])
+        if look and (own := declared.get(element)):
+            look = applied(look, own)
             if not look and element.tag in ("html", "body"):  # webmail puts the content in a page of its own
-                look = (PAGE, False)
+                look = PAGE
             elif not look:
                 element.extract()
         if look:
             looks[element] = look
-            if look[1]:
-                blank(element, invisible=bool(look[0][1]), has_width=not look[0][0])
+            if look[4]:
+                blank(element, look)
 
 
 def may_hide(declared: set[Declaration]) -> bool:
-    colours = [css.BLACK, *[value for name, value in declared if name.endswith("color")]]
-    backgrounds = [css.WHITE, *[value for name, value in declared if name.endswith("background")]]
+    colours: list[css.Colour] = [css.BLACK]
+    backgrounds: list[css.Colour] = [css.WHITE]
+    for name, value in declared:
+        if value is True or value == css.CLEAR:
+            return True
+        if isinstance(value, tuple):
+            (colours if name.endswith("color") else backgrounds).append(value)
     return (
-        any(value is True or value == css.CLEAR for _, value in declared)
-        or len(colours) * len(backgrounds) > 200  # quicker, then, to look at the elements
+        len(colours) * len(backgrounds) > 200  # quicker, then, to look at the elements
         or any(css.alike(colour, background) for colour in colours for background in backgrounds)
     )
 
 
-def blank(element: Element, invisible: bool, has_width: bool) -> None:
-    """Remove the element's own text, but not the gap that it leaves. What is nested in it may be visible again."""
-    if invisible and element.tag == "img":
-        element.extract()
-    for child in element.children:
-        if isinstance(child, Text):
-            child.data = " " if has_width or child.data.isspace() else ""
+def cascade(layers: list[Layer]) -> dict[Element, Declarations]:
+    """The declarations for each element, weakest first."""
+    declared: dict[Element, Declarations] = {}
+    for elements, each in layers:
+        for element, more in zip(elements, each, strict=True):
+            both = declared.get(element, ()) + more
+            declared[element] = both if len(both) <= css.DECLARATIONS else tuple(dict(both).items())
+    return declared
 
 
 @lru_cache(4096)
-def applied(inherited: Look, declared: Declarations) -> tuple[Look, bool] | None:
-    """How an element looks and whether its text is hidden, or None if it is hidden with all that it holds."""
+def applied(inherited: Look, declared: Declarations) -> Look | None:
+    """How an element looks, or None if it is hidden with all that it holds."""
     style = dict(declared)
     for name, value in declared:
         if name[0] == "!":
@@ -92,36 +96,42 @@ def applied(inherited: Look, declared: Declarations) -> tuple[Look, bool] | None
     tiny, invisible = has("font-size", inherited[0]), has("visibility", inherited[1])
     colour, background = has("color", inherited[2]), None if "backdrop" in style else has("background", inherited[3])
     lost = background is not None and (colour == css.CLEAR or css.alike(colour, background))
-    return (tiny, invisible, colour, background), bool(tiny or invisible or lost)
+    return tiny, invisible, colour, background, bool(tiny or invisible or lost)
 
 
-def cascade(page: Document, tags: int, share: float) -> defaultdict[Element, Declarations]:
-    """The declarations for each element that has any, weakest first."""
-    declared: defaultdict[Element, Declarations] = defaultdict(tuple)
-    for element in page.select("[hidden]"):
-        declared[element] = (("display", True),)
-    for selector, attribute, name in ATTRIBUTES:
-        for element in page.select(selector):
-            declared[element] += css.declarations(f"{name}:{element.attr(attribute)}")
-    for elements, rule in matches(page, tags, share):
-        for element in elements:
-            both = declared[element] = declared[element] + rule
-            if len(both) > css.DECLARATIONS:  # only the last of each name counts
-                declared[element] = tuple(dict(both).items())
-    styles: dict[str, Declarations] = {}
-    room = INLINE_LIMIT * share
-    for element in page.select("[style]"):
-        style = element.attr("style") or ""
-        if style not in styles:
-            room -= len(style)
-            styles[style] = css.declarations(style) if room >= 0 else UNKNOWN
-        if styles[style]:
-            declared[element] += styles[style]
-    return declared
+def blank(element: Element, look: Look) -> None:
+    """Remove the element's own text, but not the gap that it leaves. What is nested in it may be visible again."""
+    if look[1] and element.tag == "img":
+        element.extract()
+    for child in element:
+        if type(child) is Text and not child.data.isspace():
+            child.data = "" if look[0] else " "
 
 
-def matches(page: Document, tags: int, share: float) -> list[tuple[list[Element], Declarations]]:
-    """The rules of the page's style sheets with what they select, weakest first. Past a limit, they hide nothing."""
+def to_all(elements: list[Element], declared: Declarations) -> Layer:
+    return elements, [declared] * len(elements)
+
+
+def attributes(page: Document) -> list[Layer]:
+    return [
+        (elements, [css.declarations(start + (element.attr(attribute) or "")) for element in elements])
+        for selector, attribute, start in ATTRIBUTES
+        if (elements := page.select(selector))
+    ]
+
+
+def inline_styles(page: Document, share: float) -> Layer:
+    elements = page.select("[style]")
+    styles = [element.attr("style") or "" for element in elements]
+    distinct, room = dict.fromkeys(styles, UNKNOWN), INLINE_LIMIT * share
+    for style in distinct:
+        if (room := room - len(style)) >= 0:
+            distinct[style] = css.declarations(style)
+    return elements, list(map(distinct.__getitem__, styles))
+
+
+def rules(page: Document, tags: int, share: float) -> list[Layer]:
+    """The rules of the page's style sheets, weakest first. Past a limit, they hide nothing."""
     sheet = "".join([f"@media {style.attr('media') or 'all'}{{{style.text}}}" for style in page.select("style")])
     if not sheet:
         return []
@@ -129,11 +139,11 @@ def matches(page: Document, tags: int, share: float) -> list[tuple[list[Element]
     if len(sheet) > 2 * half:
         sheet = sheet[:half] + "}" + sheet[-half:]
     limit = int(MATCH_LIMIT * share) // (tags + 500)
-    rules = sorted(islice(css.rules(sheet), limit + 1), key=itemgetter(0))
-    found, styled = [], 0
-    for _, selector, rule in rules:
-        found.append((page.select(selector), rule))
-        styled += len(found[-1][0])
-        if styled > STYLED_LIMIT * share or len(rules) > limit:
-            return [(page.select("[class], [id]"), UNKNOWN)]
-    return found
+    found = sorted(islice(css.rules(sheet), limit + 1), key=itemgetter(0))
+    layers, styled = [], 0
+    for _, selector, declared in found:
+        layers.append(to_all(page.select(selector), declared))
+        styled += len(layers[-1][0])
+        if styled > STYLED_LIMIT * share or len(found) > limit:
+            return [to_all(page.select("[class], [id]"), UNKNOWN)]
+    return layers

@@ -28,12 +28,10 @@ def identify(raw: bytes, start: int, stop: int, fields: KeyFields) -> tuple[str,
     author = fields.get(b"from", b"")
     if author.find(b"<") < 0 and stop - start < WINDOW and has_supplied_from(b"\n" + raw[start:stop].lower()):
         author = b""
-    digest = hashlib.sha256()
-    for value in (author.translate(None, QUOTING), fields.get(b"subject", b"")):
-        digest.update(value.translate(None, IGNORED)[:FIELD_LIMIT] + b"\n")
-    size = 0
-    for at, end in windows(stop, len(raw)):
-        kept = raw[at:end].translate(None, IGNORED)
+    author, subject = author.translate(None, IGNORED + QUOTING), fields.get(b"subject", b"").translate(None, IGNORED)
+    digest, size = hashlib.sha256(b"%b\n%b\n" % (author[:FIELD_LIMIT], subject[:FIELD_LIMIT])), 0
+    for at in windows(stop, len(raw)):
+        kept = raw[at : at + WINDOW].translate(None, IGNORED)
         digest.update(kept)
         size += len(kept)
     return digest.hexdigest()[:32], size

@@ -2,7 +2,7 @@
 
 import re
 
-HOST = re.compile(r"\s*+(?:https?:)?[/\\]{2}(?>[^/\\?#@]*+@)*+([^\s/\\?#:<>\"']{1,100})", re.IGNORECASE)
+HOST = re.compile(r"\s*+(?i:https?:)?[/\\]{2}(?>[^/\\?#@]*+@)*+([^\s/\\?#:<>\"']{1,100})")
 # Text that a reader takes for an address: "https://bank.example/login", "www.bank.example" or "bank.com".
 NAMED_HOST = re.compile(r"(?:https?://|(?=www\.)|(?=[\w.-]+\.(?:com|net|org|gov|edu)\b))([\w.-]+)(?:[/:?]\S*)?", re.I)
 WRITTEN_LINK = re.compile(rb"(://[!-~]{0,100}+)[!-~]*+")  # in Chinese and Japanese, no space follows a link

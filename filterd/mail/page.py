@@ -3,11 +3,11 @@
 from typing import cast
 
 from msgspec import Struct
-from turbohtml import Comment, Document, IncrementalParser, Text
+from turbohtml import Comment, Document, IncrementalParser, Text, parse
 
 from filterd.mail.hidden import remove_hidden
 from filterd.mail.links import host, is_misleading, shorten_links
-from filterd.mail.scan import windows
+from filterd.mail.scan import WINDOW, windows
 from filterd.mail.text import squeeze
 
 LINK_LIMIT = 2000
@@ -21,21 +21,25 @@ BLOCKS = (  # the commonest first
 
 
 class Shown(Struct, gc=False):
-    """What one part of a message shows."""
+    """What a part of a message shows, or several."""
 
-    text: bytes
+    text: bytes = b""
     hosts: tuple[str, ...] = ()  # one for each link in HTML
     links: int = 0
     misleading_links: int = 0
     images: int = 0
 
+    def add(self, other: "Shown") -> None:
+        self.text += b" " + other.text if self.text and other.text else other.text
+        self.hosts += other.hosts
+        self.links += other.links
+        self.misleading_links += other.misleading_links
+        self.images += other.images
+
 
 def show_page(html: str, tags: int, share: float) -> Shown:
     """`tags` is how many "<" the page has, and `share` is its part of the limits on a message."""
-    parser = IncrementalParser(positions=False)
-    for at, end in windows(0, len(html)):
-        parser.feed(html[at:end])
-    page = parser.close()
+    page = parsed(html)
     # A parser reopens every unclosed <b> in each paragraph, so a few tags can make 100,000 elements.
     if cast(float, page.xpath("count(//*)")) > 3 * tags + 10:
         return Shown(squeeze(" ".join(page.remove(UNSHOWN).strings)))
@@ -48,6 +52,15 @@ def show_page(html: str, tags: int, share: float) -> Shown:
             image.replace_with(Text(f" {description} "))
     text, _ = shorten_links(squeeze(words(page)))
     return Shown(text, tuple(hosts), len(hosts), misleading, len(images))
+
+
+def parsed(html: str) -> Document:
+    if len(html) <= WINDOW:  # in one call it takes two thirds of the time
+        return parse(html, positions=False, allow_declarative_shadow_roots=False)
+    parser = IncrementalParser(positions=False)
+    for at in windows(0, len(html)):
+        parser.feed(html[at : at + WINDOW])
+    return parser.close()
 
 
 def links(page: Document) -> tuple[list[str], int]:

@@ -9,7 +9,7 @@ from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.fields import address, part_strays, read_header, readable
 from filterd.mail.header import fields_end, header_start, key_fields, mended_end
 from filterd.mail.identity import identify
-from filterd.mail.mime import new_part, walk
+from filterd.mail.mime import new_part
 from filterd.mail.scan import WINDOW
 from filterd.mail.text import clip, sample, squeeze
 
@@ -35,17 +35,18 @@ def read(raw: bytes) -> Mail:
         keys = key_fields(raw, start, end)
         header, stray_lines = part_strays(header)
 
-    body = Body(raw, list(walk(raw, new_part(keys, end), descend=True)))
-    fields = read_header(header, body.charset, keys)
+    body = Body(raw, new_part(keys, end))
+    fields, shown = read_header(header, body.charset, keys), body.shown
+    text = b" ".join(filter(None, [readable(stray_lines, body.charset), shown.text])) if stray_lines else shown.text
     excerpt = Excerpt(
         header=fields.excerpt,
-        text=excerpt_text(fields.subject, readable(stray_lines, body.charset) if stray_lines else b"", body),
+        text=excerpt_text(fields.subject, text, body.names, shown.hosts),
         size=size,
-        links=sum([shown.links for shown in body.shown]),
+        links=shown.links,
         html_only=body.html_only,
-        misleading_links=sum([shown.misleading_links for shown in body.shown]),
-        attachments=len(body.attachments),
-        images=sum([shown.images for shown in body.shown]),
+        misleading_links=shown.misleading_links,
+        attachments=body.attachments,
+        images=shown.images,
     )
     return Mail(
         identity,
@@ -57,11 +58,9 @@ def read(raw: bytes) -> Mail:
     )
 
 
-def excerpt_text(subject: bytes, stray_lines: bytes, body: Body) -> bytes:
+def excerpt_text(subject: bytes, text: bytes, names: list[bytes], hosts: tuple[str, ...]) -> bytes:
     """The Subject, the text, and then the names of attachments and the hosts of links."""
-    hosts = dict.fromkeys([host for shown in body.shown for host in shown.hosts])
-    labels = [*body.names, squeeze(" ".join(hosts))] if hosts else body.names
-    ending = clip(b" ".join(filter(None, labels)), LABELS_LIMIT)
+    labels = [*names, squeeze(" ".join(dict.fromkeys(hosts)))] if hosts else names
+    ending = clip(b" ".join(filter(None, labels)), LABELS_LIMIT) if labels else b""
     subject = clip(subject, SUBJECT_LIMIT)
-    text = b" ".join(filter(None, [stray_lines, *[shown.text for shown in body.shown]]))
     return b" ".join(filter(None, [subject, sample(text, TEXT_LIMIT - len(subject) - len(ending) - 2), ending]))

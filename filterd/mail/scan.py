@@ -5,25 +5,14 @@ makes a call on more than a window, or copies more than it returns.
 """
 
 import re
-from collections.abc import Iterator
 
 WINDOW = 1 << 16  # the slowest call on a window, a regular expression over short lines, takes about 2 ms
 SEAM = re.compile(rb"[\n<].{0,15}", re.DOTALL)
 
 
-def windows(start: int, end: int) -> Iterator[tuple[int, int]]:
-    for at in range(start, end, WINDOW):
-        yield at, min(at + WINDOW, end)
-
-
-def find(raw: bytes, needle: bytes, start: int, end: int) -> int:
-    """The offset of `needle` in `raw[start:end]`, or `end`."""
-    while start < end:
-        found = raw.find(needle, start, min(start + WINDOW + len(needle), end))
-        if found >= 0:
-            return found
-        start += WINDOW
-    return end
+def windows(start: int, end: int) -> range:
+    """Where each window starts."""
+    return range(start, end, WINDOW)
 
 
 def abridge(raw: bytes, start: int, end: int, limit: int) -> bytes:

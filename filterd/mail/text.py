@@ -16,6 +16,7 @@ WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u300
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
 BLANKS = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 ASCII = bytes(range(128))
+SPACE = np.array(ord(" "), np.uint8)
 
 
 def squeeze(text: str) -> bytes:
@@ -27,15 +28,15 @@ def squeeze(text: str) -> bytes:
     if len(text) <= WINDOW:
         return single_spaced(b" " + visible(text)).strip()
     squeezed = bytearray()
-    for at, end in windows(0, len(text)):
-        squeezed += single_spaced((squeezed[-1:] or b" ") + visible(text[at:end]))
+    for at in windows(0, len(text)):
+        squeezed += single_spaced((squeezed[-1:] or b" ") + visible(text[at : at + WINDOW]))
     return bytes(squeezed.strip())
 
 
 def single_spaced(data: bytes | bytearray) -> bytes:
     """All but the first byte, without each space that follows another. It takes half the time of split and join."""
-    codes = np.frombuffer(data, np.uint8)
-    solid = codes != ord(" ")
+    codes = np.ndarray(len(data), np.uint8, data)
+    solid = codes != SPACE
     kept: bytes = codes[1:][solid[1:] | solid[:-1]].tobytes()
     return kept
 
@@ -44,8 +45,9 @@ def visible(text: str) -> bytes:
     data = text.replace("\xa0", " ").encode(errors="ignore")
     if not data.isascii():
         unusual = data.translate(None, ASCII).decode()  # far less to search, in a Latin script
-        if INVISIBLE.search(unusual) or WIDE_SPACE.search(unusual):
-            data = WIDE_SPACE.sub(" ", INVISIBLE.sub("", data.decode())).encode()
+        for pattern, plain in ((INVISIBLE, ""), (WIDE_SPACE, " ")):
+            if pattern.search(unusual):
+                data = pattern.sub(plain, data.decode()).encode()
     return data.translate(BLANKS, CONTROLS)
 
 

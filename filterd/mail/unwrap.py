@@ -34,9 +34,9 @@ def parts(raw: bytes) -> Iterator[Part]:
 
 
 def is_message(part: Part) -> bool:
-    return part.kind in MESSAGE or field_text(part.name[-1000:], "").lower().endswith(".eml")
+    return part.kind in MESSAGE or field_text(part.form.name[-1000:], "").lower().endswith(".eml")
 
 
 def content(raw: bytes, part: Part, end: int) -> bytes:
     start = next_line(raw, part.start) if raw.startswith(EMPTY_LINE, part.start) else part.start
-    return from_transfer_encoding(raw[start:end], part.encoding)
+    return from_transfer_encoding(raw[start:end], part.form.encoding)

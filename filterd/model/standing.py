@@ -1,4 +1,4 @@
-"""What follows from a model's totals alone. It changes with each report, and is worked out once for all mail between."""
+"""What follows from a model's totals alone. It is worked out once after each report, and not for each message."""
 
 from functools import lru_cache
 

@@ -10,7 +10,7 @@ def test_no_evidence_is_an_even_chance_and_far_from_spam():
 
 
 def test_the_threshold_scores_five(trained):
-    assert calibrate(trained.threshold, trained)[1] == 5
+    assert calibrate(trained.standing.threshold, trained)[1] == 5
 
 
 def test_extreme_evidence_is_still_a_probability(trained):

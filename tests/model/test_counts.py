@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 from filterd.mail.excerpt import Excerpt
 from filterd.mail.read import read
 from filterd.model.calibration import calibrate
 from filterd.model.counts import SIZE, Counts
+from filterd.model.standing import standing
 from filterd.model.tuning import READY, UNIT
 from tests.support.mail import HAM_WORDS, SPAM_WORDS, ham, message, spam
 
@@ -126,7 +128,7 @@ def test_one_report_turns_the_verdict_of_its_text_even_against_strong_evidence(t
 def test_spam_that_only_a_strict_threshold_let_pass_is_flagged_after_its_report(trained, teach, monkeypatch):
     for seed in range(100, 130):
         trained.add(trained.tokenize(read(spam(seed)).excerpt), True, UNIT)
-    monkeypatch.setattr(Counts, "threshold", 20)
+    monkeypatch.setattr("filterd.model.counts.standing", lambda totals: structs.replace(standing(totals), threshold=20))
     assert evidence(trained, spam(99)) > 2 and score(trained, spam(99)) < 5
     teach(trained, spam(99), True)
     assert score(trained, spam(99)) >= 5
