@@ -38,7 +38,7 @@ class Watched(Daemon):
         return judgement
 
     def learn(self, mail, is_spam):
-        is_misjudged = not any(self.counts.needs) and super().judge(mail).flagged != is_spam
+        is_misjudged = self.counts.is_ready and super().judge(mail).flagged != is_spam
         super().learn(mail, is_spam)
         if is_misjudged:
             header = STAMPS.sub(rb"\1: %d" % random.Random(mail.id).getrandbits(64), mail.excerpt.header)

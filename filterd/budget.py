@@ -7,7 +7,7 @@ from ipaddress import IPv6Address, IPv6Network
 from filterd import metrics
 from filterd.config import Limits
 
-LARGE = 1 << 20  # a message up to this size is ordinary mail, and comes first when memory is short
+ORDINARY = 1 << 20  # a message up to this size is ordinary mail, and comes first when memory is short
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # malloc.h
 EXEMPT = ("", "127.0.0.1", "::1", "::ffff:127.0.0.1")  # a local mail server speaks for all of its clients
 SMTP_REPLIES = {
@@ -53,8 +53,8 @@ def _map_large_buffers() -> None:
     Left alone, it moves them to the heap after the first. In bench/crowd.py, 192 MiB of mail then took 300 MiB.
     """
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, LARGE)
-        mallopt(M_TRIM_THRESHOLD, 2 * LARGE)  # the ratio that glibc keeps by itself
+        mallopt(M_MMAP_THRESHOLD, ORDINARY)
+        mallopt(M_TRIM_THRESHOLD, 2 * ORDINARY)  # the ratio that glibc keeps by itself
 
 
 def _site(client: str) -> str:
@@ -86,7 +86,7 @@ class Claim:
         if size > budget.limits.message_size:
             raise OverLimit("message_size")
         # Large messages leave a quarter free, so that ordinary mail flows however many of them come.
-        if budget.buffered + more > budget.limits.buffered * (0.75 if size > LARGE else 1):
+        if budget.buffered + more > budget.limits.buffered * (0.75 if size > ORDINARY else 1):
             raise OverLimit("buffered")
         self.size = size
         budget.buffered += more

@@ -14,7 +14,10 @@ LONGEST_VALUE = 500  # keeps a line under PIPE_BUF, so that lines from different
 def event(name: str, /, **fields: object) -> None:
     line = name
     for key, value in fields.items():
-        line += f" {key}={encode_basestring_ascii(value[:LONGEST_VALUE]) if type(value) is str else json.dumps(value)}"
+        if type(value) is str:
+            line += f" {key}={encode_basestring_ascii(value[:LONGEST_VALUE])}"
+        else:  # json.dumps takes 5 us to print a score
+            line += f" {key}={value if type(value) is float else json.dumps(value)}"
     try:  # noqa: SIM105  (contextlib.suppress costs as much as the write)
         os.write(2, f"{line}\n".encode())
     except OSError:

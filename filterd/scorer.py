@@ -33,7 +33,7 @@ class Scorer:
         probability, score = calibrate(evidence, self.counts)
         if listed:
             score = -LISTED_SCORE if listed.startswith("allow") else LISTED_SCORE
-        elif not self.counts.standing.is_ready:
+        elif not self.counts.is_ready:
             score = min(score, self.thresholds.spam - 0.1)
         # Rounded down before the verdict is taken, so that the one decimal in a header never disagrees with it.
         score = math.floor(score * 10 + 1e-9) / 10

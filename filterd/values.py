@@ -81,6 +81,11 @@ def user(name: str) -> Reporter:
     return Reporter(name or "anonymous")
 
 
+def reporter_of(name: str, rank: Rank) -> Reporter:
+    """Who reports, by the rank of their token. A report in someone's name is a user's, whichever token carries it."""
+    return ADMIN if rank == Rank.ADMIN and not name else user(name)
+
+
 class Receipt(Struct, frozen=True, gc=False):
     """The acknowledgement of a report: it is in the ledger and in the counts."""
 

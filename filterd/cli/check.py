@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     raw = message_of(None) if args.paths in ([], [Path("-")]) else None
     with learner_of(settings) as learner:
         _checker = Checker(scorer_of(settings, learner), args.json)
-    if any(_checker.scorer.counts.needs):
+    if not _checker.scorer.counts.is_ready:
         print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)
     if raw is not None:
         sys.stdout.write(_checker.line(_checker.scorer.check(read(raw)), ""))

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     console.print(f"id {explanation.id}")
     if explanation.listed:
         console.print(f"Decided by lists.{explanation.listed}, whatever the clues say.")
-    elif any(scorer.counts.needs):
+    elif not scorer.counts.is_ready:
         console.print("The model flags nothing yet: `filterd status` says what it needs.")
     console.print(_table(explanation, max(0, args.top)))
     return 0

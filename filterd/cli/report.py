@@ -20,7 +20,7 @@ from filterd.config.types import Address
 from filterd.errors import FilterdError, Unavailable
 from filterd.requests import teach_or_forget
 from filterd.spool import Note
-from filterd.values import ADMIN, Receipt, user
+from filterd.values import Rank, Receipt, reporter_of, user
 
 PATIENCE = 4  # seconds; Dovecot kills a program after 10, and the spool must still be written by then
 PATIENCE_WITHOUT_SPOOL = 60
@@ -102,7 +102,7 @@ def _deliver(note: Note, settings: Settings, token: str, is_admin: bool) -> Rece
 
 
 def _teach(note: Note, settings: Settings) -> Receipt:
-    reporter = user(note.reporter) if note.reporter else ADMIN
+    reporter = reporter_of(note.reporter, Rank.ADMIN)
     with learner_of(settings) as learner:
         if note.id:
             return learner.ask(teach_or_forget(note.id, note.label, reporter))

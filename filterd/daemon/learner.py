@@ -44,7 +44,7 @@ def run(
         _repeat("recording", desk.recorder.flush, lambda: time.sleep(recorder.INTERVAL))
     was_ready = None
     while True:
-        if was_ready != (is_ready := not any(counts.needs)):
+        if was_ready != (is_ready := counts.is_ready):
             was_ready = is_ready
             _log_readiness(*counts.needs)
         child.beat()

@@ -9,8 +9,6 @@ from filterd import control
 from filterd.config.types import Address
 from filterd.errors import FilterdError
 
-BACKLOG = 1024
-
 
 def for_door(door: str, address: Address) -> socket.socket:
     try:
@@ -18,7 +16,7 @@ def for_door(door: str, address: Address) -> socket.socket:
             return _unix(address.path, 0o666)  # open to this host, as loopback is; its folder can narrow that
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         place = address.host, address.port
-        return socket.create_server(place, family=family, backlog=BACKLOG, dualstack_ipv6=address.host == "::")
+        return socket.create_server(place, family=family, backlog=socket.SOMAXCONN, dualstack_ipv6=address.host == "::")
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
         raise FilterdError(f"{door}.listen: cannot listen on {address}: {cause}") from None
@@ -33,6 +31,6 @@ def _unix(path: str, mode: int) -> socket.socket:
     with socket.socket(socket.AF_UNIX) as probe:
         if Path(path).is_socket() and probe.connect_ex(path) == errno.ECONNREFUSED:  # left by an earlier run
             Path(path).unlink()
-    listener = socket.create_server(path, family=socket.AF_UNIX, backlog=BACKLOG)
+    listener = socket.create_server(path, family=socket.AF_UNIX, backlog=socket.SOMAXCONN)
     Path(path).chmod(mode)
     return listener

@@ -1,4 +1,4 @@
-"""What the milter and spamd doors share: a connection that keeps to the limits, and the server that holds them.
+"""What the milter and spamd doors share: a connection that keeps to the limits.
 
 A connection is counted in the budget, works on one message at a time, reads no further ahead meanwhile, and gives
 its memory back however it ends. Whatever goes wrong in one ends that one alone.
@@ -8,18 +8,16 @@ import asyncio
 import contextlib
 import socket
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import Coroutine
 from typing import Any, ClassVar
 
 from filterd import log, metrics
 from filterd.budget import Claim, OverLimit
 from filterd.core import Core
+from filterd.doors.serving import address_of, overdue, serving
 from filterd.errors import FilterdError, Unavailable
 from filterd.values import DoorName
 
-BACKLOG = 1024
-SWEEP_INTERVAL = 0.5  # one timer looks at every connection, since a timer for each costs more than its parsing
-STOP_PATIENCE = 20  # within the supervisor's
 # A client here is a mail server, which passes mail unfiltered if it is turned away. So it has no limit of its own.
 MAIL_SERVER = ""
 
@@ -42,6 +40,11 @@ class Connection(asyncio.Protocol):
         self._task: asyncio.Task[None] | None = None
         self._held = b""
         self._has_ended = self._is_lost = False
+
+    @classmethod
+    def serve(cls, core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
+        everyone: set[Connection] = set()
+        return serving(listener, lambda: cls(core, everyone), everyone)
 
     def receive(self, data: bytes) -> None:
         """Take the next bytes. This is not called during `work`."""
@@ -66,10 +69,8 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
-        peer = transport.get_extra_info("peername")
-        client = peer[0] if isinstance(peer, tuple) else ""
         if self.core.budget.admit(MAIL_SERVER):
-            self.client = client
+            self.client = address_of(transport)
             self.everyone.add(self)
         else:
             self.refuse(Unavailable("too many connections; try again"))
@@ -105,14 +106,20 @@ class Connection(asyncio.Protocol):
         if not self.transport.is_closing():
             self.transport.write(data)
 
-    def expire(self, now: float) -> None:
-        """Drop the client if it has been silent or slow for too long."""
-        if self.since is None or self._task:
-            return
-        limits = self.core.settings.limits
-        if (is_idle := now - self.heard > limits.idle_time) or now - self.since > limits.message_time:
-            metrics.LIMITED.inc("idle_time" if is_idle else "message_time")
-            self.transport.abort()
+    def tick(self, now: float) -> None:
+        if (
+            self.since is not None
+            and not self._task
+            and overdue(self.core.settings.limits, now - self.heard, now - self.since)
+        ):
+            self.drop()
+
+    def wind_down(self, now: float) -> None:
+        if not self.is_busy():
+            self.transport.close()
+
+    def drop(self) -> None:
+        self.transport.abort()
 
     async def _run(self, job: Coroutine[Any, Any, None]) -> None:
         try:
@@ -146,33 +153,3 @@ class Connection(asyncio.Protocol):
         self.refuse(error)
         if self._has_ended:
             self.transport.close()
-
-
-@contextlib.asynccontextmanager
-async def serving(kind: type[Connection], core: Core, listener: socket.socket) -> AsyncIterator[None]:
-    """Accept connections. On leaving, wait for the messages under way and close the rest."""
-    everyone: set[Connection] = set()
-
-    async def sweep() -> None:
-        while True:
-            await asyncio.sleep(SWEEP_INTERVAL)
-            now = time.monotonic()
-            for connection in list(everyone):
-                connection.expire(now)
-
-    loop = asyncio.get_running_loop()
-    server = await loop.create_server(lambda: kind(core, everyone), sock=listener, backlog=BACKLOG)
-    sweeper = asyncio.create_task(sweep())
-    try:
-        yield
-    finally:
-        server.close()
-        deadline = time.monotonic() + STOP_PATIENCE
-        while everyone and time.monotonic() < deadline:
-            await asyncio.sleep(0.02)
-            for connection in list(everyone):
-                if not connection.is_busy():
-                    connection.transport.close()
-        for connection in list(everyone):
-            connection.transport.abort()
-        sweeper.cancel()

@@ -15,7 +15,7 @@ from filterd.core import Core
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.meters import Counter, Gauge
 from filterd.requests import teach_or_forget
-from filterd.values import ADMIN, user
+from filterd.values import Rank, reporter_of
 
 INTERVAL = 0.25  # seconds between looks
 RETRY = 2  # seconds after a failure
@@ -64,7 +64,7 @@ async def _hand_over(core: Core, path: Path, tokens: list[str]) -> str:
     reporter = None
     try:
         note, token = await asyncio.to_thread(spool.take, path, tokens, core.settings.limits.message_size)
-        reporter = ADMIN if token == admin_token and not note.reporter else user(note.reporter)
+        reporter = reporter_of(note.reporter, Rank.ADMIN if token == admin_token else Rank.USER)
         if note.id:
             await core.ask(teach_or_forget(note.id, note.label, reporter))
         else:

@@ -28,7 +28,7 @@ class Daemon:
 
     def judge(self, mail: Mail) -> Judgement:
         result = self.scorer.judge(mail.id, self.counts.evidence(self.counts.tokenize(mail.excerpt)))
-        return Judgement(result.evidence, result.probability, result.verdict == "spam", not any(self.counts.needs))
+        return Judgement(result.evidence, result.probability, result.verdict == "spam", self.counts.is_ready)
 
     def learn(self, mail: Mail, is_spam: bool) -> None:
         """An id has one live label: a repeated report changes nothing, and a contrary one replaces the first."""

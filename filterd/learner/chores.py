@@ -66,4 +66,4 @@ class Chores:
             for label, reports, needs in zip(LABELS, counts.reports, counts.needs, strict=True):
                 metrics.MODEL_REPORTS.set(reports, label)
                 metrics.MODEL_NEEDS.set(needs, label)
-            metrics.MODEL_READY.set(not any(counts.needs))
+            metrics.MODEL_READY.set(counts.is_ready)

@@ -139,7 +139,7 @@ class Desk:
         return requests.Status(
             reports=dict(zip(LABELS, self.counts.reports, strict=True)),
             needs=dict(zip(LABELS, self.counts.needs, strict=True)),
-            ready=not any(self.counts.needs),
+            ready=self.counts.is_ready,
             database=self.ledger.database.kind,
             ledger_error=self.chores.alarm.cause,
             ledger_position=self.follower.position.seq,

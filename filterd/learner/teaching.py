@@ -70,7 +70,7 @@ class Teaching:
                     edit.retract(old)
                 tokens = self.counts.tokenize(old.excerpt if old else example.excerpt)
                 weight, evidence = self.counts.appraise(tokens, example.label == "spam")
-                outcomes.append(Imported(True, None if any(self.counts.needs) else calibrate(evidence, self.counts)[1]))
+                outcomes.append(Imported(True, calibrate(evidence, self.counts)[1] if self.counts.is_ready else None))
                 report = Report(example.id, example.label, weight, reporter, int(time.time()))
                 edit.add(_succeeding(old, report) if old else Entry(report, example.excerpt), tokens)
             self._expire(edit)

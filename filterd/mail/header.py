@@ -18,6 +18,7 @@ KEY_FIELD = re.compile(
 # What a file may have before its header: a byte order mark, and the line that starts a message in an mbox (RFC 4155).
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).{0,998}+\n)?")
 EMPTY_LINE = (b"\n", b"\r\n")
+BEFORE_EMPTY_LINE = re.compile(rb"\n\r?\n")
 VALUE_LIMIT = 8192  # eight lines of the greatest length (RFC 5322 2.1.1)
 
 KeyFields = dict[bytes, bytes]
@@ -33,11 +34,8 @@ def empty_line(raw: bytes, start: int, end: int) -> int:
     if raw.startswith(EMPTY_LINE, start, end):
         return start
     for at in windows(start, end):
-        stop = min(at + WINDOW + 2, end)
-        crlf = raw.find(b"\n\r\n", at, stop)
-        lf = raw.find(b"\n\n", at, stop if crlf < 0 else crlf + 1)
-        if lf >= 0 or crlf >= 0:
-            return (crlf if lf < 0 else lf) + 1
+        if found := BEFORE_EMPTY_LINE.search(raw, at, min(at + WINDOW + 2, end)):
+            return found.start() + 1
     return end
 
 

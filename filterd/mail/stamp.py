@@ -7,8 +7,6 @@ import re
 
 from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_windows, header_end, header_start
 
-__all__ = ["header_end", "is_verdict_field", "stamp"]
-
 # The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
 # Each pair is indexed by `own_only`, which leaves the X-Spam fields to another filter.
 NAMES = ("x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)", "x-filterd")
@@ -34,5 +32,5 @@ def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | mem
         top.insert(top.index(fields) + 1, b"\r\n" if fields.endswith(b"\r\n") else fields[-1:])
         return [*top, whole[start:]]
     end = header_end(raw)
-    header = (b"\n" + raw[at:stop] for at, stop in field_windows(raw, start, end))
-    return [*top, *(VERDICT_FIELDS[own_only].sub(b"\n", lines)[1:] for lines in header), whole[end:]]
+    header = [VERDICT_FIELDS[own_only].sub(b"\n", b"\n" + raw[at:to])[1:] for at, to in field_windows(raw, start, end)]
+    return [*top, *header, whole[end:]]

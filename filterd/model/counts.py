@@ -70,6 +70,10 @@ class Counts:
     def needs(self) -> tuple[int, int]:
         return self.standing.needs
 
+    @property
+    def is_ready(self) -> bool:
+        return self.standing.is_ready
+
     def slots_used(self) -> int:
         return int(np.count_nonzero(self._slots.view("<u8")))
 

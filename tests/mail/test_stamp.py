@@ -1,7 +1,8 @@
 import pytest
 
+from filterd.mail.header import header_end
 from filterd.mail.read import read
-from filterd.mail.stamp import header_end, is_verdict_field, stamp
+from filterd.mail.stamp import is_verdict_field, stamp
 
 OURS = b"X-Filterd: ham\r\n"
 MBOX = b"From desk@example.com Thu May  1 09:00:00 2025\r\n"

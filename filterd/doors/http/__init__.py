@@ -13,9 +13,9 @@ from filterd import log, metrics
 from filterd.core import Core
 from filterd.doors.http.api import Api, failure
 from filterd.doors.http.review import Review
+from filterd.doors.serving import GRACE, accept, address_of
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
-STOP_PATIENCE = 20
 
 _NO_SUCH_CALL = {web.HTTPNotFound, web.HTTPMethodNotAllowed, web.HTTPExpectationFailed}
 
@@ -31,9 +31,7 @@ class _Connection(web.RequestHandler):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        peer = transport.get_extra_info("peername")
-        client = peer[0] if isinstance(peer, tuple) else ""
-        if self.budget.admit(client):
+        if self.budget.admit(client := address_of(transport)):
             self.client = client
         else:
             transport.write(BUSY)
@@ -67,14 +65,12 @@ class _Connection(web.RequestHandler):
 async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
     application = web.Application()
     api = Api(core)
-    application.add_routes([*api.routes(), *Review(core, api.tokens).routes()])
-    runner = web.AppRunner(application, shutdown_timeout=STOP_PATIENCE)
+    application.add_routes([*api.routes(), *Review(core, api.access).routes()])
+    runner = web.AppRunner(application, shutdown_timeout=GRACE)
     await runner.setup()
     manager = runner.server
     assert manager
-    server = await asyncio.get_running_loop().create_server(
-        lambda: _Connection(core, manager), sock=listener, backlog=1024
-    )
+    server = await accept(listener, lambda: _Connection(core, manager))
     try:
         yield
     finally:

@@ -13,11 +13,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from filterd import meters, metrics
 from filterd.budget import Claim, OverLimit
 from filterd.core import Core
-from filterd.doors.http.tokens import Tokens
+from filterd.doors.http.access import Access
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
 from filterd.requests import Find, Forget, Search, Seen, teach_or_forget
 from filterd.scorer import NO_ENVELOPE
-from filterd.values import ADMIN, Envelope, Label, Rank, Reporter, Verdict, user
+from filterd.values import Envelope, Label, Rank, Reporter, Verdict, reporter_of
 
 STATUSES = ((NotFound, 404), (CapReached, 429), (Refused, 403), (Unavailable, 503), (FilterdError, 400))
 JSON = {"Content-Type": "application/json"}
@@ -65,12 +65,10 @@ class Call:
 
     @property
     def reporter(self) -> Reporter:
-        """A report in someone's name is a user's, whichever token carries it."""
         query = self.request.query
         if unknown := query.keys() - {"id", "reporter"}:  # or a slip of the pen would speak for the administrator
             raise FilterdError(f"bad query: a report takes `id` and `reporter`, and not `{min(unknown)}`")
-        name = query.get("reporter", "")
-        return ADMIN if self.rank == Rank.ADMIN and not name else user(name)
+        return reporter_of(query.get("reporter", ""), self.rank)
 
 
 class Query(msgspec.Struct, forbid_unknown_fields=True):
@@ -87,7 +85,7 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 class Api:
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.tokens = Tokens(core.settings.state)
+        self.access = Access(core.settings.state)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -106,7 +104,7 @@ class Api:
     ) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def guarded(request: web.Request) -> web.Response:
             scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-            rank = self.tokens.rank(token) if scheme.lower() == "bearer" else None
+            rank = self.access.rank(token) if scheme.lower() == "bearer" else None
             if rank is None:
                 text = "send `Authorization: Bearer TOKEN`, with a token from the state folder"
                 return failure(401, text, {"WWW-Authenticate": "Bearer"})

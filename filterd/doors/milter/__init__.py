@@ -12,7 +12,7 @@ from typing import Any
 from filterd import log
 from filterd.budget import SMTP_REPLIES
 from filterd.core import Core
-from filterd.doors.connection import Connection, serving
+from filterd.doors.connection import Connection
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Message, Session
 from filterd.mail.stamp import is_verdict_field
@@ -80,4 +80,4 @@ class Milter(Connection):
 def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
     # A resting connection has no time limit, so this is what notices a server that has vanished.
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    return serving(Milter, core, listener)
+    return Milter.serve(core, listener)

@@ -16,6 +16,7 @@ from aiosmtpd import smtp
 from filterd import metrics
 from filterd.budget import Claim
 from filterd.core import Core
+from filterd.doors.serving import overdue
 from filterd.doors.smtp.data import BLOCK
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.pacer import Pacer
@@ -24,6 +25,7 @@ from filterd.doors.smtp.upload import Upload
 SPARE_COMMANDS = 1000  # for one message, beyond its recipients, as Postfix's smtpd_recipient_overshoot_limit
 MOST_ERRORS = 20  # as Postfix's smtpd_hard_error_limit
 TLS_LINGER = 1  # seconds to wait for the client's close_notify, in which the socket is outside the budget
+TOO_SLOW = {"idle_time": "421 4.4.2 Silent for too long", "message_time": "421 4.4.2 The message is taking too long"}
 
 # aiosmtpd would log what strangers type. Even with its log off, it masks passwords in each command, twice.
 logging.getLogger("mail.log").disabled = True
@@ -107,15 +109,8 @@ class Connection(smtp.SMTP):
         self.is_working = True
 
     def tick(self, now: float) -> None:
-        limits = self.core.settings.limits
-        if self.is_working:
-            return
-        if now - self.heard > limits.idle_time:
-            metrics.LIMITED.inc("idle_time")
-            self.hang_up("421 4.4.2 Silent for too long")
-        elif now - self._started > limits.message_time:
-            metrics.LIMITED.inc("message_time")
-            self.hang_up("421 4.4.2 The message is taking too long")
+        if not self.is_working and (limit := overdue(self.core.settings.limits, now - self.heard, now - self._started)):
+            self.hang_up(TOO_SLOW[limit])
 
     def hang_up(self, reply: str) -> None:
         if not self.transport.is_closing():

@@ -11,6 +11,8 @@ import numpy as np
 
 END = b"\r\n.\r\n"
 DOT = re.compile(rb"\n\.")  # twice as fast as bytes.find, and one pass where bytes.replace takes two
+STUFFED = re.compile(rb"\n\.(?<=\r\n\.)")
+CR, LF = np.array(13, np.uint8), np.array(10, np.uint8)
 BLOCK = 128 * 1024  # about 0.2 ms of work
 
 
@@ -31,7 +33,7 @@ class DataReader:
             cut = len(data) - next(size for size in (4, 3, 2, 1, 0) if data.endswith(END[:size]))
             data, self._held = data[:cut], data[cut:]
         if found and (dot != end or end < 0):
-            data = data.replace(b"\r\n.", b"\r\n")
+            data = STUFFED.sub(b"\n", data)
         if data and self._skip:
             data, self._skip = data[self._skip :], 0
         return _with_crlf(data)
@@ -39,8 +41,8 @@ class DataReader:
 
 def _with_crlf(data: bytes) -> bytes:
     # Nearly all mail needs no change, and numpy sees that ten times as fast as bytes.count.
-    octets = np.frombuffer(data, np.uint8)
-    if b"\0" + (octets == 13).tobytes() == (octets == 10).tobytes() + b"\0":  # the LFs are the CRs, moved on by one
+    octets = np.ndarray(len(data), np.uint8, data)
+    if b"\0" + (octets == CR).tobytes() == (octets == LF).tobytes() + b"\0":  # the LFs are the CRs, moved on by one
         return data
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
 

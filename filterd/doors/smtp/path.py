@@ -7,7 +7,8 @@ them on as they came.
 
 import re
 from collections.abc import Container
-from typing import NamedTuple
+
+from msgspec import Struct
 
 # RFC 1870, 6152, 6531, 3461 and 4954. The relay trusts us, so no parameter that we do not know may reach it.
 PARAMETERS = {
@@ -28,7 +29,7 @@ class BadPath(Exception):
     """Its text is the reply."""
 
 
-class Path(NamedTuple):
+class Path(Struct, frozen=True, gc=False):
     text: str  # what stood between the angle brackets; bytes that are not UTF-8 are surrogates
     parameters: dict[str, str]  # from the name in upper case to the whole parameter, as it was sent
 

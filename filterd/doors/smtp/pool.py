@@ -6,7 +6,8 @@ one client, and serves no other. The pool also carries what else the door's clie
 
 import asyncio
 import time
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from filterd import log
 from filterd.core import Core
@@ -21,7 +22,7 @@ FRESH = 60  # seconds for which the relay's extensions are taken as known
 ASSUMED = {"SIZE": "", "8BITMIME": "", "SMTPUTF8": "", "DSN": ""}
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True, gc=False):
     """What the relay is told of the client."""
 
     attributes: client.Attributes

@@ -26,11 +26,13 @@ COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "NOOP", "QUIT", "VRFY", "EXPN", "HEL
 MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
 FAULT = "451 4.3.0 Internal error; try again later"
 BUSY = "421 4.7.0 Too many connections; try again later"
+GOODBYE = "421 4.3.2 Shutting down; try again later"
 OK = "250 2.0.0 Ok"
+PATIENCE = 5  # seconds of silence after which, when the daemon is stopping, a message no longer counts as under way
 
 
 class Session(Connection):
-    def __init__(self, pool: Pool, sessions: dict["Session", asyncio.Task[None]]) -> None:
+    def __init__(self, pool: Pool, sessions: set["Session"]) -> None:
         super().__init__(pool.core, pool.pacer, pool.uploads)
         self.pool, self._sessions = pool, sessions
         self.hostname = self.core.settings.smtp.name
@@ -53,7 +55,16 @@ class Session(Connection):
         super().connection_made(transport)
         self.peer = client.endpoint(transport.get_extra_info("peername"))
         self.server = client.endpoint(transport.get_extra_info("sockname"))
-        self._sessions[self] = self.loop.create_task(self._run())
+        self.task = self.loop.create_task(self._run())
+        self._sessions.add(self)
+
+    def wind_down(self, now: float) -> None:
+        if not self.is_working and (not self.transaction or now - self.heard > PATIENCE):
+            self.hang_up(GOODBYE)
+
+    def drop(self) -> None:
+        self.hang_up(GOODBYE)
+        self.task.cancel()
 
     async def _run(self) -> None:
         try:
@@ -69,7 +80,7 @@ class Session(Connection):
             self.pool.retire(self._origin())
             self.close()
             self._smtp_methods.clear()  # they refer back to us
-            del self._sessions[self]
+            self._sessions.remove(self)
 
     async def _meet(self, peer: client.Endpoint, trusted_as: str) -> None:
         """Take the client to be at this address, with that address's rights and its share of the connections."""

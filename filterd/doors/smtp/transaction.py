@@ -4,7 +4,8 @@ import asyncio
 import functools
 import re
 from ipaddress import ip_address
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from filterd import log, metrics
 from filterd.core import LARGE, Core
@@ -21,7 +22,7 @@ from filterd.values import Envelope, Label
 NEWEST_FIELDS = 16 * 1024  # room for the signatures that a mail server may put above its own Received line
 
 
-class Hop(NamedTuple):
+class Hop(Struct, frozen=True, gc=False):
     """How a message reaches us."""
 
     address: str  # of the host that it came from, or came to our mail server from

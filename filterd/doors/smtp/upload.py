@@ -7,7 +7,7 @@ mail, by filling the budget with messages that it never ends.
 import asyncio
 import io
 
-from filterd.budget import LARGE, SMTP_REPLIES, Claim, OverLimit
+from filterd.budget import ORDINARY, SMTP_REPLIES, Claim, OverLimit
 from filterd.doors.smtp.data import DataReader
 
 
@@ -40,7 +40,7 @@ class Upload:
         except OverLimit as error:
             size = self.claim.size + len(part)
             largest = max(self._unfinished, key=lambda upload: upload.claim.size)
-            if error.limit == "buffered" and size <= LARGE and size < largest.claim.size:
+            if error.limit == "buffered" and size <= ORDINARY and size < largest.claim.size:
                 largest._refuse(error.limit)
                 self._keep(part)
             else:

@@ -1,14 +1,11 @@
 """The spamd door, for spamc, Exim and Haraka: one request a connection, for a verdict or to make a report."""
 
 import asyncio
-import contextlib
 import io
-import socket
 from typing import Any
 
 from filterd.budget import Claim
-from filterd.core import Core
-from filterd.doors.connection import Connection, Malformed, serving
+from filterd.doors.connection import Connection, Malformed
 from filterd.doors.spamd import replies
 from filterd.doors.spamd.request import Request, inflate, unwrap
 from filterd.errors import Refused
@@ -94,5 +91,4 @@ def _label(headers: dict[str, str]) -> Label | None:
     return label if learns else None
 
 
-def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
-    return serving(Spamd, core, listener)
+serve = Spamd.serve

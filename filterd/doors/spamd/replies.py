@@ -11,7 +11,8 @@ from filterd.budget import OverLimit
 from filterd.doors.connection import Malformed
 from filterd.doors.spamd.request import Request
 from filterd.errors import FilterdError, Refused, Unavailable
-from filterd.mail.stamp import header_end, stamp
+from filterd.mail.header import header_end
+from filterd.mail.stamp import stamp
 from filterd.scorer import Scorer
 from filterd.values import Receipt, Scored
 

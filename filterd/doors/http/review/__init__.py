@@ -14,11 +14,11 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 
 from filterd.core import Core
+from filterd.doors.http.access import Access
 from filterd.doors.http.api import status_of
 from filterd.doors.http.review.place import ROWS, Place
 from filterd.doors.http.review.render import render
 from filterd.doors.http.review.session import Signer
-from filterd.doors.http.tokens import Tokens
 from filterd.errors import FilterdError, Refused
 from filterd.requests import Find, Forget, GetActivity, GetStatus, Teach
 from filterd.values import ADMIN, Rank
@@ -49,8 +49,8 @@ Handler = Callable[[Visit], Awaitable[web.Response]]
 
 
 class Review:
-    def __init__(self, core: Core, tokens: Tokens) -> None:
-        self.core, self.tokens, self.signer = core, tokens, Signer(tokens.admin)
+    def __init__(self, core: Core, access: Access) -> None:
+        self.core, self.access, self.signer = core, access, Signer(access.admin)
         self._searching, self._rendering = asyncio.Lock(), asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
@@ -132,7 +132,7 @@ class Review:
         return _redirect(visit.place)
 
     async def log_in_by_token(self, visit: Visit) -> web.Response:
-        match self.tokens.rank(visit.form.get("token", "")):
+        match self.access.rank(visit.form.get("token", "")):
             case Rank.ADMIN:
                 return self._admit(visit)
             case Rank.USER:

@@ -7,7 +7,7 @@ from filterd import state
 from filterd.values import Rank
 
 
-class Tokens:
+class Access:
     def __init__(self, folder: Path) -> None:
         self.admin = state.read_secret(folder / state.ADMIN_TOKEN).encode()
         self._report = state.read_secret(folder / state.REPORT_TOKEN).encode()
