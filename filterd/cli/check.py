@@ -10,15 +10,17 @@ from pathlib import Path
 
 import msgspec
 
-from filterd.cli.common import learner_of, message_of, printable, settings_of
+from filterd.cli.common import FIELD, learner_of, message_of, printable, settings_of
 from filterd.cli.scoring import scorer_of
 from filterd.errors import FilterdError
 from filterd.mail.read import read
 from filterd.mailboxes import Stored, Unreadable, find
+from filterd.mailboxes.files import messages_of
 from filterd.scorer import Scorer
 from filterd.values import Result
 
-BATCH = 250  # messages: about 30 ms of work, beside which handing them to a process costs nothing
+BATCH = 250  # messages: about 80 ms of work, beside which handing them to a process costs nothing
+LOAD = 1 << 18  # bytes of mail that go through each step together, which is a tenth quicker than one by one
 
 Output = tuple[str, list[str]]  # the lines for standard output, and the messages that could not be read
 
@@ -34,13 +36,29 @@ class Checker:
         return f"{result.verdict:6} {result.score:6.1f}  {result.probability:.4f}  {result.id}  {name}".rstrip() + "\n"
 
     def batch(self, batch: list[Stored]) -> Output:
-        mails, problems = [], []
-        for stored in batch:
-            try:
-                mails.append((read(stored.read()), stored.name))
-            except Unreadable as error:
-                problems.append(str(error))
-        return "".join([self.line(self.scorer.check(mail), name) for mail, name in mails]), problems
+        lines: list[str] = []
+        problems: list[str] = []
+        for names, raws in _loads(batch, problems):
+            lines += map(self.line, self.scorer.check_all(list(map(read, raws))), names)
+        return "".join(lines), problems
+
+
+def _loads(batch: list[Stored], problems: list[str]) -> Iterator[tuple[list[str], list[bytes]]]:
+    """The names and the bytes of the messages, a few at a time."""
+    names: list[str] = []
+    raws: list[bytes] = []
+    room = LOAD
+    for stored in batch:
+        try:
+            raws.append(stored.read())
+        except Unreadable as error:
+            problems.append(str(error))
+            continue
+        names.append(stored.name)
+        if (room := room - len(raws[-1])) < 0:
+            yield names, raws
+            names, raws, room = [], [], LOAD
+    yield names, raws
 
 
 _checker: Checker  # inherited by the forked processes, so that the counts are shared and not sent
@@ -59,21 +77,30 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     global _checker
     settings = settings_of(args)
-    raw = message_of(None) if args.paths in ([], [Path("-")]) else None
+    piped = _piped() if args.paths in ([], [Path("-")]) else []
     with learner_of(settings) as learner:
         _checker = Checker(scorer_of(settings, learner), args.json)
     if not _checker.scorer.counts.is_ready:
         print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)
-    if raw is not None:
-        sys.stdout.write(_checker.line(_checker.scorer.check(read(raw)), ""))
+    if isinstance(piped, bytes):
+        sys.stdout.write(_checker.line(_checker.scorer.check(read(piped)), ""))
         return 0
     problems: list[str] = []
-    for lines, unread in _outputs(_messages(args.paths, problems)):
+    for lines, unread in _outputs(iter(piped) if piped else _messages(args.paths, problems)):
         sys.stdout.write(lines)
         problems += unread
     for problem in problems:
         print(f"filterd: {printable(problem)}", file=sys.stderr)
     return 1 if problems else 0
+
+
+def _piped() -> bytes | list[Stored]:
+    """The message on standard input or, if that is an mbox of several, the messages."""
+    raw = message_of(None)
+    if FIELD.match(raw):
+        return raw
+    found = messages_of(raw, "-")
+    return found if len(found) > 1 else found[0].read()
 
 
 def _messages(paths: Iterable[Path], problems: list[str]) -> Iterator[Stored]:

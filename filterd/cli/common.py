@@ -70,9 +70,12 @@ def one_message(path: Path | None) -> bytes:
     message = message_of(path)
     if FIELD.match(message):
         return message
-    from filterd.mailboxes.files import only_message  # slow to import
+    from filterd.mailboxes.files import messages_of  # slow to import
 
-    return only_message(message, str(path or "-"))
+    first, *others = messages_of(message, str(path or "-"))
+    if others:
+        raise FilterdError(f"{first.path}: it is an mbox of {len(others) + 1:,} messages: use `filterd learn`")
+    return first.read()
 
 
 def plain_text(argument: str) -> str:

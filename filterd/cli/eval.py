@@ -69,7 +69,7 @@ def _messages(args: argparse.Namespace, skip: Skip) -> list[Stored]:
         return from_index(args.corpus)
     if args.ham and args.spam and not args.corpus:
         found = [stored for stored in named_mail(args.ham, args.spam, skip=skip) if stored.kind in LABELS]
-        return sorted(found, key=lambda stored: (stored.time, stored.kind))
+        return sorted(found, key=lambda stored: (stored.arrival(), stored.kind))
     raise FilterdError("name either a corpus, or both --ham PATH and --spam PATH")
 
 

@@ -39,7 +39,9 @@ def run(args: argparse.Namespace) -> int:
     settings, console = settings_of(args), Console(stderr=True)
     skipped = Skipped(console)
     with console.status("Looking for mail"):
-        found = [each for each in _find(args, settings, skipped.add) if args.since is None or each.time >= args.since]
+        found = [
+            each for each in _find(args, settings, skipped.add) if args.since is None or each.arrival() >= args.since
+        ]
     folders = Counter((printable(stored.folder), WORDS[stored.kind]) for stored in found)
     messages = [stored for stored in found if stored.kind in LABELS]
     if not messages:

@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 from collections.abc import Iterator
-from io import BufferedIOBase, BytesIO
+from io import BufferedReader, BytesIO
 from pathlib import Path
 
 from filterd.mailboxes import marks, mbox, scratch
@@ -19,50 +19,47 @@ MAIL_FIELD = re.compile(rb"^(?:\xef\xbb\xbf)?(?:from|to|subject|date|received|me
 def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
     """A file that the user has named need not look like mail. Raises Unreadable, after the messages that it could."""
     try:
-        with Path(path).open("rb") as file:
-            if file.peek(2).startswith(GZIP):
-                yield from _unpacked(gzip.GzipFile(fileobj=file), path, kind, is_named)
-            elif not file.seekable():
-                yield from _unpacked(file, path, kind, is_named)
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123  (a Path costs more than the opening)
+            head = os.pread(file.fileno(), mbox.CHUNK, 0) if file.seekable() else None
+            if head is None or head.startswith(GZIP):
+                yield from _unpacked(BufferedReader(file), path, kind, is_named)
             else:
-                yield from _messages(file.fileno(), 0, path, "", kind, is_named)
+                yield from _messages(file.fileno(), head, 0, path, "", kind, is_named)
     except READ_ERRORS as error:
         raise Unreadable.because(path, error) from None
 
 
-def only_message(raw: bytes, path: str) -> bytes:
-    """The message in the bytes of a file or of "-", which may be gzip or an mbox of one. Raises Unreadable."""
+def messages_of(raw: bytes, path: str) -> list[Stored]:
+    """The messages in the bytes of a file or of "-": at least one. Raises Unreadable."""
     path = "/dev/stdin" if path == "-" else path
-    stream = gzip.GzipFile(fileobj=BytesIO(raw)) if raw.startswith(GZIP) else BytesIO(raw)
     try:
-        first, *others = _unpacked(stream, path, "unknown", is_named=True)
+        return list(_unpacked(BufferedReader(BytesIO(raw)), path, "unknown", is_named=True))
     except READ_ERRORS as error:
         raise Unreadable.because(path, error) from None
-    if others:
-        raise Unreadable.because(path, f"it is an mbox of {len(others) + 1:,} messages: use `filterd learn`")
-    return first.read()
 
 
-def _unpacked(stream: BufferedIOBase, path: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
+def _unpacked(source: BufferedReader, path: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
+    stream = gzip.GzipFile(fileobj=source) if source.peek(2).startswith(GZIP) else source
     head = stream.read(mbox.CHUNK)
     _refuse_other_formats(head, path, is_named)
     start = scratch.append(head)
     while chunk := stream.read(1024**2):
         if scratch.append(chunk) - start > LARGEST and not mbox.is_mbox(head):
             break  # `read` will say that it is too large
-    yield from _messages(scratch.file().fileno(), start, path, scratch.path(), kind, is_named)
+    yield from _messages(scratch.file().fileno(), head, start, path, scratch.path(), kind, is_named)
 
 
-def _messages(file: int, start: int, path: str, copy: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
-    head, end, modified = os.pread(file, mbox.CHUNK, start), os.fstat(file).st_size, Path(path).stat().st_mtime
+def _messages(file: int, head: bytes, start: int, path: str, copy: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
+    """Those from `start`, where `head` was read, to the end of an open file, which is `path` or its copy."""
+    status = os.fstat(file)
+    end, modified = status.st_size, (Path(path).stat() if copy else status).st_mtime
     directory, _, name = path.rpartition("/")
     if not head and not is_named:
         return  # an empty mbox
     if not mbox.is_mbox(head) or name.lower().removesuffix(".gz").endswith(".eml"):
         _refuse_other_formats(head, path, is_named)
-        header = mbox.header_of(head[mbox.lead(head) :])
-        time = marks.arrival(header, modified)
-        yield Stored(path, directory or ".", marks.marked(header, kind), time, 0, start, end - start, copy=copy)
+        kind = marks.marked(mbox.header_of(head), kind)
+        yield Stored(path, directory or ".", kind, modified, 0, start, end - start, copy=copy, is_dated_by_header=True)
         return
     kind = kind if is_named else kind_on_disk(name, kind)
     for number, span in enumerate(mbox.spans(file, start, end), 1):
@@ -71,12 +68,13 @@ def _messages(file: int, start: int, path: str, copy: str, kind: Kind, is_named:
             path,
             (directory or ".") if is_alone else path,
             marks.marked(span.header, "ham" if kind == "unknown" and not is_alone else kind),
-            marks.arrival(span.header, modified),
+            modified,
             number,
             span.start,
             span.end - span.start,
             span.is_quoted,
             copy,
+            is_dated_by_header=True,
         )
 
 

@@ -8,7 +8,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from filterd.mailboxes.folders import JUNK, TRASH, WRITTEN, Kind, plain
 
-MARK = re.compile(rb"\n(x-gmail-labels|x-status|x-mozilla-status2?|x-imap):(.*(?:\n[ \t].*)*)", re.I)
+MARK = re.compile(rb"\n([Xx]-(?i:gmail-labels|status|mozilla-status2?|imap)):(.*(?:\n[ \t].*)*)")
 DELETED_BITS = {b"x-mozilla-status": 0x8, b"x-mozilla-status2": 0x200000}  # Expunged, IMAPDeleted: nsMsgMessageFlags
 DATES = (
     re.compile(rb"\AFrom \S* +(.*)"),

@@ -39,6 +39,7 @@ def is_mbox(head: bytes) -> bool:
 
 
 def header_of(head: bytes) -> bytes:
+    head = head[lead(head) :]
     return head[: found.end()] if (found := BLANK_LINE.search(head)) else head
 
 

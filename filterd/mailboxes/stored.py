@@ -1,15 +1,16 @@
 """A handle to one message on disk."""
 
+import contextlib
 import gzip
 import io
 import os
 import re
 import zlib
-from pathlib import Path
 
 from msgspec import Struct
 
 from filterd.errors import FilterdError
+from filterd.mailboxes import marks, mbox
 from filterd.mailboxes.folders import Kind
 
 GZIP = b"\x1f\x8b"
@@ -32,21 +33,30 @@ class Stored(Struct, frozen=True, gc=False):
     path: str
     folder: str  # the Maildir folder, mbox or directory that it lies in
     kind: Kind
-    time: float  # of arrival, in seconds since the epoch
+    time: float  # in seconds since the epoch: of its arrival or, if its header knows better, of its file
     number: int = 0  # in an mbox, from 1
     start: int = 0
     size: int = -1  # the whole file
     is_quoted: bool = False  # whether its mbox has put ">" before lines that start with "From "
     copy: str = ""  # the unpacked file to read in place of `path`
+    is_dated_by_header: bool = False
 
     @property
     def name(self) -> str:
         return f"{self.path}:{self.number}" if self.number else self.path
 
+    def arrival(self) -> float:
+        """Worked out only when asked for, since it takes as long as finding the message."""
+        if self.is_dated_by_header:
+            with contextlib.suppress(OSError):  # `read` will say what is wrong
+                head, _ = self._bytes(min(self.size, mbox.CHUNK))
+                return marks.arrival(mbox.header_of(head), self.time)
+        return self.time
+
     def read(self) -> bytes:
         """The message, without what an mbox has added to it. Raises Unreadable."""
         try:
-            raw = self._bytes()
+            raw = self._unpacked()
         except READ_ERRORS as error:
             raise Unreadable.because(self.name, error) from None
         if not raw or raw.isspace():
@@ -57,10 +67,17 @@ class Stored(Struct, frozen=True, gc=False):
             raise Unreadable.because(self.name, "the mailbox has changed since it was listed")
         return (QUOTED_FROM.sub(rb"\n\1", raw) if self.is_quoted else raw).partition(b"\n")[2]
 
-    def _bytes(self) -> bytes:
-        with Path(self.copy or self.path).open("rb", buffering=0) as file:
-            size = os.fstat(file.fileno()).st_size if self.size < 0 else self.size
-            raw = os.pread(file.fileno(), size, self.start) if size <= LARGEST else b""
+    def _bytes(self, size: int) -> tuple[bytes, int]:
+        """Its first `size` bytes, or all for -1, and that number. Of too many, none is read."""
+        file = os.open(self.copy or self.path, os.O_RDONLY)
+        try:
+            size = os.fstat(file).st_size if size < 0 else size
+            return os.pread(file, size, self.start) if size <= LARGEST else b"", size
+        finally:
+            os.close(file)
+
+    def _unpacked(self) -> bytes:
+        raw, size = self._bytes(self.size)
         if raw.startswith(GZIP):  # as Dovecot's compression leaves the files of a Maildir
             raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(LARGEST + 1)
         if max(size, len(raw)) > LARGEST:

@@ -29,6 +29,12 @@ def test_check_gives_the_daemons_verdicts_in_order_and_names_what_it_cannot_read
     assert trained.run("check", input=spam()).stdout.startswith(b"spam ")
 
 
+def test_check_reads_standard_input_as_it_would_a_file(trained):
+    assert trained.json("check", input=gzip.compress(spam())) == trained.check(spam())
+    lines = trained.run("check", "--json", input=mboxrd([ham(), spam()])).stdout.splitlines()
+    assert [json.loads(line)["id"] for line in lines] == [trained.check(raw)["id"] for raw in (ham(), spam())]
+
+
 def test_explain_shows_clues_as_plain_text(trained):
     raw = message("casino jackpot agenda", subject="[bold]\x1b[31m prize")
     shown = trained.run("explain", input=raw).stdout.decode()

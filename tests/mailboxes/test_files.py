@@ -118,7 +118,7 @@ def test_labels_and_deletion_marks_decide_the_kind(listed, field, kind):
     ],
 )
 def test_the_time_of_arrival_is_the_servers_before_the_senders(listed, top):
-    assert listed(mail.ham(fields=top))[0].time == datetime(2026, 1, 3, 10, tzinfo=UTC).timestamp()
+    assert listed(mail.ham(fields=top))[0].arrival() == datetime(2026, 1, 3, 10, tzinfo=UTC).timestamp()
 
 
 def test_a_saved_message_is_never_split(listed):

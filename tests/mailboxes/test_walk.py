@@ -77,7 +77,7 @@ def test_only_finished_and_undeleted_mail_of_a_maildir_counts(home):
 def test_a_copied_maildir_keeps_its_times_of_arrival(home):
     _, older = maildir(home, [mail.ham(1), mail.ham(2)])
     os.utime(older, (1e9, 1e9))
-    assert [each.time for each in find(home, skip=pytest.fail)] == [1767434400, 1e9]
+    assert [each.arrival() for each in find(home, skip=pytest.fail)] == [1767434400, 1e9]
 
 
 def test_thunderbirds_folder_of_mboxes_is_sorted_by_name(home):
