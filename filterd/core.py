@@ -17,6 +17,7 @@ from filterd.errors import FilterdError
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.read import read
 from filterd.model.counts import Counts
+from filterd.pacer import Pacer
 from filterd.report_addresses import without_secrets
 from filterd.requests import Reply, Request, teach_or_forget
 from filterd.scorer import Scorer
@@ -37,6 +38,7 @@ class Core:
         self.counts = counts
         self._learner = learner
         self.budget = Budget(settings.limits)
+        self.pacer = Pacer()
         self.remember: Callable[[Scored], None] = lambda scored: None  # the daemon connects this to the history
         self._readers = ThreadPoolExecutor(1)
         self.reload(settings)
@@ -48,6 +50,7 @@ class Core:
 
     async def read(self, raw: bytes) -> Mail:
         if len(raw) < LARGE:
+            self.pacer.last_ordinary = time.perf_counter()
             return read(raw)
         return await asyncio.get_running_loop().run_in_executor(self._readers, read, raw)
 

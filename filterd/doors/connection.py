@@ -85,6 +85,8 @@ class Connection(asyncio.Protocol):
             self.receive(data)
         except Exception as error:
             self._fail(error)
+        if not self._task:
+            self.core.pacer.after_reading(len(data), self.transport)
 
     def eof_received(self) -> bool:
         self._has_ended = True

@@ -14,6 +14,7 @@ from filterd.core import Core
 from filterd.doors.http.api import Api, failure
 from filterd.doors.http.review import Review
 from filterd.doors.serving import GRACE, accept, address_of
+from filterd.pacer import BULKY
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
@@ -25,7 +26,9 @@ class _Connection(web.RequestHandler):
 
     def __init__(self, core: Core, server: web.Server) -> None:
         idle = core.settings.limits.idle_time
-        super().__init__(server, loop=asyncio.get_running_loop(), access_log=None, keepalive_timeout=idle)  # type: ignore[arg-type]
+        super().__init__(
+            server, loop=asyncio.get_running_loop(), access_log=None, keepalive_timeout=idle, read_bufsize=BULKY
+        )  # type: ignore[arg-type]
         self.budget = core.budget
         self.client: str | None = None
 

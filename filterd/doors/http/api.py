@@ -15,6 +15,7 @@ from filterd.budget import Claim, OverLimit
 from filterd.core import Core
 from filterd.doors.http.access import Access
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
+from filterd.pacer import BULKY, Pacer
 from filterd.requests import Find, Forget, Search, Seen, teach_or_forget
 from filterd.scorer import NO_ENVELOPE
 from filterd.values import Envelope, Label, Rank, Reporter, Verdict, reporter_of
@@ -28,8 +29,8 @@ _encode = msgspec.json.Encoder().encode
 class Call:
     """A request whose token has been checked."""
 
-    def __init__(self, request: web.Request, rank: Rank, claim: Claim) -> None:
-        self.request, self.rank, self.claim = request, rank, claim
+    def __init__(self, request: web.Request, rank: Rank, claim: Claim, pacer: Pacer) -> None:
+        self.request, self.rank, self.claim, self.pacer = request, rank, claim, pacer
 
     async def message(self) -> bytes:
         request = self.request
@@ -45,12 +46,16 @@ class Call:
         return raw
 
     async def _stream(self) -> bytes:
-        limits, received = self.claim.budget.limits, io.BytesIO()
+        limits, content, received = self.claim.budget.limits, self.request.content, io.BytesIO()
         try:
             async with asyncio.timeout(limits.message_time) as whole:
-                while chunk := await asyncio.wait_for(self.request.content.readany(), limits.idle_time):
+                while not content.at_eof():
+                    async with asyncio.timeout(limits.idle_time):
+                        chunk = await content.readany()
                     self.claim.grow(max(0, received.tell() + len(chunk) - self.claim.size))
                     received.write(chunk)
+                    if len(chunk) > BULKY and not content.is_eof():
+                        await self.pacer.next()
         except TimeoutError:
             raise OverLimit("message_time" if whole.expired() else "idle_time") from None
         return received.getvalue()
@@ -112,7 +117,9 @@ class Api:
                 return failure(403, "this token can only report")
             claim = Claim(self.core.budget)
             try:
-                return web.Response(body=_encode(await handler(Call(request, rank, claim))), headers=JSON)
+                return web.Response(
+                    body=_encode(await handler(Call(request, rank, claim, self.core.pacer))), headers=JSON
+                )
             except FilterdError as error:
                 return failure(status_of(error), str(error))
             except OverLimit as error:

@@ -17,9 +17,7 @@ from filterd import metrics
 from filterd.budget import Claim
 from filterd.core import Core
 from filterd.doors.serving import overdue
-from filterd.doors.smtp.data import BLOCK
 from filterd.doors.smtp.metrics import REFUSALS
-from filterd.doors.smtp.pacer import Pacer
 from filterd.doors.smtp.upload import Upload
 
 SPARE_COMMANDS = 1000  # for one message, beyond its recipients, as Postfix's smtpd_recipient_overshoot_limit
@@ -41,9 +39,9 @@ class Connection(smtp.SMTP):
     require_starttls = _auth_required = _enforce_call_limit = False
     _proxy_timeout = None
 
-    def __init__(self, core: Core, pacer: Pacer, uploads: set[Upload]) -> None:
+    def __init__(self, core: Core, uploads: set[Upload]) -> None:
         # aiosmtpd's own __init__ inspects the object for AUTH methods, which costs more than relaying a message.
-        self.core, self._pacer, self._uploads = core, pacer, uploads
+        self.core, self._uploads = core, uploads
         self.loop = asyncio.get_running_loop()
         self.session = smtp.Session(self.loop)
         self._handle_hooks = {}
@@ -78,13 +76,8 @@ class Connection(smtp.SMTP):
         if rest is not None:
             self._upload, self.is_working = None, True
             self._unread += rest  # feed_data would refuse it after the end of the stream
-        elif len(data) > BLOCK // 4:  # the loop would go on reading this socket, up to 32 times, before any other
-            self.transport.pause_reading()
-            self._pacer.next().add_done_callback(self._resume)
-
-    def _resume(self, _: object) -> None:
-        if not self.transport.is_closing():
-            self.transport.resume_reading()
+        else:
+            self.core.pacer.after_reading(len(data), self.transport)
 
     def eof_received(self) -> bool:
         """A client may send its last commands and close its side before it reads the replies."""

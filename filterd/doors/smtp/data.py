@@ -12,6 +12,7 @@ import numpy as np
 END = b"\r\n.\r\n"
 DOT = re.compile(rb"\n\.")  # twice as fast as bytes.find, and one pass where bytes.replace takes two
 STUFFED = re.compile(rb"\n\.(?<=\r\n\.)")
+FULL_STOP = ord(".")  # base64 has none, and one byte is found thirty times faster than two
 CR, LF = np.array(13, np.uint8), np.array(10, np.uint8)
 BLOCK = 128 * 1024  # about 0.2 ms of work
 
@@ -25,7 +26,8 @@ class DataReader:
     def feed(self, chunk: bytes) -> bytes:
         """The next part of the message."""
         data = self._held + chunk
-        dot = found.start() - 1 if (found := DOT.search(data)) else len(data)
+        found = FULL_STOP in data and DOT.search(data)
+        dot = found.start() - 1 if found else len(data)
         end = data.find(END, max(dot, 0))
         if end >= 0:
             data, self.rest = data[: end + 2], data[end + len(END) :]
@@ -53,7 +55,11 @@ def blocks(pieces: Iterable[bytes | memoryview]) -> Iterator[tuple[bytes, bool]]
     for piece in pieces:
         for start in range(0, len(piece), BLOCK):
             if len(block) > BLOCK:
-                yield DOT.sub(b"\n..", block)[1:], False
+                yield _stuffed(block), False
                 block = block[-1:]
             block += piece[start : start + BLOCK]
-    yield DOT.sub(b"\n..", block)[1:] + (b".\r\n" if block.endswith(b"\n") else END), True
+    yield _stuffed(block) + (b".\r\n" if block.endswith(b"\n") else END), True
+
+
+def _stuffed(block: bytes) -> bytes:
+    return (DOT.sub(b"\n..", block) if FULL_STOP in block else block)[1:]

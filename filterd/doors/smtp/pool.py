@@ -1,7 +1,7 @@
 """A worker's connections to the relay: opening them, keeping them between messages, and timing them out.
 
 A link comes back only when it is fresh or has just delivered a message. After XCLIENT or a PROXY header it stands for
-one client, and serves no other. The pool also carries what else the door's clients share: `pacer` and `uploads`.
+one client, and serves no other.
 """
 
 import asyncio
@@ -13,8 +13,6 @@ from filterd import log
 from filterd.core import Core
 from filterd.doors.smtp import client, metrics
 from filterd.doors.smtp.link import Link, RelayError
-from filterd.doors.smtp.pacer import Pacer
-from filterd.doors.smtp.upload import Upload
 
 KEPT = 2  # seconds, as Postfix's smtp_connection_cache_time_limit: an idle link ties up a process of the relay
 FRESH = 60  # seconds for which the relay's extensions are taken as known
@@ -32,8 +30,6 @@ class Origin(Struct, frozen=True, gc=False):
 class Pool:
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.pacer = Pacer()
-        self.uploads: set[Upload] = set()  # those that are unfinished
         self.links: set[Link] = set()
         self._idle: dict[Link, Origin | None] = {}  # the most recent last, each with whom it stands for
         self._extensions = ASSUMED

@@ -56,7 +56,7 @@ class Relay:
             for block, is_last in data.blocks(pieces):
                 if not is_last:
                     await link.stream(block)
-                    await self.pool.pacer.next()
+                    await self.pool.core.pacer.next()
             answer = link.send(block, count)
             try:
                 await answer
