@@ -82,17 +82,18 @@ def latency(filterd, fresh, args):
             daemon.report("ham", fresh[number])
             time.sleep(1)
 
-    def large_messages():
+    def large_messages(client):
         for _ in range(10):
-            with filterd.scanner() as scan:
-                scan(large)
+            with client() as send:
+                send(large)
             time.sleep(1)
 
     disturbances = {
         "nothing else": lambda: time.sleep(10),
         "a snapshot each second": snapshots,
         "an import": lambda: daemon.json("learn", "--ham", folder),
-        "a 20 MB message each second": large_messages,
+        "a 20 MB scan each second": lambda: large_messages(filterd.scanner),
+        "a 20 MB relay each second": lambda: large_messages(filterd.relay),
     }
     for name, disturb in disturbances.items():
         daemon.reload(learning={"snapshot_interval": "1s" if disturb is snapshots else "5m"})

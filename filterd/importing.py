@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
+from filterd.background import giving_way
 from filterd.config import Thresholds
 from filterd.control import Asker
 from filterd.errors import FilterdError
@@ -115,7 +116,7 @@ def _read(share: Iterable[list[Stored]], pipe: Connection, inherited: list[Conne
     with contextlib.suppress(BrokenPipeError):
         for messages in share:
             batch = Batch([], [])
-            for stored in messages:
+            for stored in giving_way(messages):
                 try:
                     batch.examples.append(_example(stored))
                 except Unreadable as error:

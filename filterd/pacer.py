@@ -1,15 +1,17 @@
 """Large messages take turns, a block at a time, so that however many there are they delay other mail like one.
 
-While ordinary mail flows, the turns are spaced out. A worker then spends under a third of its time on moving large
-messages, and no queue builds up behind them.
+While ordinary mail flows, the turns are spaced out. Moving large messages then takes a small share of the time of the
+worker and of the relay, and no queue builds up behind them.
 """
 
 import asyncio
 import time
 from collections import deque
 
+from filterd.budget import ORDINARY
+
 BULKY = 32 * 1024  # a read of more than this is probably followed by another
-SPACING = 0.001  # seconds; a block of 256 KB takes 0.3 ms
+SPACING = 0.003  # seconds; with a third of it, the slowest 1% of other mail waited twice as long
 MEMORY = 0.05  # seconds after an ordinary message for which another is expected
 
 
@@ -18,19 +20,24 @@ class Pacer:
         self.last_ordinary = 0.0  # when such a message was read, by time.perf_counter
         self._waiting: deque[asyncio.Future[None]] = deque()
 
-    def next(self) -> asyncio.Future[None]:
+    async def turn(self, size: int) -> None:
+        """Wait to move the next block of a message, of which `size` bytes have been moved."""
+        if size > ORDINARY:
+            await self._next()
+
+    def after_reading(self, block: bytes, size: int, transport: asyncio.Transport) -> None:
+        """The same for a socket. Left alone, the loop would go on reading it, up to 32 times, before any other."""
+        if size > ORDINARY and len(block) > BULKY and not transport.is_closing():
+            transport.pause_reading()
+            self._next().add_done_callback(lambda _: None if transport.is_closing() else transport.resume_reading())
+
+    def _next(self) -> asyncio.Future[None]:
         """These futures are done in order, and at most one in each round of the event loop."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             self._plan(loop)
         self._waiting.append(loop.create_future())
         return self._waiting[-1]
-
-    def after_reading(self, size: int, transport: asyncio.Transport) -> None:
-        """Left alone, the loop would go on reading a socket, up to 32 times, before any other."""
-        if size > BULKY and not transport.is_closing():
-            transport.pause_reading()
-            self.next().add_done_callback(lambda _: None if transport.is_closing() else transport.resume_reading())
 
     def _plan(self, loop: asyncio.AbstractEventLoop) -> None:
         loop.call_later(SPACING if time.perf_counter() - self.last_ordinary < MEMORY else 0, self._give)

@@ -34,7 +34,7 @@ def run(
 ) -> None:
     desk = Desk(settings, counts, lambda: [item for ring in rings for item in ring.take()])
     with contextlib.suppress(OSError):
-        os.nice(5)  # mail comes first: during an import, this halves its worst waits
+        os.nice(5)  # mail comes first
     metrics.MODEL_SLOTS.set(counts.slots_used())
     _repeat("accepting", lambda: _spawn(_converse, desk, listener.accept()[0]), lambda: None)
     _repeat("following", desk.chores.follow, lambda: desk.ledger.database.wait(POLL))

@@ -86,7 +86,7 @@ class Connection(asyncio.Protocol):
         except Exception as error:
             self._fail(error)
         if not self._task:
-            self.core.pacer.after_reading(len(data), self.transport)
+            self.core.pacer.after_reading(data, self.claim.size, self.transport)
 
     def eof_received(self) -> bool:
         self._has_ended = True

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from filterd import log, metrics, state
+from filterd.background import giving_way
 from filterd.errors import BehindHorizon, FilterdError
 from filterd.learner.turns import Turns
 from filterd.model.counts import Counts, Tokens
@@ -118,7 +119,7 @@ class Follower:
         numbers = self.ledger.numbers(start)
         random.Random(start.seq).shuffle(numbers)
         fresh, weights = Counts(mixed=self.counts.mixed), {}
-        for entry in self.ledger.entries(numbers):
+        for entry in giving_way(self.ledger.entries(numbers)):
             tokens, is_spam = fresh.tokenize(entry.excerpt), entry.report.label == "spam"
             weights[entry.seq] = fresh.weigh(tokens, is_spam)
             fresh.add(tokens, is_spam, weights[entry.seq])

@@ -5,6 +5,7 @@ import time
 from msgspec import structs
 
 from filterd import metrics
+from filterd.background import giving_way
 from filterd.config import Learning
 from filterd.errors import CapReached, NotFound, Refused
 from filterd.learner.follower import Edit, Follower
@@ -61,7 +62,7 @@ class Teaching:
     def import_(self, name: str, examples: list[Example]) -> list[Imported]:
         reporter, outcomes = Reporter(name, Rank.IMPORT), []
         with self.follower.editing() as edit:
-            for example in examples:
+            for example in giving_way(examples):
                 old = edit.write.find(example.id)
                 if old and (old.report.label == example.label or _is_decided(old)):
                     outcomes.append(Imported(changed=False))

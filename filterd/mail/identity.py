@@ -11,7 +11,6 @@ from filterd.mail.header import KeyFields
 from filterd.mail.scan import WINDOW, windows
 
 IGNORED = b" \t\r\n\v\f>"  # delivery changes line ends, folds long lines and quotes "From "
-EACH_IGNORED, SPACE = [bytes([byte]) for byte in IGNORED], ord(" ")
 QUOTING = b'"\\'  # Postfix quotes an odd address anew
 FIELD_LIMIT = 1000  # far below where a server cuts a field short
 
@@ -32,18 +31,10 @@ def identify(raw: bytes, start: int, stop: int, fields: KeyFields) -> tuple[str,
     author, subject = author.translate(None, IGNORED + QUOTING), fields.get(b"subject", b"").translate(None, IGNORED)
     digest, size = hashlib.sha256(b"%b\n%b\n" % (author[:FIELD_LIMIT], subject[:FIELD_LIMIT])), 0
     for at in windows(stop, len(raw)):
-        kept = without_ignored(raw[at : at + WINDOW])
+        kept = raw[at : at + WINDOW].translate(None, IGNORED)
         digest.update(kept)
         size += len(kept)
     return digest.hexdigest()[:32], size
-
-
-def without_ignored(data: bytes) -> bytes:
-    if SPACE in data:
-        return data.translate(None, IGNORED)
-    for byte in EACH_IGNORED:  # in base64 they are so few that to search for each takes two thirds of the time
-        data = data.replace(byte, b"")
-    return data
 
 
 def has_supplied_from(header: bytes) -> bool:

@@ -25,10 +25,13 @@ class _Connection(web.RequestHandler):
     """aiohttp's connection, counted in the budget. The errors that aiohttp itself gives have the API's form."""
 
     def __init__(self, core: Core, server: web.Server) -> None:
-        idle = core.settings.limits.idle_time
         super().__init__(
-            server, loop=asyncio.get_running_loop(), access_log=None, keepalive_timeout=idle, read_bufsize=BULKY
-        )  # type: ignore[arg-type]
+            server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
+            keepalive_timeout=core.settings.limits.idle_time,
+            read_bufsize=BULKY,  # so that it reads no further ahead than one block
+        )
         self.budget = core.budget
         self.client: str | None = None
 

@@ -54,8 +54,8 @@ class Call:
                         chunk = await content.readany()
                     self.claim.grow(max(0, received.tell() + len(chunk) - self.claim.size))
                     received.write(chunk)
-                    if len(chunk) > BULKY and not content.is_eof():
-                        await self.pacer.next()
+                    if len(chunk) > BULKY:
+                        await self.pacer.turn(received.tell())
         except TimeoutError:
             raise OverLimit("message_time" if whole.expired() else "idle_time") from None
         return received.getvalue()

@@ -77,7 +77,7 @@ class Connection(smtp.SMTP):
             self._upload, self.is_working = None, True
             self._unread += rest  # feed_data would refuse it after the end of the stream
         else:
-            self.core.pacer.after_reading(len(data), self.transport)
+            self.core.pacer.after_reading(data, self._upload.size, self.transport)
 
     def eof_received(self) -> bool:
         """A client may send its last commands and close its side before it reads the replies."""

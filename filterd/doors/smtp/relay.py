@@ -53,10 +53,10 @@ class Relay:
             (reply,) = await link.ask("DATA")
             if not reply.startswith("354"):
                 return [_one_of("45", reply)] * count
-            for block, is_last in data.blocks(pieces):
+            for number, (block, is_last) in enumerate(data.blocks(pieces)):
                 if not is_last:
                     await link.stream(block)
-                    await self.pool.core.pacer.next()
+                    await self.pool.core.pacer.turn(number * data.BLOCK)
             answer = link.send(block, count)
             try:
                 await answer

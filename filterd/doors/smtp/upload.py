@@ -17,12 +17,14 @@ class Upload:
         self.ended = ended  # true at the final dot, and false if the client left before it
         self.reader = DataReader()
         self.message = io.BytesIO()  # its getvalue gives bytes without a copy
+        self.size = 0  # of all that has come, kept or not
         self.refusal = ""  # the reply, if the message is past a limit
         self._unfinished = unfinished
         unfinished.add(self)
 
     def feed(self, data: bytes) -> bytes | None:
         """Once the message has ended, this returns what followed it."""
+        self.size += len(data)
         part = self.reader.feed(data)
         if not self.refusal:
             self._keep(part)
