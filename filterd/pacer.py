@@ -11,7 +11,7 @@ from collections import deque
 from filterd.budget import ORDINARY
 
 BULKY = 32 * 1024  # a read of more than this is probably followed by another
-SPACING = 0.003  # seconds; with a third of it, the slowest 1% of other mail waited twice as long
+SPACING = 0.003  # seconds between two blocks of one message; at 0.001, the worst waits of other mail double
 MEMORY = 0.05  # seconds after an ordinary message for which another is expected
 
 
@@ -34,13 +34,15 @@ class Pacer:
     def _next(self) -> asyncio.Future[None]:
         """These futures are done in order, and at most one in each round of the event loop."""
         loop = asyncio.get_running_loop()
-        if not self._waiting:
-            self._plan(loop)
         self._waiting.append(loop.create_future())
+        if len(self._waiting) == 1:
+            self._plan(loop)
         return self._waiting[-1]
 
     def _plan(self, loop: asyncio.AbstractEventLoop) -> None:
-        loop.call_later(SPACING if time.perf_counter() - self.last_ordinary < MEMORY else 0, self._give)
+        """Those who wait share the spacing. Or else enough of them would slow each one past the relay's timeout."""
+        is_flowing = time.perf_counter() - self.last_ordinary < MEMORY
+        loop.call_later(SPACING / len(self._waiting) if is_flowing else 0, self._give)
 
     def _give(self) -> None:
         turn = self._waiting.popleft()

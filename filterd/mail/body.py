@@ -12,8 +12,8 @@ from filterd.mail.fields import readable
 from filterd.mail.links import shorten_links
 from filterd.mail.mime import HEADING, MESSAGE, Part, new_part, walk
 from filterd.mail.page import Shown, show_page
-from filterd.mail.scan import abridge
 from filterd.mail.text import squeeze
+from filterd.mail.windows import abridge
 
 # The limits are for a whole message, and its parts share them. docs/reading.md lists them.
 HTML_LIMIT = 3 << 20  # room for a megabyte of padding on each side of the pitch, in base64
@@ -23,7 +23,7 @@ TAG_LIMIT = 20_000  # at up to 3 us each; a long newsletter has 3,000
 GUESS_LIMIT = 1 << 16  # bytes whose charset may be guessed
 PART_COST = 1000  # what an empty part counts for, in bytes
 HEADING_LIMIT = 300
-NAME_LIMIT = 20
+MOST_NAMES = 20
 
 HTML, PLAIN = b"text/html", b"text/plain"
 TEXT = (b"text/", b"multipart/", b"message/")
@@ -55,8 +55,8 @@ class Body:
         if not (self.shown.text or self.shown.links or self.shown.images):
             self.choose([part for part in attached if part.kind.startswith(TEXT)])
         self.names: list[bytes] = []
-        for part in attached[:NAME_LIMIT] + inline[:NAME_LIMIT]:  # a text part with a name is shown, and is also a file
-            if part.form.name and len(self.names) < NAME_LIMIT:
+        for part in attached[:MOST_NAMES] + inline[:MOST_NAMES]:  # a text part with a name is shown, and is also a file
+            if part.form.name and len(self.names) < MOST_NAMES:
                 self.names.append(readable(part.form.name[:1000], part.form.name_charset or self.charset))
 
     def choose(self, parts: list[Part]) -> None:

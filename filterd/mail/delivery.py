@@ -19,7 +19,7 @@ PUBLIC_ADDRESS = re.compile(
     rb"[\[(](?:(?!127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.)\d++\.\d++\.\d++\.\d++[\]):]"
     rb"|(?:IPv6:)?[23][0-9a-fA-F]{3}:[0-9a-fA-F]*+:)"
 )
-FOLD = re.compile(rb"\n (?<=.{998}\n )")  # Postfix breaks a line at the limit of RFC 5321 4.5.3.1.6
+LONG_LINE_FOLD = re.compile(rb"\n (?<=.{998}\n )")  # Postfix breaks a line at the limit of RFC 5321 4.5.3.1.6
 QUOTED_FROM = re.compile(rb"\n>++From ")  # RFC 4155
 
 
@@ -30,7 +30,7 @@ def is_local_hop(received: bytes) -> bool:
 
 def unfold_long_lines(lines: bytes) -> bytes:
     """The lines with LF ends, and without the folds that delivery may have put in."""
-    return FOLD.sub(b"", lines.replace(b"\r", b""))
+    return LONG_LINE_FOLD.sub(b"", lines.replace(b"\r", b""))
 
 
 def unquote_from(lines: bytes) -> bytes:

@@ -7,14 +7,14 @@ from msgspec import Struct
 from filterd.mail.decode import ENCODED_WORD, field_text
 from filterd.mail.delivery import ADDED, ADDED_FAMILIES, is_local_hop, unfold_long_lines
 from filterd.mail.header import NAME, KeyFields
-from filterd.mail.scan import WINDOW
 from filterd.mail.text import sample, squeeze
+from filterd.mail.windows import WINDOW
 
 HEADER_LIMIT = 4000
 NAME_LIMIT = 80
 VALUE_LIMIT = 240
 DECODE_LIMIT = 4000
-FIELDS = 500  # the most that are looked at
+MOST_FIELDS = 500
 # These keep their place however many other fields come before them.
 FIRST = frozenset(
     b"from subject to reply-to sender message-id date content-type list-id authentication-results".split()
@@ -44,9 +44,9 @@ class Header(Struct, gc=False):
 
 def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
     """One pass over the fields. Those in `keys` count even if others have pushed them past the limits."""
-    lines = unfolded(header).split(b"\n", FIELDS)
-    if len(lines) > FIELDS or len(header) >= WINDOW:
-        del lines[FIELDS:]
+    lines = unfolded(header).split(b"\n", MOST_FIELDS)
+    if len(lines) > MOST_FIELDS or len(header) >= WINDOW:
+        del lines[MOST_FIELDS:]
         missing = keys.keys() - {line.partition(b":")[0].lower().rstrip() for line in lines}
         lines += [unfolded(name + b":" + value) for name, value in keys.items() if name in missing]
     may_be_encoded, is_local = is_encoded(header) or len(header) >= WINDOW, True

@@ -5,7 +5,7 @@ Those fields are found in a header of any size, in time that is linear in it.
 
 import re
 
-from filterd.mail.scan import WINDOW, windows
+from filterd.mail.windows import WINDOW, windows
 
 NAME = rb"[!-9;-~]{1,998}+[ \t]{0,998}+:"  # RFC 5322 2.2, with the white space that 4.5 allows before the colon
 VALUE = rb".*+(?>\n[ \t].*+)*+"
@@ -19,7 +19,7 @@ KEY_FIELD = re.compile(
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).{0,998}+\n)?")
 EMPTY_LINE = (b"\n", b"\r\n")
 BEFORE_EMPTY_LINE = re.compile(rb"\n\r?\n")
-VALUE_LIMIT = 8192  # eight lines of the greatest length (RFC 5322 2.1.1)
+KEY_LIMIT = 8192  # eight lines of the greatest length (RFC 5322 2.1.1)
 
 KeyFields = dict[bytes, bytes]
 
@@ -64,7 +64,7 @@ def key_fields(raw: bytes, start: int, end: int) -> KeyFields:
     fields: KeyFields = {}
     for at, stop in field_windows(raw, start, end):
         for name, value in KEY_FIELD.findall(b"\n" + raw[at : min(stop, at + 2 * WINDOW)]):
-            fields.setdefault(name.lower(), value[:VALUE_LIMIT])
+            fields.setdefault(name.lower(), value[:KEY_LIMIT])
     return fields
 
 

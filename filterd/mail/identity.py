@@ -8,7 +8,7 @@ import hashlib
 import re
 
 from filterd.mail.header import KeyFields
-from filterd.mail.scan import WINDOW, windows
+from filterd.mail.windows import WINDOW, windows
 
 IGNORED = b" \t\r\n\v\f>"  # delivery changes line ends, folds long lines and quotes "From "
 QUOTING = b'"\\'  # Postfix quotes an odd address anew

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from filterd.mail.decode import ENCODINGS
 from filterd.mail.form import Form, form_of
-from filterd.mail.header import EMPTY_LINE, VALUE_LIMIT, KeyFields, fields_end, header_start, key_fields, mended_end
-from filterd.mail.scan import WINDOW
+from filterd.mail.header import EMPTY_LINE, KEY_LIMIT, KeyFields, fields_end, header_start, key_fields, mended_end
+from filterd.mail.windows import WINDOW
 
 # A line that starts with "--" is a step, and a header is several. Real mail takes a few hundred, at up to 4 us each.
 STEPS = 16_000
@@ -126,6 +126,6 @@ def salvage(raw: bytes, start: int) -> Iterator[Part]:
         if found >= 0:
             before = BEFORE_HEADER.match(raw, max(start, at + found - 1000), at + found)
             stop = before.end() if before else max(start, at + found - 1000)
-            part = part_at(raw, stop, min(end, stop + VALUE_LIMIT))
+            part = part_at(raw, stop, min(end, stop + KEY_LIMIT))
             part.end, end = max(part.start, dashes(raw, part.start, end)), stop
             yield part

@@ -7,8 +7,8 @@ from turbohtml import Comment, Document, IncrementalParser, Text, parse
 
 from filterd.mail.hidden import remove_hidden
 from filterd.mail.links import host, is_misleading, shorten_links
-from filterd.mail.scan import WINDOW, windows
 from filterd.mail.text import squeeze
+from filterd.mail.windows import WINDOW, windows
 
 LINK_LIMIT = 2000
 SPECK = ("0", "1")  # pixels

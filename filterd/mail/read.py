@@ -10,8 +10,8 @@ from filterd.mail.fields import address, part_strays, read_header, readable
 from filterd.mail.header import fields_end, header_start, key_fields, mended_end
 from filterd.mail.identity import identify
 from filterd.mail.mime import new_part
-from filterd.mail.scan import WINDOW
 from filterd.mail.text import clip, sample, squeeze
+from filterd.mail.windows import WINDOW
 
 TEXT_LIMIT = 6000
 SUBJECT_LIMIT = 300

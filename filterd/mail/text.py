@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from filterd.mail.scan import WINDOW, windows
+from filterd.mail.windows import WINDOW, windows
 
 # Unicode's Default_Ignorable_Code_Point, and the C1 controls.
 INVISIBLE = re.compile(
@@ -16,6 +16,7 @@ WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u300
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
 BLANKS = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 ASCII = bytes(range(128))
+SHORT = 1500  # characters, up to which calling numpy costs more than it saves
 SPACE = np.array(ord(" "), np.uint8)
 
 
@@ -25,6 +26,8 @@ def squeeze(text: str) -> bytes:
     >>> squeeze(" dis\xadcreet\n\xa0 deli\u200bvery ")
     b'discreet delivery'
     """
+    if len(text) <= SHORT:
+        return b" ".join(visible(text).split())
     if len(text) <= WINDOW:
         return single_spaced(b" " + visible(text)).strip()
     squeezed = bytearray()

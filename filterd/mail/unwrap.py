@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from filterd.mail.decode import field_text, from_transfer_encoding
 from filterd.mail.header import EMPTY_LINE, header_start
 from filterd.mail.mime import MESSAGE, Part, next_line, part_at, walk
-from filterd.mail.scan import WINDOW
+from filterd.mail.windows import WINDOW
 
 FEEDBACK_TYPE = re.compile(rb"^feedback-type[ \t]*+:\s{0,100}+([\w-]++)", re.IGNORECASE | re.MULTILINE)
 

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from filterd.mail.header import header_end
+
 CHUNK = 32 * 1024  # enough for a whole header: one of today has about 6 KB
 LOOKAHEAD = 1024  # more than a SEPARATOR
 # A sender and a date or, as Thunderbird may write it, neither; and then a header field.
@@ -18,7 +20,6 @@ SEPARATOR = re.compile(
 )
 NEXT = re.compile(rb"\n" + SEPARATOR.pattern)
 LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
-BLANK_LINE = re.compile(rb"\n\r?\n")
 LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})[ \t]*\r?\n", re.I)
 
 
@@ -40,7 +41,7 @@ def is_mbox(head: bytes) -> bool:
 
 def header_of(head: bytes) -> bytes:
     head = head[lead(head) :]
-    return head[: found.end()] if (found := BLANK_LINE.search(head)) else head
+    return head[: header_end(head)]
 
 
 def spans(file: int, start: int, end: int) -> Iterator[Span]:
