@@ -50,7 +50,7 @@ class Core:
 
     async def read(self, raw: bytes) -> Mail:
         if len(raw) < LARGE:
-            self.pacer.last_ordinary = time.perf_counter()
+            self.pacer.last_small = time.perf_counter()
             return read(raw)
         return await asyncio.get_running_loop().run_in_executor(self._readers, read, raw)
 

@@ -1,6 +1,6 @@
 """Large messages take turns, a block at a time, so that however many there are they delay other mail like one.
 
-While ordinary mail flows, the turns are spaced out. Moving large messages then takes a small share of the time of the
+While small mail flows, the turns are spaced out. Moving large messages then takes a small share of the time of the
 worker and of the relay, and no queue builds up behind them.
 """
 
@@ -12,12 +12,12 @@ from filterd.budget import ORDINARY
 
 BULKY = 32 * 1024  # a read of more than this is probably followed by another
 SPACING = 0.003  # seconds between two blocks of one message; at 0.001, the worst waits of other mail double
-MEMORY = 0.05  # seconds after an ordinary message for which another is expected
+LULL = 0.05  # seconds without a small message, after which large ones move at full speed
 
 
 class Pacer:
     def __init__(self) -> None:
-        self.last_ordinary = 0.0  # when such a message was read, by time.perf_counter
+        self.last_small = 0.0  # when such a message was read, by time.perf_counter
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     async def turn(self, size: int) -> None:
@@ -41,7 +41,7 @@ class Pacer:
 
     def _plan(self, loop: asyncio.AbstractEventLoop) -> None:
         """Those who wait share the spacing. Or else enough of them would slow each one past the relay's timeout."""
-        is_flowing = time.perf_counter() - self.last_ordinary < MEMORY
+        is_flowing = time.perf_counter() - self.last_small < LULL
         loop.call_later(SPACING / len(self._waiting) if is_flowing else 0, self._give)
 
     def _give(self) -> None:

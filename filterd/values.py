@@ -12,6 +12,7 @@ Verdict = Literal["ham", "unsure", "spam", "unscored"]
 DoorName = Literal["smtp", "lmtp", "milter", "spamd", "http"]
 
 LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
+UNIT = 1024  # the weight of a full report
 
 
 class Envelope(Struct, frozen=True, gc=False):
@@ -99,6 +100,6 @@ class Report(Struct, frozen=True, gc=False):
 
     id: str
     label: Label
-    weight: int  # in 1/1024ths
+    weight: int  # up to UNIT
     reporter: Reporter
     time: int  # seconds since the epoch

@@ -22,13 +22,13 @@ def test_large_messages_take_turns_and_ordinary_ones_do_not_wait():
     assert "".join(moved) == "---ababab"
 
 
-def test_turns_are_spaced_only_while_ordinary_mail_flows(monkeypatch):
+def test_turns_are_spaced_only_while_small_mail_flows(monkeypatch):
     monkeypatch.setattr(pacer, "SPACING", 3600)
-    monkeypatch.setattr(pacer, "MEMORY", 60)
+    monkeypatch.setattr(pacer, "LULL", 60)
 
-    async def gets_its_turn(last_ordinary):
+    async def gets_its_turn(last_small):
         turns = Pacer()
-        turns.last_ordinary = last_ordinary
+        turns.last_small = last_small
         turn = asyncio.create_task(turns.turn(ORDINARY + 1))
         for _ in range(10):
             await asyncio.sleep(0)

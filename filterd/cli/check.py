@@ -10,12 +10,11 @@ from pathlib import Path
 
 import msgspec
 
-from filterd.cli.common import FIELD, learner_of, message_of, printable, settings_of
+from filterd.cli.common import learner_of, message_of, printable, settings_of
 from filterd.cli.scoring import scorer_of
 from filterd.errors import FilterdError
 from filterd.mail.read import read
 from filterd.mailboxes import Stored, Unreadable, find
-from filterd.mailboxes.files import messages_of
 from filterd.scorer import Scorer
 from filterd.values import Result
 
@@ -77,30 +76,21 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     global _checker
     settings = settings_of(args)
-    piped = _piped() if args.paths in ([], [Path("-")]) else []
+    raw = message_of(None) if args.paths in ([], [Path("-")]) else None
     with learner_of(settings) as learner:
         _checker = Checker(scorer_of(settings, learner), args.json)
     if not _checker.scorer.counts.is_ready:
         print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)
-    if isinstance(piped, bytes):
-        sys.stdout.write(_checker.line(_checker.scorer.check(read(piped)), ""))
+    if raw is not None:
+        sys.stdout.write(_checker.line(_checker.scorer.check(read(raw)), ""))
         return 0
     problems: list[str] = []
-    for lines, unread in _outputs(iter(piped) if piped else _messages(args.paths, problems)):
+    for lines, unread in _outputs(_messages(args.paths, problems)):
         sys.stdout.write(lines)
         problems += unread
     for problem in problems:
         print(f"filterd: {printable(problem)}", file=sys.stderr)
     return 1 if problems else 0
-
-
-def _piped() -> bytes | list[Stored]:
-    """The message on standard input or, if that is an mbox of several, the messages."""
-    raw = message_of(None)
-    if FIELD.match(raw):
-        return raw
-    found = messages_of(raw, "-")
-    return found if len(found) > 1 else found[0].read()
 
 
 def _messages(paths: Iterable[Path], problems: list[str]) -> Iterator[Stored]:

@@ -52,8 +52,11 @@ def transfer_path(settings: Settings) -> Iterator[Path]:
         path.unlink(missing_ok=True)
 
 
-def message_of(path: Path | None) -> bytes:
-    """The bytes of a file or, with no path or "-", of standard input."""
+def message_of(path: Path | None, *, is_for_learning: bool = False) -> bytes:
+    """The message in a file or, with no path or "-", on standard input. Gzip and an mbox of one are unpacked.
+
+    A message that holds a git patch looks like an mbox of two. Such input is scored as one message, but not learned.
+    """
     if path and str(path) != "-":
         message = path.read_bytes()
     elif sys.stdin.isatty():
@@ -62,20 +65,17 @@ def message_of(path: Path | None) -> bytes:
         message = sys.stdin.buffer.read()
     if not message or message.isspace():
         raise FilterdError("the message is empty")
-    return message
-
-
-def one_message(path: Path | None) -> bytes:
-    """As `message_of`, but gzip and an mbox of one message are unpacked, and other formats are refused."""
-    message = message_of(path)
     if FIELD.match(message):
         return message
-    from filterd.mailboxes.files import messages_of  # slow to import
+    from filterd.mailboxes.files import unpack  # slow to import
 
-    first, *others = messages_of(message, str(path or "-"))
-    if others:
-        raise FilterdError(f"{first.path}: it is an mbox of {len(others) + 1:,} messages: use `filterd learn`")
-    return first.read()
+    message, count = unpack(message, name := str(path or "-"))
+    if count > 1 and is_for_learning:
+        raise FilterdError(f"{name}: it is an mbox of {count:,} messages: use `filterd learn`")
+    if count > 1:
+        advice = "`filterd check FILE` reads each"
+        print(f"filterd: this looks like an mbox of {count:,} messages, but is read as one; {advice}", file=sys.stderr)
+    return message
 
 
 def plain_text(argument: str) -> str:

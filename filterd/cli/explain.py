@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from filterd.cli.common import counted, learner_of, one_message, plain_text, printable, settings_of, show
+from filterd.cli.common import counted, learner_of, message_of, plain_text, printable, settings_of, show
 from filterd.cli.scoring import scorer_of
 from filterd.errors import FilterdError
 from filterd.mail.read import read
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
     if args.id and args.file:
         raise FilterdError("name a file or an id, not both")
-    raw = b"" if args.id else one_message(args.file)  # first, or a stopped daemon could not start while this waits
+    raw = b"" if args.id else message_of(args.file)  # first, or a stopped daemon could not start while this waits
     with learner_of(settings) as learner:
         if args.id:
             scored = learner.ask(Find(args.id.strip().lower())).scored

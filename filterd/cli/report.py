@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from filterd import control, spool, state
-from filterd.cli.common import learner_of, one_message, settings_of, show
+from filterd.cli.common import learner_of, message_of, settings_of, show
 from filterd.config import Settings
 from filterd.config.types import Address
 from filterd.errors import FilterdError, Unavailable
@@ -67,7 +67,7 @@ def _note(args: argparse.Namespace, settings: Settings) -> Note:
         if args.file or not (args.id.strip().isascii() and args.id.strip().isalnum()):
             raise FilterdError("give a file, or --id with the value of `id=` in a message's X-Filterd field")
         return Note(label, reporter, id=args.id.strip().lower())
-    message = one_message(args.file)
+    message = message_of(args.file, is_for_learning=True)
     if len(message) > settings.limits.message_size:
         raise FilterdError("the message is over limits.message_size")
     return Note(label, reporter, message=message)

@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 from filterd.cli.common import counted, learner_of, moment, plain_text, printable, settings_of, show
 from filterd.errors import FilterdError
 from filterd.requests import ForgetReports, ListReports, Selection
-from filterd.values import Report, user
+from filterd.values import UNIT, Report, user
 
 EVERYTHING = 2**31
-UNIT = 1024  # of a report's weight; the model's own constant would import numpy
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

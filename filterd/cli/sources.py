@@ -41,24 +41,28 @@ def named_mail(
 ) -> Iterator[Stored]:
     """Each message under the paths, once. In a `whole` mailbox, only the folders' names say what is what."""
     kinds: dict[Path, Kind | None] = dict.fromkeys(map(absolute, whole))
+    labels: dict[Path, Kind] = {}
     for label, paths in zip(LABELS, (ham, spam), strict=True):
         for path in map(absolute, paths):
-            if kinds.get(path) not in (None, label):
+            path.stat()  # a mistyped name stops the command before anything is read
+            if labels.setdefault(path.resolve(), label) != label:
                 raise FilterdError(f"{path} is given as both ham and spam")
             if label == "ham" and kind_by_name(path) == "spam":  # as with `--ham mail/*`
                 raise FilterdError(f"{path} is a Junk folder, but is given as ham: leave it out, or rename it")
             kinds[path] = label
-    for path in kinds:
-        path.stat()  # a mistyped name stops the command before anything is read
-    inner: set[str] = set()
-    for path in sorted(kinds, key=lambda path: -len(path.parts)):  # what is said of a folder beats its parent's word
+    for path in whole:
+        absolute(path).stat()
+    inner: set[str] = set()  # the files so far, by the names that they have without the links in the arguments
+    # What is said of a folder beats its parent's word.
+    for path in sorted(kinds, key=lambda path: (-len(path.resolve().parts), not kinds[path])):
+        real, given = str(path.resolve()), str(path)
         try:
-            found = [stored for stored in find(path, kinds[path], skip=skip) if stored.path not in inner]
+            found = [(real + each.path.removeprefix(given), each) for each in find(path, kinds[path], skip=skip)]
         except Unreadable as error:
             skip(error)
         else:
-            inner.update(stored.path for stored in found)
-            yield from found
+            yield from (stored for name, stored in found if name not in inner)
+            inner.update(name for name, _ in found)
 
 
 def absolute(path: Path) -> Path:

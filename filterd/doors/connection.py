@@ -39,6 +39,7 @@ class Connection(asyncio.Protocol):
         self.since: float | None = self.heard  # when the client began what it must finish; None while it may rest
         self._task: asyncio.Task[None] | None = None
         self._held = b""
+        self._received = 0  # bytes since the last message, kept or not
         self._has_ended = self._is_lost = False
 
     @classmethod
@@ -64,7 +65,7 @@ class Connection(asyncio.Protocol):
 
     def work(self, job: Coroutine[Any, Any, None], unread: bytes = b"") -> None:
         """Run the job to its end, even if the client leaves. The bytes not yet read, and any more, wait for it."""
-        self._task = asyncio.create_task(self._run(job))
+        self._task, self._received = asyncio.create_task(self._run(job)), 0
         self._hold(unread)
 
     def connection_made(self, transport: Any) -> None:
@@ -81,12 +82,13 @@ class Connection(asyncio.Protocol):
         if self._task:
             self._hold(data)
             return
+        self._received += len(data)
         try:
             self.receive(data)
         except Exception as error:
             self._fail(error)
         if not self._task:
-            self.core.pacer.after_reading(data, self.claim.size, self.transport)
+            self.core.pacer.after_reading(data, self._received, self.transport)
 
     def eof_received(self) -> bool:
         self._has_ended = True

@@ -25,10 +25,6 @@ class Client(Protocol):
         """End the connection now."""
 
 
-async def accept(listener: socket.socket, connection: Callable[[], asyncio.Protocol]) -> asyncio.Server:
-    return await asyncio.get_running_loop().create_server(connection, sock=listener, backlog=socket.SOMAXCONN)
-
-
 @contextlib.asynccontextmanager
 async def serving(
     listener: socket.socket,
@@ -45,7 +41,8 @@ async def serving(
             for client in list(clients):
                 client.tick(now)
 
-    server, clock = await accept(listener, connection), asyncio.create_task(keep_time())
+    server = await asyncio.get_running_loop().create_server(connection, sock=listener, backlog=socket.SOMAXCONN)
+    clock = asyncio.create_task(keep_time())
     try:
         yield
     finally:

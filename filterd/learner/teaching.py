@@ -11,10 +11,9 @@ from filterd.errors import CapReached, NotFound, Refused
 from filterd.learner.follower import Edit, Follower
 from filterd.mail.excerpt import Excerpt
 from filterd.model.calibration import calibrate
-from filterd.model.tuning import UNIT
 from filterd.requests import Example, Imported, Selection
 from filterd.store.ledger import PAGE, Entry
-from filterd.values import Label, Rank, Receipt, Report, Reporter, user
+from filterd.values import UNIT, Label, Rank, Receipt, Report, Reporter, user
 
 DAY = 86400
 MOST_OTHERS = 16  # reporters remembered for one message, besides the one whose report counts

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from itertools import islice
 from operator import itemgetter
+from typing import NamedTuple
 
 from turbohtml import Document, Element, Node, Text
 
@@ -30,8 +31,18 @@ ATTRIBUTES = (  # a selector, its attribute, and the declaration that the attrib
     ("body[text]", "text", "color:"),
 )
 
-Look = tuple[object, object, object, object, bool]  # tiny, invisible, colour, background, and whether text is hidden
-PAGE: Look = (None, None, css.BLACK, css.WHITE, False)
+
+class Look(NamedTuple):
+    """What an element passes on to those in it."""
+
+    is_tiny: object
+    is_invisible: object
+    colour: object
+    background: object
+    hides_text: bool
+
+
+PAGE = Look(None, None, css.BLACK, css.WHITE, False)
 Layer = tuple[list[Element], list[Declarations]]  # elements, and what one source declares for each
 
 
@@ -51,7 +62,7 @@ def remove_hidden(page: Document, tags: int, share: float) -> None:
                 element.extract()
         if look:
             looks[element] = look
-            if look[4]:
+            if look.hides_text:
                 blank(element, look)
 
 
@@ -93,19 +104,20 @@ def applied(inherited: Look, declared: Declarations) -> Look | None:
         return None
     if has("position") and (has("left") or has("top") or has("clip")):
         return None
-    tiny, invisible = has("font-size", inherited[0]), has("visibility", inherited[1])
-    colour, background = has("color", inherited[2]), None if "backdrop" in style else has("background", inherited[3])
+    tiny, invisible = has("font-size", inherited.is_tiny), has("visibility", inherited.is_invisible)
+    colour = has("color", inherited.colour)
+    background = None if "backdrop" in style else has("background", inherited.background)
     lost = background is not None and (colour == css.CLEAR or css.alike(colour, background))
-    return tiny, invisible, colour, background, bool(tiny or invisible or lost)
+    return Look(tiny, invisible, colour, background, bool(tiny or invisible or lost))
 
 
 def blank(element: Element, look: Look) -> None:
     """Remove the element's own text, but not the gap that it leaves. What is nested in it may be visible again."""
-    if look[1] and element.tag == "img":
+    if look.is_invisible and element.tag == "img":
         element.extract()
     for child in element:
-        if type(child) is Text and not child.data.isspace():
-            child.data = "" if look[0] else " "
+        if type(child) is Text and (text := child.data.strip(" \t\r\n")):
+            child.data = "" if look.is_tiny and not text.isspace() else " "
 
 
 def to_all(elements: list[Element], declared: Declarations) -> Layer:
@@ -132,7 +144,8 @@ def inline_styles(page: Document, share: float) -> Layer:
 
 def rules(page: Document, tags: int, share: float) -> list[Layer]:
     """The rules of the page's style sheets, weakest first. Past a limit, they hide nothing."""
-    sheet = "".join([f"@media {style.attr('media') or 'all'}{{{style.text}}}" for style in page.select("style")])
+    styles = page.select("style:not(template *)")
+    sheet = "".join([f"@media {style.attr('media') or 'all'}{{{style.text}}}" for style in styles])
     if not sheet:
         return []
     half = int(SHEET_LIMIT * share) // 2 + 1

@@ -4,12 +4,12 @@ import gzip
 import os
 import re
 from collections.abc import Iterator
-from io import BufferedReader, BytesIO
+from io import BufferedReader
 from pathlib import Path
 
 from filterd.mailboxes import marks, mbox, scratch
 from filterd.mailboxes.folders import Kind, kind_on_disk
-from filterd.mailboxes.stored import GZIP, LARGEST, READ_ERRORS, Stored, Unreadable
+from filterd.mailboxes.stored import GZIP, LARGEST, READ_ERRORS, TOO_LARGE, Stored, Unreadable, gunzipped
 
 ARCHIVE = re.compile(rb"PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ]", re.DOTALL)
 OUTLOOK = (b"!BDN", b"\xd0\xcf\x11\xe0")  # .pst and .msg
@@ -29,11 +29,21 @@ def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
         raise Unreadable.because(path, error) from None
 
 
-def messages_of(raw: bytes, path: str) -> list[Stored]:
-    """The messages in the bytes of a file or of "-": at least one. Raises Unreadable."""
+def unpack(raw: bytes, path: str) -> tuple[bytes, int]:
+    """The message in the bytes of a file or of "-", which may be gzip or an mbox of one. Raises Unreadable.
+
+    The number is of the messages that they seem to hold. If that is more than one, all come as one.
+    """
     path = "/dev/stdin" if path == "-" else path
     try:
-        return list(_unpacked(BufferedReader(BytesIO(raw)), path, "unknown", is_named=True))
+        if len(raw := gunzipped(raw)) > LARGEST:
+            raise Unreadable.because(path, TOO_LARGE)
+        with os.fdopen(os.memfd_create("mail"), "wb") as copy:
+            copy.write(raw)
+            copy.flush()
+            place = f"/proc/self/fd/{copy.fileno()}"
+            found = list(_messages(copy.fileno(), raw[: mbox.CHUNK], 0, path, place, "unknown", is_named=True))
+            return found[0].read() if len(found) == 1 else raw, len(found)
     except READ_ERRORS as error:
         raise Unreadable.because(path, error) from None
 

@@ -11,7 +11,11 @@ from typing import IO
 
 @functools.cache
 def file() -> IO[bytes]:
-    return tempfile.TemporaryFile(dir=os.environ.get("TMPDIR") or "/var/tmp")
+    folder = os.environ.get("TMPDIR") or "/var/tmp"
+    try:
+        return tempfile.TemporaryFile(dir=folder)
+    except OSError as error:
+        raise OSError(error.errno, f"it cannot be unpacked in {folder}: {error.strerror}; set TMPDIR") from None
 
 
 def path() -> str:

@@ -15,6 +15,7 @@ from filterd.mailboxes.folders import Kind
 
 GZIP = b"\x1f\x8b"
 LARGEST = 256 * 1024**2  # four times what the daemon accepts by default
+TOO_LARGE = f"it is larger than {LARGEST >> 20} MB"
 READ_ERRORS = (OSError, EOFError, zlib.error)
 QUOTED_FROM = re.compile(rb"\n>(>*From )")
 
@@ -78,8 +79,12 @@ class Stored(Struct, frozen=True, gc=False):
 
     def _unpacked(self) -> bytes:
         raw, size = self._bytes(self.size)
-        if raw.startswith(GZIP):  # as Dovecot's compression leaves the files of a Maildir
-            raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(LARGEST + 1)
+        raw = gunzipped(raw)  # as Dovecot's compression leaves the files of a Maildir
         if max(size, len(raw)) > LARGEST:
-            raise Unreadable.because(self.name, f"it is larger than {LARGEST >> 20} MB")
+            raise Unreadable.because(self.name, TOO_LARGE)
         return raw
+
+
+def gunzipped(raw: bytes) -> bytes:
+    """Just over LARGEST bytes at most. Raises one of READ_ERRORS."""
+    return gzip.GzipFile(fileobj=io.BytesIO(raw)).read(LARGEST + 1) if raw.startswith(GZIP) else raw

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
 from filterd.model.bayes import bernoulli, log_gaussian
+from filterd.values import UNIT
 
 FACTS = (  # what to say for no and for yes
     ("not HTML only", "HTML only"),
@@ -25,7 +26,7 @@ NUMBERS = ("size", "links", "images", "recipients", "share of capitals", "share 
 SHAPE = (2, 1 + len(FACTS) + 2 * len(NUMBERS))  # for ham and spam: the weight, the facts, the numbers, their squares
 STEPS = 16  # a number is counted as its logarithm, in 16ths, since sizes and counts have long tails
 FLOOR = (STEPS / 2) ** 2
-ALPHA = 1024  # one report of full weight
+ALPHA = UNIT
 STRONGEST = 2.0  # a Gaussian's tails are too thin for mail, so one odd number must not decide
 SHARE = 0.03  # of each log ratio, since the tokens have already said most of it
 

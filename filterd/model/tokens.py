@@ -89,9 +89,8 @@ def places(found: Occurrences) -> tuple[Indices, Indices]:
 
 def _words(data: bytes) -> tuple[Indices, Hashes]:
     """Where each word starts, and a polynomial hash of it. What lies between words is zeros, and adds nothing."""
-    letters = np.ndarray(
-        len(data) + 3, np.uint8, (b" %b a" % data).translate(WORD_BYTES)
-    )  # a last word ends the others
+    padded = b" %b a" % data  # a last word, to end the others
+    letters = np.ndarray(len(padded), np.uint8, padded.translate(WORD_BYTES))
     inside = letters.astype(bool)
     is_start = inside[1:] > inside[:-1]
     if not data.isascii():

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from filterd.model.bayes import Array, sigmoid
+from filterd.values import UNIT
 
 
 class View(NamedTuple):
@@ -30,7 +31,6 @@ VIEWS = (  # in the order of `tokens`
 )
 TEMPER = 0.625  # tokens are far from independent, so their sum is divided by their number to this power
 
-UNIT = 1024  # the weight of a full report
 EMPTY_TOTAL = 5 * UNIT  # added to a class's total, which may be 0
 READY = 10  # reports of each class before anything is flagged
 REMEMBERED = 20  # the weight from which a report's text is recognised; more for each correction ranks worse

@@ -29,10 +29,20 @@ def test_check_gives_the_daemons_verdicts_in_order_and_names_what_it_cannot_read
     assert trained.run("check", input=spam()).stdout.startswith(b"spam ")
 
 
-def test_check_reads_standard_input_as_it_would_a_file(trained):
-    assert trained.json("check", input=gzip.compress(spam())) == trained.check(spam())
-    lines = trained.run("check", "--json", input=mboxrd([ham(), spam()])).stdout.splitlines()
-    assert [json.loads(line)["id"] for line in lines] == [trained.check(raw)["id"] for raw in (ham(), spam())]
+@pytest.mark.parametrize("command", ["check", "explain"])
+def test_one_message_may_be_packed_and_needs_no_scratch_folder(trained, command):
+    homeless, id = os.environ | {"TMPDIR": "/nonexistent"}, trained.check(spam())["id"]
+    for packed in gzip.compress(spam()), mboxrd([spam()]), b"\xef\xbb\xbf" + spam():
+        assert trained.json(command, input=packed, env=homeless)["id"] == id
+
+
+@pytest.mark.parametrize("command", ["check", "explain"])
+def test_a_message_with_a_patch_in_it_is_scored_whole(trained, command):
+    patch = b"\nFrom 0123abcd Mon Sep 17 00:00:00 2001\nFrom: ann@example.com\n\nA fix\n"
+    raw = b"From ann@example.com Sat Jan  3 10:00:00 2026\n" + ham() + patch
+    done = trained.run(command, "--json", input=raw)
+    assert json.loads(done.stdout)["id"] == trained.check(raw)["id"]
+    assert b"looks like an mbox of 2 messages" in done.stderr
 
 
 def test_explain_shows_clues_as_plain_text(trained):
@@ -45,7 +55,6 @@ def test_explain_shows_clues_as_plain_text(trained):
 def test_explain_takes_a_saved_message_and_a_pasted_id_as_report_does(trained):
     id = trained.check(spam())["id"]
     assert trained.json("explain", input=gzip.compress(spam())) == trained.json("explain", "--id", f" {id.upper()}")
-    assert b"mbox of 2 messages" in trained.run("explain", input=mboxrd([ham(), spam()])).stderr
 
 
 def test_a_locale_that_lacks_a_messages_characters_is_no_obstacle(trained):

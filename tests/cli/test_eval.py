@@ -71,6 +71,16 @@ def test_mailboxes_are_labelled_as_learn_labels_them(corpus, capsys):
     assert "is a Junk folder" in capsys.readouterr().err
 
 
+def test_mail_that_a_link_also_leads_to_counts_once(corpus, capsys):
+    maildir(corpus / "good", map(ham, range(2)))
+    maildir(corpus / "bad", map(spam, range(3)))
+    (corpus / "link").symlink_to("good")
+    assert main(["eval", "--ham", "full/good", "full/link", "--spam", "full/bad"]) == 0
+    assert capsys.readouterr().out.startswith("2 ham and 3 spam")
+    assert main(["eval", "--ham", "full/good", "--spam", "full/link"]) == 1
+    assert "both ham and spam" in capsys.readouterr().err
+
+
 def test_an_index_saved_on_windows_gives_the_same_result(corpus, result):
     clean, index = result(corpus), corpus / "index"
     index.write_bytes(

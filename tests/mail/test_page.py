@@ -143,3 +143,15 @@ def test_links_give_their_hosts_once_and_images_their_descriptions():
 )
 def test_a_link_misleads_when_its_text_names_another_site(label, misleading):
     assert excerpt(part("text/html", f"<a href='http://click.example.net/'>{label}</a>")).misleading_links == misleading
+
+
+@pytest.mark.parametrize("padding", ["", " " * 70_000])
+@pytest.mark.parametrize("template", ["<template>", "<template shadowrootmode=open>"])
+def test_a_style_in_a_template_hides_nothing(template, padding):
+    assert (
+        rendered(f"<p class=a>pitch</p><div>{template}<style>.a{{display:none}}</style></template>{padding}") == "pitch"
+    )
+
+
+def test_a_link_on_a_hidden_blank_is_no_link():
+    assert rendered("<a href=//x.example style='font-size:0'>&nbsp;</a>word") == "word"

@@ -1,6 +1,7 @@
 from filterd.model.calibration import calibrate
 from filterd.model.counts import Counts
-from filterd.model.tuning import UNIT, threshold
+from filterd.model.tuning import threshold
+from filterd.values import UNIT
 
 
 def test_no_evidence_is_an_even_chance_and_far_from_spam():

@@ -13,7 +13,7 @@ from filterd import log, metrics
 from filterd.core import Core
 from filterd.doors.http.api import Api, failure
 from filterd.doors.http.review import Review
-from filterd.doors.serving import GRACE, accept, address_of
+from filterd.doors.serving import address_of, serving
 from filterd.pacer import BULKY
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
@@ -24,21 +24,24 @@ _NO_SUCH_CALL = {web.HTTPNotFound, web.HTTPMethodNotAllowed, web.HTTPExpectation
 class _Connection(web.RequestHandler):
     """aiohttp's connection, counted in the budget. The errors that aiohttp itself gives have the API's form."""
 
-    def __init__(self, core: Core, server: web.Server) -> None:
+    def __init__(self, core: Core, server: web.Server, everyone: set["_Connection"]) -> None:
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
             access_log=None,  # type: ignore[arg-type]
             keepalive_timeout=core.settings.limits.idle_time,
+            auto_decompress=False,  # it would take a stream that is cut short for the whole
             read_bufsize=BULKY,  # so that it reads no further ahead than one block
         )
-        self.budget = core.budget
+        self.budget, self.everyone = core.budget, everyone
+        self.is_stopping = False
         self.client: str | None = None
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         if self.budget.admit(client := address_of(transport)):
             self.client = client
+            self.everyone.add(self)
         else:
             transport.write(BUSY)
             transport.close()
@@ -47,6 +50,20 @@ class _Connection(web.RequestHandler):
         super().connection_lost(exc)
         if self.client is not None:
             self.budget.leave(self.client)
+            self.everyone.remove(self)
+
+    def tick(self, now: float) -> None:
+        """aiohttp times the wait for a request, and `Call` that for its body."""
+
+    def wind_down(self, now: float) -> None:
+        """aiohttp's own shutdown would throw away the rest of a body that is still coming."""
+        self.is_stopping = True
+        if self.transport and not self._request_in_progress:
+            self.transport.close()
+
+    def drop(self) -> None:
+        if self.transport:
+            self.transport.abort()
 
     def handle_error(
         self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
@@ -64,6 +81,8 @@ class _Connection(web.RequestHandler):
         if type(resp) in _NO_SUCH_CALL:
             allowed = {"Allow": resp.headers["Allow"]} if "Allow" in resp.headers else {}
             resp = failure(resp.status, f"{resp.reason.lower()}: docs/api.md lists the calls", allowed)
+        if self.is_stopping:
+            resp.force_close()
         return super().finish_response(request, resp, start_time)
 
 
@@ -72,13 +91,13 @@ async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
     application = web.Application()
     api = Api(core)
     application.add_routes([*api.routes(), *Review(core, api.access).routes()])
-    runner = web.AppRunner(application, shutdown_timeout=GRACE)
+    runner = web.AppRunner(application, shutdown_timeout=1)
     await runner.setup()
     manager = runner.server
     assert manager
-    server = await accept(listener, lambda: _Connection(core, manager))
+    everyone: set[_Connection] = set()
     try:
-        yield
+        async with serving(listener, lambda: _Connection(core, manager, everyone), everyone):
+            yield
     finally:
-        server.close()
         await runner.cleanup()

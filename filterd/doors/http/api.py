@@ -36,6 +36,8 @@ class Call:
         request = self.request
         if request.headers.get("Content-Type", "").startswith("multipart/form-data"):
             raise FilterdError("send the message itself as the body, as `curl --data-binary @FILE` does")
+        if request.headers.get("Content-Encoding", "identity").lower() != "identity":
+            raise FilterdError("send the message as it is, with no Content-Encoding")
         self.claim.grow(request.content_length or 0)
         if request.content.is_eof() and "Content-Length" in request.headers:  # most mail comes with its request
             raw = request.content.read_nowait()

@@ -1,3 +1,7 @@
+import contextlib
+import gzip
+import http.client
+import json
 import socket
 
 import pytest
@@ -126,3 +130,24 @@ def test_bad_http_is_counted_and_its_token_is_neither_logged_nor_repeated(traine
     assert " 400 " in reply and '{"error":"this is not valid HTTP' in reply
     assert trained.token() not in reply + trained.log and not trained.events("fault")
     assert trained.metric("filterd_protocol_errors_total", door="http") == before + 1
+
+
+def test_a_compressed_body_is_refused(trained):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", trained.http_port)) as connection:
+        headers = {"Authorization": f"Bearer {trained.token()}", "Content-Encoding": "gzip"}
+        connection.request("POST", "/v1/reports/spam", gzip.compress(spam())[:-20], headers)
+        reply = connection.getresponse()
+        assert (reply.status, b"Content-Encoding" in reply.read()) == (400, True)
+
+
+def test_a_report_that_is_still_coming_at_a_stop_is_learned(tmp_path):
+    with Daemon(tmp_path) as daemon, socket.create_connection(("127.0.0.1", daemon.http_port)) as idle:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", daemon.http_port)) as connection:
+            headers = {"Authorization": f"Bearer {daemon.token()}", "Content-Length": str(len(spam()))}
+            connection.request("POST", "/v1/reports/spam", spam()[:50], headers)
+            eventually(lambda: daemon.metric("filterd_buffered_bytes"))
+            daemon.process.terminate()
+            assert idle.recv(1) == b""  # the door is stopping
+            connection.send(spam()[50:])
+            assert json.load(connection.getresponse())["changed"]
+        assert daemon.process.wait(60) == 0
