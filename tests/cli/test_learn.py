@@ -128,11 +128,11 @@ def test_a_mistake_is_named_before_anything_is_learned(stopped, home, arguments,
 def test_an_interrupted_import_leaves_no_process_and_the_same_command_finishes_it(daemon, tmp_path):
     (tmp_path / "box").write_bytes(mboxrd(mail.ham(seed) for seed in range(4000)))
     for number in (signal.SIGINT, signal.SIGKILL):
-        before = daemon.metric("filterd_model_reports")
         command = [FILTERD, "learn", "--config", daemon.config, "--ham", tmp_path / "box"]
         with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+            eventually(psutil.Process(process.pid).children)  # first: the last import's batch may still be landing
+            before = daemon.metric("filterd_model_reports")
             eventually(lambda: daemon.metric("filterd_model_reports") > before)  # noqa: B023
-            assert psutil.Process(process.pid).children()
             process.send_signal(number)
             assert b"Traceback" not in process.communicate(timeout=20)[1]  # ends only when the readers have
     ham = daemon.json("learn", "--ham", tmp_path / "box")["ham"]
