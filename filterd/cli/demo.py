@@ -14,11 +14,11 @@ from typing import NoReturn
 
 import yaml
 
+from filterd.access import Access
 from filterd.cli.common import printable
 from filterd.config.load import load
 from filterd.demo.samples import RECIPIENT, Samples
 from filterd.demo.site import HOST, Site, running
-from filterd.doors.http.access import Access
 from filterd.doors.http.review.session import TICKET_LIFE, Signer
 from filterd.state import ADMIN_TOKEN
 from filterd.values import LABELS

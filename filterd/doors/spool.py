@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from filterd import log, spool, state
+from filterd.access import Access
 from filterd.core import Core
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.meters import Counter, Gauge
@@ -32,22 +33,21 @@ async def serve(core: Core) -> AsyncIterator[None]:
     folder = core.settings.feedback.spool
     assert folder
     spool.prepare(folder)
-    tokens = [state.read_secret(core.settings.state / name) for name in (state.REPORT_TOKEN, state.ADMIN_TOKEN)]
-    task = asyncio.create_task(_drain(core, folder, tokens))
+    task = asyncio.create_task(_drain(core, folder, Access(core.settings.state)))
     try:
         yield
     finally:
         task.cancel()  # a report that is cut short is repeated at the next start, and counts once
 
 
-async def _drain(core: Core, folder: Path, tokens: list[str]) -> None:
+async def _drain(core: Core, folder: Path, access: Access) -> None:
     alarm = log.Alarm("spool", effect="its reports are kept, and tried again")
     while True:
         try:
             waiting = await asyncio.to_thread(_look, folder)
             WAITING.set(len(waiting))
             for entry in waiting:
-                outcome = await _hand_over(core, folder / entry.name, tokens)
+                outcome = await _hand_over(core, folder / entry.name, access)
                 await asyncio.to_thread(_remove, folder / entry.name)
                 DRAINED.inc(outcome)
                 WAITING.inc(by=-1)
@@ -59,12 +59,11 @@ async def _drain(core: Core, folder: Path, tokens: list[str]) -> None:
             await asyncio.sleep(0 if waiting else INTERVAL)
 
 
-async def _hand_over(core: Core, path: Path, tokens: list[str]) -> str:
-    _, admin_token = tokens
+async def _hand_over(core: Core, path: Path, access: Access) -> str:
     reporter = None
     try:
-        note, token = await asyncio.to_thread(spool.take, path, tokens, core.settings.limits.message_size)
-        reporter = reporter_of(note.reporter, Rank.ADMIN if token == admin_token else Rank.USER)
+        note, token = await asyncio.to_thread(spool.take, path, access.tokens, core.settings.limits.message_size)
+        reporter = reporter_of(note.reporter, access.rank(token) or Rank.USER)
         if note.id:
             await core.ask(teach_or_forget(note.id, note.label, reporter))
         else:

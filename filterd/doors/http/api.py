@@ -11,9 +11,9 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from filterd import meters, metrics
+from filterd.access import Access
 from filterd.budget import Claim, OverLimit
 from filterd.core import Core
-from filterd.doors.http.access import Access
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
 from filterd.pacer import BULKY, Pacer
 from filterd.requests import Find, Forget, Search, Seen, teach_or_forget

@@ -13,8 +13,8 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
+from filterd.access import Access
 from filterd.core import Core
-from filterd.doors.http.access import Access
 from filterd.doors.http.api import status_of
 from filterd.doors.http.review.place import ROWS, Place
 from filterd.doors.http.review.render import render

@@ -9,8 +9,8 @@ from filterd.values import Rank
 
 class Access:
     def __init__(self, folder: Path) -> None:
-        self.admin = state.read_secret(folder / state.ADMIN_TOKEN).encode()
-        self._report = state.read_secret(folder / state.REPORT_TOKEN).encode()
+        self.tokens = [state.read_secret(folder / name) for name in (state.REPORT_TOKEN, state.ADMIN_TOKEN)]
+        self._report, self.admin = (token.encode() for token in self.tokens)
 
     def rank(self, token: str) -> Rank | None:
         given = token.strip().encode(errors="replace")
