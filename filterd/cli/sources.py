@@ -40,18 +40,17 @@ def named_mail(
     ham: Sequence[Path], spam: Sequence[Path], whole: Sequence[Path] = (), *, skip: Skip
 ) -> Iterator[Stored]:
     """Each message under the paths, once. In a `whole` mailbox, only the folders' names say what is what."""
+    for path in (*ham, *spam, *whole):
+        absolute(path).stat()  # a mistyped name stops the command before anything is read
     kinds: dict[Path, Kind | None] = dict.fromkeys(map(absolute, whole))
     labels: dict[Path, Kind] = {}
     for label, paths in zip(LABELS, (ham, spam), strict=True):
         for path in map(absolute, paths):
-            path.stat()  # a mistyped name stops the command before anything is read
             if labels.setdefault(path.resolve(), label) != label:
                 raise FilterdError(f"{path} is given as both ham and spam")
             if label == "ham" and kind_by_name(path) == "spam":  # as with `--ham mail/*`
                 raise FilterdError(f"{path} is a Junk folder, but is given as ham: leave it out, or rename it")
             kinds[path] = label
-    for path in whole:
-        absolute(path).stat()
     inner: set[str] = set()  # the files so far, by the names that they have without the links in the arguments
     # What is said of a folder beats its parent's word.
     for path in sorted(kinds, key=lambda path: (-len(path.resolve().parts), not kinds[path])):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filterd.mailboxes import marks, mbox, scratch
 from filterd.mailboxes.folders import Kind, kind_on_disk
-from filterd.mailboxes.stored import GZIP, LARGEST, READ_ERRORS, TOO_LARGE, Stored, Unreadable, gunzipped
+from filterd.mailboxes.stored import GZIP, LARGEST, READ_ERRORS, Stored, Unreadable, gunzipped
 
 ARCHIVE = re.compile(rb"PK\x03\x04|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar[\0 ]", re.DOTALL)
 OUTLOOK = (b"!BDN", b"\xd0\xcf\x11\xe0")  # .pst and .msg
@@ -36,8 +36,7 @@ def unpack(raw: bytes, path: str) -> tuple[bytes, int]:
     """
     path = "/dev/stdin" if path == "-" else path
     try:
-        if len(raw := gunzipped(raw)) > LARGEST:
-            raise Unreadable.because(path, TOO_LARGE)
+        raw = gunzipped(raw, path)
         with os.fdopen(os.memfd_create("mail"), "wb") as copy:
             copy.write(raw)
             copy.flush()

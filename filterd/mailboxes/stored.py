@@ -15,7 +15,6 @@ from filterd.mailboxes.folders import Kind
 
 GZIP = b"\x1f\x8b"
 LARGEST = 256 * 1024**2  # four times what the daemon accepts by default
-TOO_LARGE = f"it is larger than {LARGEST >> 20} MB"
 READ_ERRORS = (OSError, EOFError, zlib.error)
 QUOTED_FROM = re.compile(rb"\n>(>*From )")
 
@@ -50,14 +49,14 @@ class Stored(Struct, frozen=True, gc=False):
         """Worked out only when asked for, since it takes as long as finding the message."""
         if self.is_dated_by_header:
             with contextlib.suppress(OSError):  # `read` will say what is wrong
-                head, _ = self._bytes(min(self.size, mbox.CHUNK))
+                head = self._bytes(min(self.size, mbox.CHUNK))
                 return marks.arrival(mbox.header_of(head), self.time)
         return self.time
 
     def read(self) -> bytes:
         """The message, without what an mbox has added to it. Raises Unreadable."""
         try:
-            raw = self._unpacked()
+            raw = gunzipped(self._bytes(self.size), self.name)  # Dovecot may compress the files of a Maildir
         except READ_ERRORS as error:
             raise Unreadable.because(self.name, error) from None
         if not raw or raw.isspace():
@@ -68,23 +67,24 @@ class Stored(Struct, frozen=True, gc=False):
             raise Unreadable.because(self.name, "the mailbox has changed since it was listed")
         return (QUOTED_FROM.sub(rb"\n\1", raw) if self.is_quoted else raw).partition(b"\n")[2]
 
-    def _bytes(self, size: int) -> tuple[bytes, int]:
-        """Its first `size` bytes, or all for -1, and that number. Of too many, none is read."""
+    def _bytes(self, size: int) -> bytes:
+        """Its first `size` bytes, or all for -1."""
         file = os.open(self.copy or self.path, os.O_RDONLY)
         try:
             size = os.fstat(file).st_size if size < 0 else size
-            return os.pread(file, size, self.start) if size <= LARGEST else b"", size
+            _refuse_too_large(size, self.name)
+            return os.pread(file, size, self.start)
         finally:
             os.close(file)
 
-    def _unpacked(self) -> bytes:
-        raw, size = self._bytes(self.size)
-        raw = gunzipped(raw)  # as Dovecot's compression leaves the files of a Maildir
-        if max(size, len(raw)) > LARGEST:
-            raise Unreadable.because(self.name, TOO_LARGE)
-        return raw
+
+def gunzipped(raw: bytes, name: str) -> bytes:
+    """Raises Unreadable if that is too large, or one of READ_ERRORS."""
+    raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(LARGEST + 1) if raw.startswith(GZIP) else raw
+    _refuse_too_large(len(raw), name)
+    return raw
 
 
-def gunzipped(raw: bytes) -> bytes:
-    """Just over LARGEST bytes at most. Raises one of READ_ERRORS."""
-    return gzip.GzipFile(fileobj=io.BytesIO(raw)).read(LARGEST + 1) if raw.startswith(GZIP) else raw
+def _refuse_too_large(size: int, name: str) -> None:
+    if size > LARGEST:
+        raise Unreadable.because(name, f"it is larger than {LARGEST >> 20} MB")
