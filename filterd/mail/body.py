@@ -42,14 +42,12 @@ class Body:
         self.shown = Shown()
         inline: list[Part] = []
         attached: list[Part] = []
-        self.html_only = True
         for part in walk(raw, top, descend=True):
             if (part.kind.startswith(TEXT) and not part.form.is_attached) or part.kind == HEADING:
                 inline.append(part)
-                self.html_only &= part.kind == HTML
             else:
                 attached.append(part)
-        self.html_only &= bool(inline)
+        self.html_only = {part.kind for part in inline} == {HTML}
         self.attachments = len(attached)
         self.choose(inline)
         if not (self.shown.text or self.shown.links or self.shown.images):
@@ -62,21 +60,21 @@ class Body:
     def choose(self, parts: list[Part]) -> None:
         """Show the parts. Of alternatives, only the last HTML one that shows anything, or else a plain one."""
         parts = parts if len(parts) <= PART_LIMIT else foremost(parts)
-        costs, counts = [0, 0], [0, 0]  # of the plain parts, and of those in HTML
-        for part in parts:
-            costs[part.kind == HTML] += cost(part)
-            counts[part.kind == HTML] += 1
         for choice, options in groupby(parts, CHOICE):
             for option in best_first(options) if choice else [options]:
-                has_shown = False
-                for part in option:
-                    # Half of a limit is shared by size, and half evenly, so that a huge part cannot starve a small one.
-                    total, rivals = costs[part.kind == HTML], counts[part.kind == HTML]
-                    shown = self.show(part, (cost(part) / total + 1 / rivals) / 2, total <= GUESS_LIMIT)
-                    self.shown.add(shown)
-                    has_shown |= bool(shown.text or shown.links)  # a tracking pixel alone shows nothing
-                if has_shown:
+                if self.add(option, among=parts):
                     break
+
+    def add(self, option: Iterable[Part], among: list[Part]) -> bool:
+        """Show the parts of one option, and say whether they show anything. A tracking pixel alone does not."""
+        has_shown = False
+        for part in option:
+            # Half of each limit is shared by size, and half evenly, so that a huge part cannot starve a small one.
+            rivals = [cost(other) for other in among if (other.kind == HTML) == (part.kind == HTML)]
+            shown = self.show(part, (cost(part) / sum(rivals) + 1 / len(rivals)) / 2, sum(rivals) <= GUESS_LIMIT)
+            self.shown.add(shown)
+            has_shown |= bool(shown.text or shown.links)
+        return has_shown
 
     def show(self, part: Part, share: float, may_guess: bool) -> Shown:
         kind, form = part.kind, part.form

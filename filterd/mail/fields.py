@@ -86,7 +86,7 @@ def unfolded(header: bytes) -> bytes:
 class Names(dict[bytes, tuple[bytes, str]]):
     """For a name as it is spelled: the start of its line in an excerpt, and what is done with its value.
 
-    A few dozen names make up nearly all fields, and looking one up here takes a third of the time of lru_cache.
+    A few dozen names make up nearly all fields, and looking one up here takes half the time of lru_cache.
     """
 
     def __missing__(self, spelling: bytes) -> tuple[bytes, str]:
@@ -117,7 +117,7 @@ def is_encoded(value: bytes) -> bool:
     if not value.isascii() or ESCAPE in value:
         return True
     first = value.find(QUESTION_MARK)  # one byte is far quicker to find than two
-    return first >= 0 and value.find(b"=?", first and first - 1) >= 0
+    return first >= 0 and value.find(b"=?", first - 1 if first else 0) >= 0
 
 
 def readable(value: bytes, charset: str) -> bytes:

@@ -24,11 +24,10 @@ DEFAULTS: dict[str, Declarations] = {
     "[background]": (("backdrop", False),),
     "button, mark": UNKNOWN,
 }
-ATTRIBUTES = (  # a selector, its attribute, and the declaration that the attribute's value completes
-    ("[hidden]", "", "display:none"),
-    ("[bgcolor]", "bgcolor", "background:"),
-    ("font[color]", "color", "color:"),
-    ("body[text]", "text", "color:"),
+ATTRIBUTES = (
+    ("[bgcolor]", "bgcolor", "background"),
+    ("font[color]", "color", "color"),
+    ("body[text]", "text", "color"),
 )
 
 
@@ -125,11 +124,11 @@ def to_all(elements: list[Element], declared: Declarations) -> Layer:
 
 
 def attributes(page: Document) -> list[Layer]:
-    return [
-        (elements, [css.declarations(start + (element.attr(attribute) or "")) for element in elements])
-        for selector, attribute, start in ATTRIBUTES
-        if (elements := page.select(selector))
-    ]
+    layers = [to_all(page.select("[hidden]"), (("display", True),))]
+    for selector, attribute, name in ATTRIBUTES:
+        elements = page.select(selector)
+        layers.append((elements, [css.declarations(f"{name}:{element.attr(attribute)}") for element in elements]))
+    return layers
 
 
 def inline_styles(page: Document, share: float) -> Layer:

@@ -61,6 +61,6 @@ def read(raw: bytes) -> Mail:
 def excerpt_text(subject: bytes, text: bytes, names: list[bytes], hosts: tuple[str, ...]) -> bytes:
     """The Subject, the text, and then the names of attachments and the hosts of links."""
     labels = [*names, squeeze(" ".join(dict.fromkeys(hosts)))] if hosts else names
-    ending = clip(b" ".join(filter(None, labels)), LABELS_LIMIT) if labels else b""
+    ending = clip(b" ".join(filter(None, labels)), LABELS_LIMIT)
     subject = clip(subject, SUBJECT_LIMIT)
     return b" ".join(filter(None, [subject, sample(text, TEXT_LIMIT - len(subject) - len(ending) - 2), ending]))

@@ -28,7 +28,7 @@ def squeeze(text: str) -> bytes:
     """
     if len(text) <= SHORT:
         return b" ".join(visible(text).split())
-    if len(text) <= WINDOW:
+    if len(text) <= WINDOW:  # the loop gives the same, and adds 1% to the reading of a newsletter
         return single_spaced(b" " + visible(text)).strip()
     squeezed = bytearray()
     for at in windows(0, len(text)):

@@ -32,7 +32,7 @@ SHAPES = bytes.maketrans(
     bytes([*range(48, 58), *range(65, 91), *range(97, 123), *range(128, 192)]),
     b"0" * 10 + b"A" * 26 + b"a" * 26 + b"\x80" * 64,  # beyond ASCII, a character's first byte tells its script
 )
-# The factors are odd, with well mixed bits. They are arrays, since numpy takes a microsecond to convert a number.
+# The factors are odd, with well mixed bits. They are arrays, since numpy takes 0.5 us to convert a number.
 MIX, BASE, PAIR, SHIFT = (np.array(number, np.uint32) for number in (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 32 - BITS))
 POWERS = np.full(2 * LONGEST + 4, BASE).cumprod(dtype=np.uint32)
 INVERSES = np.full(2 * LONGEST + 4, pow(int(BASE), -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)

@@ -91,7 +91,7 @@ async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
     application = web.Application()
     api = Api(core)
     application.add_routes([*api.routes(), *Review(core, api.access).routes()])
-    runner = web.AppRunner(application, shutdown_timeout=1)
+    runner = web.AppRunner(application, shutdown_timeout=1)  # `serving` has already waited for the requests
     await runner.setup()
     manager = runner.server
     assert manager
