@@ -3,9 +3,7 @@
 import argparse
 import random
 import re
-from email.message import EmailMessage
 from pathlib import Path
-from pydoc_data.topics import topics
 from statistics import geometric_mean
 
 import numpy as np
@@ -16,11 +14,8 @@ from filterd.evaluation.corpus import from_index, labelled
 from filterd.evaluation.measures import measure
 from filterd.evaluation.models import MODELS, Daemon
 from filterd.evaluation.stream import FEEDBACK, replay
-from filterd.mail.read import read
 
 SETTINGS = Settings()
-PADDING = 6000
-PROSE = " ".join(" ".join(topics.values()).split())  # Python's language reference
 BATCH = 100
 STAMPS = re.compile(rb"(?m)^(message-id|date): .*")
 
@@ -80,32 +75,16 @@ def imported(mails):
     return model
 
 
-def padded(mail, before, after):
-    """The same header and Subject, and a text with visible padding around the pitch."""
-    message = EmailMessage()
-    message.set_content(f"{before} {mail.excerpt.text.decode().removeprefix(mail.subject)} {after}")
-    text = read(b"Subject: %b\n%b" % (mail.subject.encode(), bytes(message))).excerpt.text
-    return structs.replace(mail, excerpt=structs.replace(mail.excerpt, text=text))
-
-
 def after_import(mails):
     """The first half is imported. On the second, each wrong verdict is reported."""
     earlier, later = mails[: len(mails) // 2], mails[len(mails) // 2 :]
-    model, chance, figures = imported(earlier), random.Random(1), {}
-    ham = " ".join(mail.excerpt.text.decode() for is_spam, mail in later if not is_spam)
-    paddings = {"prose before": (PROSE, PADDING), "ham before": (ham, PADDING), "ham around": (ham, PADDING // 2)}
-    for name, (source, before) in paddings.items():
-        caught = []
-        for mail in (mail for is_spam, mail in later if is_spam):
-            padding = source[(at := chance.randrange(len(source) - PADDING)) : at + PADDING]
-            caught.append(model.judge(padded(mail, padding[:before], padding[before:])).evidence > 0)
-        figures[f"spam with evidence above 0, 6 KB of {name} it, %"] = 100 * np.mean(caught)
+    model = imported(earlier)
     verdicts = []
     for is_spam, mail in later:
         verdicts.append((is_spam, flagged := model.judge(mail).flagged))
         if flagged != is_spam:
             model.learn(mail, is_spam)
-    return rates("", verdicts) | figures
+    return rates("", verdicts)
 
 
 def after_small_imports(mails):

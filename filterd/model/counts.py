@@ -16,12 +16,11 @@ from filterd.mail.excerpt import Excerpt
 from filterd.model import features, memory, tuning
 from filterd.model.bayes import lift
 from filterd.model.standing import Standing, standing
-from filterd.model.tokens import MOST_TOKENS, SLOTS, VIEWS, WORDS, Indices, Occurrences, occurrences
+from filterd.model.tokens import MOST_TOKENS, SLOTS, VIEWS, Indices, Occurrences, occurrences
 
 TOKENIZER = "5"  # changes whenever the same reports would give other counts
 TOTALS_SIZE = 4096  # a page, with room to spare
 SIZE = TOTALS_SIZE + memory.CELLS * 8 + SLOTS * 2 * 4
-ONLY_WORDS = np.arange(VIEWS) == WORDS
 # What a log ratio counts for, by its view and by how many tokens the message has in that view.
 SCALES = np.concatenate([view.scales(np.arange(MOST_TOKENS)) for view in tuning.VIEWS], dtype=np.float32)
 SCALE_ROWS = np.arange(VIEWS) * MOST_TOKENS
@@ -33,16 +32,6 @@ class Tokens(Struct, frozen=True, gc=False):
     slots: Indices  # each once, in order
     sizes: Indices  # slots in each view
     features: features.Features | None
-
-
-class Reading(Struct, frozen=True, gc=False):
-    """What the tokens of a text, or of one passage in it, say."""
-
-    evidence: float  # the sum of the shares, less the allowance
-    tokens: Tokens
-    shares: NDArray[np.float32]  # one a slot
-    start: int  # of the passage in the text
-    allowance: float
 
 
 class Counts:
@@ -112,44 +101,18 @@ class Counts:
             return min(evidence, self.standing.threshold - tuning.RECALLED_HAM, -tuning.RECALLED_SPAM)
         return evidence
 
-    def read(self, tokens: Tokens) -> Reading:
-        """The whole text or, so that padding cannot drown a pitch, a passage that is clearly spam and more so."""
-        whole = self._read(tokens)
-        if len(tokens.excerpt.text) < tuning.LONG_TEXT or whole.evidence > tuning.PLAIN_SPAM:
-            return whole
-        start, end, gain = self._worst_passage(tokens)
-        if gain < tuning.LEAST_GAIN:
-            return whole
-        passage = Excerpt(tokens.excerpt.header, tokens.excerpt.text[start:end])
-        reading = self._read(self.tokenize(passage), start, tuning.allowance(gain))
-        return reading if reading.evidence > max(whole.evidence, 0) else whole
-
     def read_features(self, tokens: Tokens) -> list[float]:
         return tokens.features.evidence(self._features.copy()) if tokens.features else []
 
-    def _raw_evidence(self, tokens: Tokens) -> float:
-        return self.read(tokens).evidence + sum(self.read_features(tokens))
-
-    def _read(self, tokens: Tokens, start: int = 0, allowance: float = 0.0) -> Reading:
-        shares = self._log_ratios(tokens.slots, tokens.sizes)
+    def shares(self, tokens: Tokens) -> NDArray[np.float32]:
+        """What each slot adds to the evidence: its log P(token | spam) / P(token | ham), tempered."""
+        lifts = lift(self._slots.take(tokens.slots, 0).astype(np.float32), self.standing.alphas.repeat(tokens.sizes, 0))
+        shares: NDArray[np.float32] = np.log(lifts[:, 1] / lifts[:, 0])
         shares *= SCALES.take(tokens.sizes + SCALE_ROWS).repeat(tokens.sizes)
-        return Reading(float(np.add.reduce(shares)) - allowance, tokens, shares, start, allowance)
+        return shares
 
-    def _log_ratios(self, slots: NDArray[np.integer], sizes: Indices) -> NDArray[np.float32]:
-        """log P(token | spam) / P(token | ham), for slots in the order of the views, of which each has `sizes`."""
-        lifts = lift(self._slots.take(slots, 0).astype(np.float32), self.standing.alphas.repeat(sizes, 0))
-        ratios: NDArray[np.float32] = np.log(lifts[:, 1] / lifts[:, 0])
-        return ratios
-
-    def _worst_passage(self, tokens: Tokens) -> tuple[int, int, float]:
-        """The start and end of the run of words whose log ratios have the greatest sum, and that sum."""
-        found, words = tokens.found, tokens.found.words
-        sums = np.zeros(len(words) + 1)
-        self._log_ratios(words, len(words) * ONLY_WORDS).cumsum(out=sums[1:])
-        gains = sums - np.minimum.accumulate(sums)
-        end = int(gains.argmax())
-        starts = np.append(found.starts[found.in_header :] - found.text_start, len(tokens.excerpt.text))
-        return int(starts[sums[: end + 1].argmin()]), int(starts[end]), float(gains[end])
+    def _raw_evidence(self, tokens: Tokens) -> float:
+        return float(np.add.reduce(self.shares(tokens))) + sum(self.read_features(tokens))
 
     def _count(self, tokens: Tokens, label: int, weight: int, sign: int) -> None:
         # A long message adds less to each token. The most is 2.24 * UNIT, so 1.8 million reports fit in a slot.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
-from filterd.model.counts import Counts, Reading
+from filterd.model.counts import Counts, Tokens
 from filterd.model.tokens import places
 from filterd.values import LABELS, Clue
 
@@ -22,30 +22,28 @@ PUNCTUATION = "\"'(),.:;<>?[]"
 def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
     """All clues, strongest first. They sum to the evidence, and their texts stand in the excerpt as they are."""
     tokens = counts.tokenize(excerpt)
-    reading, facts, maturity = counts.read(tokens), counts.read_features(tokens), counts.standing.maturity
-    by_byte, text_start = _by_byte(reading), reading.tokens.found.text_start
-    in_text = np.append(np.zeros(reading.start), by_byte[text_start:])
+    shares, facts, maturity = counts.shares(tokens), counts.read_features(tokens), counts.standing.maturity
+    by_byte, text_start = _by_byte(tokens, shares), tokens.found.text_start
     sums: defaultdict[tuple[str, str], float] = defaultdict(float)
     for line, evidence in _pieces(LINE, excerpt.header, by_byte[:text_start]):
         sums[line, "header"] += evidence
-    for word, evidence in _pieces(WORD, excerpt.text, in_text):
+    for word, evidence in _pieces(WORD, excerpt.text, by_byte[text_start:]):
         sums[word.strip(PUNCTUATION) or word, "text"] += evidence
-    sums["allowance for judging a long text by its worst passage", "message"] = -reading.allowance
     for name, evidence in zip(tokens.features.names() if tokens.features else [], facts, strict=True):
         sums[name, "message"] = evidence
     found = [Clue(text, where, evidence * maturity) for (text, where), evidence in sums.items()]
 
-    evidence = (reading.evidence + sum(facts)) * maturity
+    evidence = (float(shares.sum()) + sum(facts)) * maturity
     moved = counts.recalled(tokens, evidence) - evidence
     found.append(Clue(f"this text from this sender was reported as {LABELS[moved > 0]}", "message", moved))
     return sorted((clue for clue in found if clue.evidence), key=lambda clue: -abs(clue.evidence))
 
 
-def _by_byte(reading: Reading) -> NDArray[np.float64]:
+def _by_byte(tokens: Tokens, shares: NDArray[np.float32]) -> NDArray[np.float64]:
     """The evidence at each byte. A token's is split among its occurrences, and each of those between its two ends."""
-    found = reading.tokens.found
-    token = reading.tokens.slots.searchsorted(found.slots)
-    halves = reading.shares[token] / np.bincount(token)[token] / 2
+    found = tokens.found
+    token = tokens.slots.searchsorted(found.slots)
+    halves = shares[token] / np.bincount(token)[token] / 2
     return np.bincount(np.concatenate(places(found)), np.tile(halves, 2)).astype(float)
 
 

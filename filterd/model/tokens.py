@@ -16,7 +16,7 @@ Indices = NDArray[np.intp]
 #   2  the text's pairs of words
 #   3  every four bytes of the lead: they catch misspellings, endings and scripts without spaces
 #   4  the shapes of those four bytes, such as "Aaa!" or "$0,0"
-VIEWS, WORDS = 5, 1
+VIEWS = 5
 BITS = 19
 SLOTS = VIEWS << BITS
 FIRST_SLOTS = np.arange(VIEWS + 1, dtype=np.uint32) << BITS

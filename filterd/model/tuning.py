@@ -36,10 +36,6 @@ READY = 10  # reports of each class before anything is flagged
 REMEMBERED = 20  # the weight from which a report's text is recognised; more for each correction ranks worse
 RECALLED_SPAM, RECALLED_HAM = 0.05, 0.55  # from the threshold: just inside the verdicts `spam` and `ham`
 
-LONG_TEXT = 4500  # bytes from which a text is searched for its worst passage
-PLAIN_SPAM = 1.0  # unless the whole has this much evidence
-LEAST_GAIN = 6  # under this, a passage hardly ever outweighs its allowance
-
 
 def weight(agreement: float) -> int:
     """The weight of a report, given the evidence for its label. It is greatest near the boundary.
@@ -51,11 +47,6 @@ def weight(agreement: float) -> int:
     """
     news, trust = sigmoid(3.3 * (0.85 - agreement)), max(sigmoid(2.8 * (0.65 + agreement)), 0.1)
     return round(UNIT * news * trust)
-
-
-def allowance(gain: float) -> float:
-    """The worst of many passages looks worse than it is, above all if its words' log ratios have a small sum."""
-    return 0.5 + 6.5 / gain
 
 
 def maturity(weights: int) -> float:

@@ -141,11 +141,11 @@ def test_a_text_reported_as_ham_does_not_vouch_for_another_sender(trained, teach
 
 
 @pytest.mark.parametrize("before", [0, 450, 900])
-def test_visible_padding_does_not_drown_a_pitch(trained, before):
+def test_long_good_mail_is_not_spam_for_one_passage(trained, before):
     chance = random.Random(1)
-    padding, pitch = chance.choices(HAM_WORDS, k=900), chance.choices(SPAM_WORDS, k=40)
-    assert evidence(trained, message(" ".join(padding))) < 0
-    assert evidence(trained, message(" ".join([*padding[:before], *pitch, *padding[before:]]))) > 0
+    text, passage = chance.choices(HAM_WORDS, k=900), chance.choices(SPAM_WORDS, k=8)
+    assert evidence(trained, message(" ".join(passage))) > 0
+    assert evidence(trained, message(" ".join([*text[:before], *passage, *text[before:]]))) < 0
 
 
 def test_a_long_text_is_not_spam_for_one_bad_word(trained):

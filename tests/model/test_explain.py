@@ -39,13 +39,6 @@ def test_words_and_fields_are_on_the_side_that_they_were_learned_on(trained):
     assert max(found["Lunch"], found["agenda"]) < 0
 
 
-def test_a_padded_pitch_is_explained_by_its_own_words(trained):
-    text = " ".join(HAM_WORDS * 30 + SPAM_WORDS * 2 + HAM_WORDS * 20)
-    found = checked_clues(trained, read(message(text)).excerpt)
-    assert {clue.text for clue in found if clue.where == "text"} == set(SPAM_WORDS)
-    assert any("worst passage" in clue.text for clue in found)
-
-
 def test_a_verdict_that_a_report_decided_says_so(trained, teach):
     teach(trained, ham(99), True)
     assert checked_clues(trained, read(ham(99)).excerpt)[0].text.endswith("was reported as spam")
