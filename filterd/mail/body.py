@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from filterd.mail.charset import meta_charset, to_text
 from filterd.mail.decode import ENCODINGS, from_transfer_encoding
-from filterd.mail.delivery import unfold_long_lines, unquote_from
+from filterd.mail.delivery import unfold_long_lines, unquote_from, untagged
 from filterd.mail.fields import readable
 from filterd.mail.links import shorten_links
 from filterd.mail.mime import HEADING, MESSAGE, Part, new_part, walk
@@ -79,8 +79,10 @@ class Body:
     def show(self, part: Part, share: float, may_guess: bool) -> Shown:
         kind, form = part.kind, part.form
         if kind == HEADING:
-            heading = b" ".join(part.fields.get(name, b"")[:HEADING_LIMIT] for name in (b"from", b"subject"))
-            return Shown(readable(heading, self.charset))
+            author, subject = (
+                readable(part.fields.get(name, b"")[:HEADING_LIMIT], self.charset) for name in (b"from", b"subject")
+            )
+            return Shown(b" ".join(filter(None, [author, untagged(subject)])))
         limit = int((HTML_LIMIT if kind == HTML else PLAIN_LIMIT) * share)
         data = unquote_from(abridge(self.raw, part.start, part.end, max(limit, PART_COST)))
         data = from_transfer_encoding(data, form.encoding) if form.encoding in ENCODINGS else unfold_long_lines(data)

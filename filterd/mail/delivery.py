@@ -3,16 +3,32 @@
 import re
 
 # Fields that mail servers, mailboxes and other filters add. Some of them give the label away.
-ADDED = frozenset(
-    b"return-path delivered-to x-original-to envelope-to x-envelope-to x-envelope-from delivery-date bcc content-length"
-    b" lines status x-status x-uid x-uidl x-keywords x-mailbox-line x-gm-thrid x-gmail-labels x-bogosity".split()
+ADDED_FIELD = re.compile(
+    rb"(?:return-path|delivered-to|x-original-to|(?:x-)?envelope-to|x-envelope-from|delivery-date|bcc|content-length"
+    rb"|lines|(?:x-)?status|x-uidl?|x-keywords|x-mailbox-line|x-gm-thrid|x-gmail-labels)$|x-(?:sieve|imap|mozilla-|folder)"
+    # Most filters say in a field's name what it is about. The others are known by their own.
+    rb"|.*(?:spam|junk|virus|phish|malware|scanne[dr]|bayes|quarantine|verdict|greylist|dnsbl|-rbl|-score)"
+    rb"|x-(?:filterd|bogosity|crm114-|amavis-|ham-report|sa-|assp-|dcc-|pyzor|razor|text-classification|canit|policyd"
+    rb"|ms-exchange-organization-|yahoofilteredbulk|barracuda-|asg-|proofpoint-|mimecast-|ui-filterresults|icl-|mras"
+    rb"|apple-(?:movetofolder|action)|ironport-|pmx-|sophos-|sea-|tm-as-|tmase-|imss-|klms-|kse-|ksmg-|feas-|eset|vr-|vade"
+    rb"|cmae-|cnfs-|cm-analysis|ctch-|purgate|brightmail|me-vs|recommended-action|filter-label|mailcleaner|zoho-av)"
 )
-ADDED_FAMILIES = tuple(
-    b"x-spam x-filterd x-rspamd x-dspam x-crm114- x-amavis- x-mailscanner x-virus- x-sieve x-imap x-mozilla- x-folder"
-    # The verdicts of mailbox providers and gateways, which exported mail has.
-    b" x-forefront-antispam x-microsoft-antispam x-ms-exchange-organization- x-ms-exchange-antispam x-gm-spam"
-    b" x-gm-phishy x-yahoofilteredbulk x-barracuda- x-proofpoint- x-mimecast- x-ui-filterresults x-gmx-antispam x-icl-"
-    b" x-apple-movetofolder x-yandex-spam x-ses-spam- x-pm-spam".split()
+# What another filter puts in a Subject: "***SPAM***", "[Possible Spam: 7.1/5.0]", "{Spam?}", or "SPAM:" at the start.
+VERDICT = (
+    rb"(?:(?:possibl[ey]|probabl[ey]|potential|suspect(?:ed)?|likely|maybe|definitely|marked as|high|low)[ _-]?)?"
+    rb"(?:spam(?:my|verdacht|assassin)?|junk|bulk|phish(?:ing)?|virus|infected|unchecked|disarmed|suspicious"
+    rb"|(?-i:\xd0\xa1\xd0\x9f\xd0\x90\xd0\x9c))"  # in Russian
+    rb"(?:[ _-]{0,3}(?:e?-?mail|message|suspected|detected|warning|alert|high|medium|low))?"
+)
+SCORE = rb"(?:[ :=,/_-]{0,3}\(?(?:(?:score|hits|req(?:uired|d)?|level)[ :=/]{1,2}){0,2}-?\d[\d.,]{0,6}%?\)?){1,2}"
+SUBJECT_TAG = re.compile(
+    rb"(?:[\[{(<][ *!?+-]{0,12}%(verdict)b[ *!?+]{0,12}(?:%(score)b)?[ *!?+:-]{0,20}[\]})>]"
+    rb"|\*[* ]{0,12}%(verdict)b\??(?:%(score)b)?(?: ?\*){1,12}"
+    rb"|(?<!\w)[+#=!_-]{1,12} ?%(verdict)b\??(?:%(score)b)? ?[+#=!_-]{1,12}(?!\w)"
+    rb"|(?:^|(?<=: ))%(verdict)b(?:%(score)b)?[:?])"
+    rb":?(?: ?(?:[(\[]%(score)b[)\]]|(?:score[ :=]{1,2})?\d+\.\d+(?:/[\d.]+)?(?!\S)))?"
+    % {b"verdict": VERDICT, b"score": SCORE},
+    re.IGNORECASE,
 )
 # An IPv4 address outside loopback and RFC 1918, or a global IPv6 address (2000::/3), as in RFC 5321 4.1.3.
 PUBLIC_ADDRESS = re.compile(
@@ -26,6 +42,15 @@ QUOTED_FROM = re.compile(rb"\n>++From ")  # RFC 4155
 def is_local_hop(received: bytes) -> bool:
     """Whether a Received field names no address on the internet."""
     return not PUBLIC_ADDRESS.search(received)
+
+
+def untagged(subject: bytes) -> bytes:
+    """A decoded Subject without the verdicts of other filters.
+
+    >>> untagged(b"Re: ***SPAM(7.1)*** Spam fritters")
+    b'Re: Spam fritters'
+    """
+    return b" ".join(SUBJECT_TAG.sub(b" ", subject[:1000]).split())
 
 
 def unfold_long_lines(lines: bytes) -> bytes:

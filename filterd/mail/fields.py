@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from filterd.mail.decode import ENCODED_WORD, field_text
-from filterd.mail.delivery import ADDED, ADDED_FAMILIES, is_local_hop, unfold_long_lines
+from filterd.mail.delivery import ADDED_FIELD, is_local_hop, unfold_long_lines, untagged
 from filterd.mail.header import NAME, KeyFields
 from filterd.mail.text import sample, squeeze
 from filterd.mail.windows import WINDOW
@@ -69,6 +69,8 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
             noted[start].append(value)
         else:
             value = b" ".join(SIGNER.findall(b";" + value))
+        if start in (SUBJECT, b"thread-topic: "):
+            value = untagged(value)
         kept.append(start + (value if len(value) <= VALUE_LIMIT else BLOB.sub(b"", value[:2000])[:VALUE_LIMIT]))
     subjects, message_ids, results = noted.values()
     return Header(
@@ -92,7 +94,7 @@ class Names(dict[bytes, tuple[bytes, str]]):
     def __missing__(self, spelling: bytes) -> tuple[bytes, str]:
         name = spelling[:1000].lower().rstrip()
         start = name[:NAME_LIMIT] + b": "
-        if name in ADDED or name.startswith(ADDED_FAMILIES):
+        if ADDED_FIELD.match(name):
             role = LEFT_OUT
         elif name.endswith(SIGNATURES):
             role = SIGNATURE

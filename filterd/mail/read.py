@@ -5,6 +5,7 @@ the size. Line ends, the case of field names and what delivery adds make no diff
 """
 
 from filterd.mail.body import Body
+from filterd.mail.delivery import untagged
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.fields import address, part_strays, read_header, readable
 from filterd.mail.header import fields_end, header_start, key_fields, mended_end
@@ -40,7 +41,7 @@ def read(raw: bytes) -> Mail:
     text = b" ".join(filter(None, [readable(stray_lines, body.charset), shown.text])) if stray_lines else shown.text
     excerpt = Excerpt(
         header=fields.excerpt,
-        text=excerpt_text(fields.subject, text, body.names, shown.hosts),
+        text=excerpt_text(untagged(fields.subject), text, body.names, shown.hosts),
         size=size,
         links=shown.links,
         html_only=body.html_only,

@@ -150,9 +150,38 @@ def test_no_limit_cuts_a_character_in_two(runs, kind):
     check(part(f"text/{kind}", text))
 
 
-@pytest.mark.parametrize("name", ["X-Forefront-Antispam-Report", "X-MS-Exchange-Organization-SCL", "X-Gm-Spam"])
-def test_a_providers_verdict_does_not_give_the_label_away(name):
+VERDICT_FIELDS = (
+    "X-Forefront-Antispam-Report", "X-MS-Exchange-Organization-SCL", "X-Gm-Spam", "X-Ham-Report", "X-Quarantine-ID",
+    "X-Spamd-Result", "X-Example-MailScanner-SpamScore", "X-Scanned-By", "X-CMAE-Analysis", "Old-X-Spam-Flag",
+)  # fmt: skip
+TAGS = (
+    "***SPAM***", "*** SPAM ***", "*****SPAM(12.3)*****", "***Spam*** (7.1)", "***SPAM*** 7.1", "[SPAM] [7.1]",
+    "[spam: 12.30/05.00]", "{Spam?}", "***UNCHECKED***", "[SUSPECTED SPAM]", "[***SPAM*** Score/Req: 9.1/5.0]", "SPAM:",
+    "[!! SPAM]", "++SPAM++", "[BULK]", "[СПАМ]", "*SPAM*", "(Possible Spam)", "[SPAM score=7.1]", "[SPAM] ***SPAM***",
+    "[SPAM]", "[Junk E-mail]", "[SPAM:*****]", "* * * spam * * *",
+)  # fmt: skip
+
+
+@pytest.mark.parametrize("name", VERDICT_FIELDS)
+def test_another_filters_field_does_not_give_the_label_away(name):
     assert read(f"{name}: 9\r\n".encode() + DATED) == read(DATED)
+
+
+@pytest.mark.parametrize("tag", TAGS)
+@pytest.mark.parametrize("before", ["", "Re: "])
+def test_another_filters_subject_tag_does_not_give_the_label_away(tag, before):
+    def excerpts(subject):
+        encoded = b"=?utf-8?b?%b?=" % base64.b64encode(subject.encode())
+        for value in (subject.encode(), encoded):
+            yield read(b"Subject: %b\r\nThread-Topic: %b\r\n\r\nHi" % (value, value)).excerpt
+            yield shown(part("message/rfc822", b"Subject: %b\r\n\r\nHi" % value))
+
+    assert list(excerpts(f"{before}{tag} 40 kites")) == list(excerpts(f"{before}40 kites"))
+
+
+@pytest.mark.parametrize("subject", ["[Spambayes] Tests", "Spam fritters", "My anti-spam-filter", "Is this spam?"])
+def test_a_subject_that_speaks_of_spam_is_kept(subject):
+    assert read(f"Subject: {subject}\r\n\r\n".encode()).excerpt.text.decode() == subject
 
 
 @pytest.mark.parametrize(
