@@ -40,7 +40,9 @@ def check(settings: Settings) -> Findings:
         extensions = asyncio.run(_extensions(settings))
     except RelayError as error:
         text = f"{smtp.relay}: {error}"
-        if error.reason == "connect" and (settings.milter or settings.spamd):
+        if error.reason == "connect" and settings.milter and not smtp.is_exposed:
+            yield ok(f"nothing listens at {smtp.relay}; the milter and the report addresses need no relay")
+        elif error.reason == "connect" and (settings.milter or settings.spamd):
             yield warning(text, f"That is no harm if you use only the milter or spamd door. {ADVICE['connect']}")
         else:
             yield problem(text, ADVICE.get(error.reason, OTHERWISE))

@@ -68,10 +68,12 @@ class Pool:
                 link.fail("timeout", "the relay did not answer within smtp.relay_timeout")
             self.links.remove(link)
 
-    def failed(self, error: RelayError) -> None:
+    def failed(self, error: RelayError) -> str:
+        """Count and log a failure, and give the reply for the client."""
         self._known_until = 0.0  # it may come back changed
         metrics.RELAY_FAILURES.inc(error.reason)
         log.event("relay_failed", relay=str(self.core.settings.smtp.relay), reason=error.reason, cause=str(error))
+        return "451 4.4.1 The mail server is not available; try again later"
 
     async def extensions(self, origin: Origin) -> dict[str, str]:
         """What the relay offers, or last offered. However many clients wait for this, the relay is asked once."""

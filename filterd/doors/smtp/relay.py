@@ -13,8 +13,6 @@ from filterd.doors.smtp.link import Link, RelayError
 from filterd.doors.smtp.path import EXTENSION_OF, Path
 from filterd.doors.smtp.pool import Origin, Pool
 
-UNAVAILABLE = "451 4.4.1 The mail server is not available; try again later"
-
 
 class Relay:
     def __init__(self, pool: Pool, origin: Origin, offered: Container[str]) -> None:
@@ -63,8 +61,7 @@ class Relay:
             finally:  # in LMTP, those who were answered before a failure do have the message
                 replies = [_one_of("245", reply) for reply in link.replies]
         except RelayError as error:
-            self.pool.failed(error)
-            return replies + [UNAVAILABLE] * (count - len(replies))
+            return replies + [self.pool.failed(error)] * (count - len(replies))
         metrics.RELAY_DURATION.observe(time.perf_counter() - started)
         if replies[-1].startswith("2"):
             self.pool.keep(link, self.origin)

@@ -19,7 +19,7 @@ from filterd.doors.smtp.connection import Connection
 from filterd.doors.smtp.link import RelayError
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.pool import Origin, Pool
-from filterd.doors.smtp.relay import UNAVAILABLE, Relay
+from filterd.doors.smtp.relay import Relay
 from filterd.doors.smtp.transaction import Hop, Transaction
 from filterd.doors.smtp.upload import Upload
 
@@ -130,8 +130,7 @@ class Session(Connection):
 
     def _failed(self, error: Exception) -> str:
         if isinstance(error, RelayError):
-            self.pool.failed(error)
-            return UNAVAILABLE
+            return self.pool.failed(error)
         REFUSALS.inc("fault")
         log.fault("the client is told to try again", error)
         return FAULT
@@ -227,7 +226,7 @@ class Session(Connection):
         hop = Hop(address, self.helo, protocol, self.is_stranger, self.forwarded)
         relay = Relay(self.pool, self._origin(), self.offered)
         self.transaction, self.failure = Transaction(self.core, relay, hop, sender), ""
-        reply = await relay.mail(sender)
+        reply = await self.transaction.begin()
         if not reply.startswith("2"):
             self._reset()
         return await self.push(reply, may_wait=True)
@@ -240,8 +239,10 @@ class Session(Connection):
 
     @syntax("DATA")
     async def smtp_DATA(self, arg: str | None) -> None:
-        if not self.transaction or not self.transaction.recipients:
-            return await self.push(self.failure or "503 5.5.1 No valid recipients")
+        if not self.transaction:
+            return await self.push(self.failure or "503 5.5.1 Send MAIL first")
+        if not self.transaction.recipients:
+            return await self.push(self.transaction.deferral or "503 5.5.1 No valid recipients")
         count = len(self.transaction.recipients) if self.is_lmtp else 1
         claim = Claim(self.core.budget)
         try:

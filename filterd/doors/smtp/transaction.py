@@ -10,6 +10,7 @@ from msgspec import Struct
 from filterd import log, metrics
 from filterd.core import LARGE, Core
 from filterd.doors.smtp import client, reports
+from filterd.doors.smtp.link import RelayError
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
 from filterd.doors.smtp.relay import Relay
@@ -37,6 +38,19 @@ class Transaction:
         self.core, self.relay, self.hop, self.sender = core, relay, hop, sender
         self.recipients: list[str] = []
         self.label: Label | None = None  # if the recipients are report addresses
+        self.outage: RelayError | None = None  # what kept the relay from hearing MAIL
+        self.deferral = ""  # the reply that a recipient has had for that
+
+    async def begin(self) -> str:
+        """The reply to MAIL. A report needs no relay, so where one may follow, a failure waits for RCPT."""
+        feedback = self.core.settings.feedback
+        try:
+            return await self.relay.mail(self.sender)
+        except RelayError as error:
+            if not (feedback.spam_addresses or feedback.ham_addresses):
+                raise
+            self.outage = error
+            return "250 2.1.0 Ok"
 
     async def add(self, path: Path) -> str:
         """The reply to RCPT. Raises RelayError."""
@@ -52,6 +66,9 @@ class Transaction:
             # One reply cannot tell of both a report and a delivery. After a 452 the client sends the rest by itself.
             REFUSALS.inc("mixed_report")
             return "452 4.5.3 Send to this recipient in a message of its own"
+        if self.outage and not label:
+            self.deferral = self.deferral or self.relay.pool.failed(self.outage)
+            return self.deferral
         reply = "250 2.1.5 Ok" if label else await self.relay.rcpt(path)
         if reply.startswith("2"):
             self.label = label

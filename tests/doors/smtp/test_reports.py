@@ -1,11 +1,13 @@
 import msgspec
 import pytest
 
+from filterd.doors.smtp.metrics import RELAY_FAILURES
 from filterd.errors import Refused, Unavailable
 from filterd.mail.read import read
 from filterd.values import Reporter
 from tests.doors.smtp.wire import ALICE, BOB, forward_of
 from tests.support import mail
+from tests.support.relay import HANG_UP
 
 SPAM_TO, HAM_TO = "spam-k3v9@reports.example.com", "ham-k3v9@reports.example.com"
 
@@ -75,3 +77,21 @@ def test_the_secret_in_a_persons_copy_stays_out_of_the_history(proxy):
     assert proxy.scored[0].mail.id == read(raw).id
     assert b"k3v9" in msgspec.msgpack.encode(read(raw)).lower()
     assert b"k3v9" not in msgspec.msgpack.encode(proxy.scored).lower()
+
+
+@pytest.mark.parametrize("replies", [None, {"CONNECT": "554 No"}, {"EHLO": "nonsense"}, {"MAIL": HANG_UP}])
+def test_a_report_needs_no_relay(proxy, rise, replies):
+    failures = [rise(RELAY_FAILURES, reason) for reason in ("connect", "greeting", "protocol", "closed")]
+    if replies:
+        proxy.relay.replies = replies
+    else:
+        proxy.relay.stop()
+    assert proxy.connect().send(forward_of(mail.spam()), to=[SPAM_TO]) == "250 2.0.0 Learned 1 of 1 as spam"
+    assert not any(failure() for failure in failures)
+
+
+def test_without_a_relay_only_people_are_deferred(proxy, rise):
+    failures = rise(RELAY_FAILURES, "connect")
+    proxy.relay.stop()
+    assert (proxy.connect().begin(to=[ALICE, BOB]), failures()) == (["250", "451", "451", "451"], 1)
+    assert proxy.connect().begin(to=[ALICE, SPAM_TO]) == ["250", "451", "250", "354"]
