@@ -6,14 +6,14 @@ from itertools import groupby
 from operator import attrgetter
 
 from filterd.mail.charset import meta_charset, to_text
+from filterd.mail.chunks import abridge
 from filterd.mail.decode import ENCODINGS, from_transfer_encoding
 from filterd.mail.delivery import unfold_long_lines, unquote_from, untagged
 from filterd.mail.fields import readable
 from filterd.mail.links import shorten_links
 from filterd.mail.mime import HEADING, MESSAGE, Part, new_part, walk
 from filterd.mail.page import Shown, show_page
-from filterd.mail.text import squeeze
-from filterd.mail.windows import abridge
+from filterd.mail.text import normalize
 
 # The limits are for a whole message, and its parts share them. docs/reading.md lists them.
 HTML_LIMIT = 3 << 20  # room for a megabyte of padding on each side of the pitch, in base64
@@ -43,7 +43,7 @@ class Body:
         inline: list[Part] = []
         attached: list[Part] = []
         for part in walk(raw, top, descend=True):
-            if (part.kind.startswith(TEXT) and not part.form.is_attached) or part.kind == HEADING:
+            if (part.kind.startswith(TEXT) and not part.info.is_attached) or part.kind == HEADING:
                 inline.append(part)
             else:
                 attached.append(part)
@@ -54,8 +54,8 @@ class Body:
             self.choose([part for part in attached if part.kind.startswith(TEXT)])
         self.names: list[bytes] = []
         for part in attached[:MOST_NAMES] + inline[:MOST_NAMES]:  # a text part with a name is shown, and is also a file
-            if part.form.name and len(self.names) < MOST_NAMES:
-                self.names.append(readable(part.form.name[:1000], part.form.name_charset or self.charset))
+            if part.info.name and len(self.names) < MOST_NAMES:
+                self.names.append(readable(part.info.name[:1000], part.info.name_charset or self.charset))
 
     def choose(self, parts: list[Part]) -> None:
         """Show the parts. Of alternatives, only the last HTML one that shows anything, or else a plain one."""
@@ -77,7 +77,7 @@ class Body:
         return has_shown
 
     def show(self, part: Part, share: float, may_guess: bool) -> Shown:
-        kind, form = part.kind, part.form
+        kind, info = part.kind, part.info
         if kind == HEADING:
             author, subject = (
                 readable(part.fields.get(name, b"")[:HEADING_LIMIT], self.charset) for name in (b"from", b"subject")
@@ -85,19 +85,19 @@ class Body:
             return Shown(b" ".join(filter(None, [author, untagged(subject)])))
         limit = int((HTML_LIMIT if kind == HTML else PLAIN_LIMIT) * share)
         data = unquote_from(abridge(self.raw, part.start, part.end, max(limit, PART_COST)))
-        data = from_transfer_encoding(data, form.encoding) if form.encoding in ENCODINGS else unfold_long_lines(data)
+        data = from_transfer_encoding(data, info.encoding) if info.encoding in ENCODINGS else unfold_long_lines(data)
         if kind in MESSAGE and self.may_open:
             return self.open(kind, data)
         is_html = kind == HTML or (kind.startswith(b"multipart/") and LOOKS_LIKE_HTML.search(data, 0, 1000))
-        charset = form.charset or (meta_charset(data) if is_html else "")
+        charset = info.charset or (meta_charset(data) if is_html else "")
         self.charset = self.charset or charset  # raw bytes in the header are probably in the first that is declared
         if is_html:
             while (tags := data.count(b"<")) > TAG_LIMIT * share and len(data) > 100:
                 data = abridge(data, 0, len(data), len(data) // 2)
             return show_page(to_text(data, charset, may_guess), tags, share)
-        if form.deletes_spaces and kind == PLAIN:
+        if info.deletes_spaces and kind == PLAIN:
             data = data.replace(b" \r\n", b"").replace(b" \n", b"")
-        text, links = shorten_links(squeeze(to_text(data, charset, may_guess)))
+        text, links = shorten_links(normalize(to_text(data, charset, may_guess)))
         return Shown(text, (), links)
 
     def open(self, kind: bytes, data: bytes) -> Shown:

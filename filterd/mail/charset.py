@@ -2,7 +2,6 @@
 
 import logging
 import re
-from functools import lru_cache
 
 import turbohtml.detect  # noqa: F401  (registers a browser's decoders, as whatwg-*)
 import webencodings
@@ -37,7 +36,6 @@ def to_text(data: bytes, charset: str, may_guess: bool = False) -> str:
     return _Decoder(data, user_encodings=hints(charset, may_guess), exclude_encodings=UNLIKELY).unicode_markup or ""
 
 
-@lru_cache(256)
 def hints(charset: str, may_guess: bool) -> tuple[str, ...]:
     codec = codec_of(charset) or "utf-8"
     if codec == "iso2022_jp_ext":  # it lacks ①; a browser's has that, but stumbles where two encoded words meet

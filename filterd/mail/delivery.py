@@ -1,6 +1,7 @@
 """What delivery does to a message, so that the copy in a mailbox reads as the one in transit did."""
 
 import re
+from functools import lru_cache
 
 # Fields that mail servers, mailboxes and other filters add. Some of them give the label away.
 ADDED_FIELD = re.compile(
@@ -37,6 +38,11 @@ PUBLIC_ADDRESS = re.compile(
 )
 LONG_LINE_FOLD = re.compile(rb"\n (?<=.{998}\n )")  # Postfix breaks a line at the limit of RFC 5321 4.5.3.1.6
 QUOTED_FROM = re.compile(rb"\n>++From ")  # RFC 4155
+
+
+@lru_cache(1024)  # a few dozen names make up nearly all fields
+def is_added_field(name: bytes) -> bool:
+    return ADDED_FIELD.match(name) is not None
 
 
 def is_local_hop(received: bytes) -> bool:

@@ -4,11 +4,11 @@ import re
 
 from msgspec import Struct
 
+from filterd.mail.chunks import CHUNK
 from filterd.mail.decode import ENCODED_WORD, field_text
-from filterd.mail.delivery import ADDED_FIELD, is_local_hop, unfold_long_lines, untagged
+from filterd.mail.delivery import is_added_field, is_local_hop, unfold_long_lines, untagged
 from filterd.mail.header import NAME, KeyFields
-from filterd.mail.text import sample, squeeze
-from filterd.mail.windows import WINDOW
+from filterd.mail.text import normalize, sample
 
 HEADER_LIMIT = 4000
 NAME_LIMIT = 80
@@ -19,13 +19,11 @@ MOST_FIELDS = 500
 FIRST = frozenset(
     b"from subject to reply-to sender message-id date content-type list-id authentication-results".split()
 )
-ESCAPE, QUESTION_MARK = b"\x1b?"  # as numbers, which are found five times faster
 BLANKS = bytes.maketrans(b"\t\v\f", b"   ")
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])  # ISO-2022-JP needs its escape
 FOLD = re.compile(rb"\n ++")
-SUBJECT, MESSAGE_ID, RESULTS = b"subject: ", b"message-id: ", b"authentication-results: "
-STRUCTURED = (MESSAGE_ID, RESULTS)  # encoded words mean nothing here (RFC 2047 5)
-ORDINARY, LEFT_OUT, HOP, NOTE, SIGNATURE = "ordinary", "left out", "hop", "note", "signature"
+STRUCTURED = (b"message-id", b"authentication-results")  # encoded words mean nothing here (RFC 2047 5)
+SUBJECTS = (b"subject", b"thread-topic")
 STRAY_LINE = re.compile(rb"^(?!%b|[ \t]).++\n?" % NAME, re.MULTILINE)
 SIGNATURES = (b"-signature", b"arc-seal")
 SIGNER = re.compile(rb"; ?([ds] ?=[^;]*+)")  # the domain and the selector (RFC 6376 3.5)
@@ -43,71 +41,45 @@ class Header(Struct, gc=False):
 
 
 def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
-    """One pass over the fields. Those in `keys` count even if others have pushed them past the limits."""
+    kept: list[bytes] = []
+    values: dict[bytes, list[bytes]] = {}
+    is_local = True
+    for name, value in split_fields(header, keys):
+        if is_added_field(name):
+            continue
+        if is_encoded(value) and name not in STRUCTURED:
+            value = readable(value[:DECODE_LIMIT], charset)
+        values.setdefault(name, []).append(value)
+        if name == b"received" and (is_local := is_local and is_local_hop(value)):
+            continue
+        if name in SUBJECTS:
+            value = untagged(value)
+        elif name.endswith(SIGNATURES):
+            value = b" ".join(SIGNER.findall(b";" + value))
+        if len(value) > VALUE_LIMIT:
+            value = BLOB.sub(b"", value[:2000])[:VALUE_LIMIT]
+        kept.append(name[:NAME_LIMIT] + b": " + value)
+    return Header(
+        excerpt=joined(kept),
+        subject=b" ".join(values.get(b"subject", [b""])[0][:8000].split()),
+        message_id=plain(values.get(b"message-id", [b""])[0]),
+        authentication=tuple(map(plain, values.get(b"authentication-results", []))),
+    )
+
+
+def split_fields(header: bytes, keys: KeyFields) -> list[tuple[bytes, bytes]]:
+    """Each name, in lower case, and its value. Those in `keys` count even if others push them past the limits."""
     lines = unfolded(header).split(b"\n", MOST_FIELDS)
-    if len(lines) > MOST_FIELDS or len(header) >= WINDOW:
+    if len(lines) > MOST_FIELDS or len(header) >= CHUNK:
         del lines[MOST_FIELDS:]
         missing = keys.keys() - {line.partition(b":")[0].lower().rstrip() for line in lines}
         lines += [unfolded(name + b":" + value) for name, value in keys.items() if name in missing]
-    may_be_encoded, is_local = is_encoded(header) or len(header) >= WINDOW, True
-    kept: list[bytes] = []
-    noted: dict[bytes, list[bytes]] = {SUBJECT: [], MESSAGE_ID: [], RESULTS: []}
-    for line in lines:
-        spelling, colon, value = line.partition(b":")
-        start, role = NAMES[spelling]
-        if role is LEFT_OUT or not colon:
-            continue
-        value = value.strip()
-        if may_be_encoded and is_encoded(value) and start not in STRUCTURED:
-            value = readable(value[:DECODE_LIMIT], charset)
-        if role is ORDINARY:
-            pass
-        elif role is HOP:
-            if is_local := is_local and is_local_hop(value):
-                continue
-        elif role is NOTE:
-            noted[start].append(value)
-        else:
-            value = b" ".join(SIGNER.findall(b";" + value))
-        if start in (SUBJECT, b"thread-topic: "):
-            value = untagged(value)
-        kept.append(start + (value if len(value) <= VALUE_LIMIT else BLOB.sub(b"", value[:2000])[:VALUE_LIMIT]))
-    subjects, message_ids, results = noted.values()
-    return Header(
-        joined(kept),
-        b" ".join(subjects[0][:8000].split()) if subjects else b"",
-        plain(message_ids[0]) if message_ids else "",
-        tuple(map(plain, results)) if results else (),
-    )
+    fields = (line.partition(b":") for line in lines)
+    return [(name[:1000].lower().rstrip(), value.strip()) for name, colon, value in fields if colon]
 
 
 def unfolded(header: bytes) -> bytes:
     return FOLD.sub(b" ", unfold_long_lines(header).translate(BLANKS, CONTROLS))
-
-
-class Names(dict[bytes, tuple[bytes, str]]):
-    """For a name as it is spelled: the start of its line in an excerpt, and what is done with its value.
-
-    A few dozen names make up nearly all fields, and looking one up here takes half the time of lru_cache.
-    """
-
-    def __missing__(self, spelling: bytes) -> tuple[bytes, str]:
-        name = spelling[:1000].lower().rstrip()
-        start = name[:NAME_LIMIT] + b": "
-        if ADDED_FIELD.match(name):
-            role = LEFT_OUT
-        elif name.endswith(SIGNATURES):
-            role = SIGNATURE
-        else:
-            role = HOP if name == b"received" else NOTE if start in (SUBJECT, *STRUCTURED) else ORDINARY
-        if len(self) > 1000:
-            self.clear()
-        if len(spelling) <= NAME_LIMIT:
-            self[spelling] = start, role
-        return start, role
-
-
-NAMES = Names()
 
 
 def part_strays(header: bytes) -> tuple[bytes, bytes]:
@@ -116,24 +88,19 @@ def part_strays(header: bytes) -> tuple[bytes, bytes]:
 
 
 def is_encoded(value: bytes) -> bool:
-    if not value.isascii() or ESCAPE in value:
-        return True
-    first = value.find(QUESTION_MARK)  # one byte is far quicker to find than two
-    return first >= 0 and value.find(b"=?", first - 1 if first else 0) >= 0
+    return not value.isascii() or value.find(b"=?") >= 0 or value.find(b"\x1b") >= 0
 
 
 def readable(value: bytes, charset: str) -> bytes:
     """A value as a mail program shows it."""
-    if is_encoded(value):
-        return sample(squeeze(field_text(value.strip(), charset)), 1000)
-    return b" ".join(value.translate(None, CONTROLS).split())
+    return sample(normalize(field_text(value.strip(), charset)), 1000)
 
 
 def joined(lines: list[bytes]) -> bytes:
     header = b"\n".join(lines)
     if len(header) > HEADER_LIMIT:
         header = b"\n".join(first_things_first(lines))[:HEADER_LIMIT]
-    return header if header.isascii() else header.decode(errors="ignore").encode()
+    return header.decode(errors="ignore").encode()
 
 
 def first_things_first(lines: list[bytes]) -> list[bytes]:
@@ -159,4 +126,4 @@ def address(value: bytes) -> str:
 
 def plain(value: bytes) -> str:
     text = value[:4000].decode(errors="replace")
-    return text if text.isprintable() else squeeze(text).decode()
+    return text if text.isprintable() else normalize(text).decode()

@@ -5,7 +5,7 @@ Those fields are found in a header of any size, in time that is linear in it.
 
 import re
 
-from filterd.mail.windows import WINDOW, windows
+from filterd.mail.chunks import CHUNK, chunks
 
 NAME = rb"[!-9;-~]{1,998}+[ \t]{0,998}+:"  # RFC 5322 2.2, with the white space that 4.5 allows before the colon
 VALUE = rb".*+(?>\n[ \t].*+)*+"
@@ -33,8 +33,8 @@ def empty_line(raw: bytes, start: int, end: int) -> int:
     """The offset of the first empty line from the line at `start` on, or `end`."""
     if raw.startswith(EMPTY_LINE, start, end):
         return start
-    for at in windows(start, end):
-        if found := BEFORE_EMPTY_LINE.search(raw, at, min(at + WINDOW + 2, end)):
+    for at in chunks(start, end):
+        if found := BEFORE_EMPTY_LINE.search(raw, at, min(at + CHUNK + 2, end)):
             return found.start() + 1
     return end
 
@@ -46,9 +46,9 @@ def header_end(raw: bytes) -> int:
 
 def fields_end(raw: bytes, start: int, end: int) -> int:
     """The offset of the first line that is not part of a field, which is where Postfix and Exim end a header."""
-    fields = FIELDS.match(raw, start, min(start + WINDOW, end))
+    fields = FIELDS.match(raw, start, min(start + CHUNK, end))
     stop = fields.end() if fields else start
-    return stop if stop - start < WINDOW // 2 else empty_line(raw, start, end)
+    return stop if stop - start < CHUNK // 2 else empty_line(raw, start, end)
 
 
 def mended_end(raw: bytes, stop: int, end: int) -> int:
@@ -62,17 +62,17 @@ def mended_end(raw: bytes, stop: int, end: int) -> int:
 def key_fields(raw: bytes, start: int, end: int) -> KeyFields:
     """The first From, Subject, Content-Type, -Transfer-Encoding and -Disposition, by their names in lower case."""
     fields: KeyFields = {}
-    for at, stop in field_windows(raw, start, end):
-        for name, value in KEY_FIELD.findall(b"\n" + raw[at : min(stop, at + 2 * WINDOW)]):
+    for at, stop in field_chunks(raw, start, end):
+        for name, value in KEY_FIELD.findall(b"\n" + raw[at : min(stop, at + 2 * CHUNK)]):
             fields.setdefault(name.lower(), value[:KEY_LIMIT])
     return fields
 
 
-def field_windows(raw: bytes, start: int, end: int) -> list[tuple[int, int]]:
-    """Stretches of a header, each a window long and then to the end of the field that it is in."""
+def field_chunks(raw: bytes, start: int, end: int) -> list[tuple[int, int]]:
+    """Stretches of a header, each a chunk long and then to the end of the field that it is in."""
     stretches = []
-    while end - start > WINDOW:
-        searches = (NEXT_FIELD.search(raw, at, min(at + WINDOW + 1, end)) for at in windows(start + WINDOW, end))
+    while end - start > CHUNK:
+        searches = (NEXT_FIELD.search(raw, at, min(at + CHUNK + 1, end)) for at in chunks(start + CHUNK, end))
         following = next(filter(None, searches), None)
         if not following:
             break

@@ -7,8 +7,8 @@ depend on how excerpts are made.
 import hashlib
 import re
 
+from filterd.mail.chunks import CHUNK, chunks
 from filterd.mail.header import KeyFields
-from filterd.mail.windows import WINDOW, windows
 
 IGNORED = b" \t\r\n\v\f>"  # delivery changes line ends, folds long lines and quotes "From "
 QUOTING = b'"\\'  # Postfix quotes an odd address anew
@@ -26,12 +26,12 @@ SUPPLIED_FROM = re.compile(
 def identify(raw: bytes, start: int, stop: int, fields: KeyFields) -> tuple[str, int]:
     """The id of the message whose fields are `raw[start:stop]`, and how many bytes of its body went into it."""
     author = fields.get(b"from", b"")
-    if author.find(b"<") < 0 and stop - start < WINDOW and has_supplied_from(b"\n" + raw[start:stop].lower()):
+    if author.find(b"<") < 0 and stop - start < CHUNK and has_supplied_from(b"\n" + raw[start:stop].lower()):
         author = b""
     author, subject = author.translate(None, IGNORED + QUOTING), fields.get(b"subject", b"").translate(None, IGNORED)
     digest, size = hashlib.sha256(b"%b\n%b\n" % (author[:FIELD_LIMIT], subject[:FIELD_LIMIT])), 0
-    for at in windows(stop, len(raw)):
-        kept = raw[at : at + WINDOW].translate(None, IGNORED)
+    for at in chunks(stop, len(raw)):
+        kept = raw[at : at + CHUNK].translate(None, IGNORED)
         digest.update(kept)
         size += len(kept)
     return digest.hexdigest()[:32], size

@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from filterd.mail.chunks import CHUNK
+from filterd.mail.content import ContentInfo, content_info
 from filterd.mail.decode import ENCODINGS
-from filterd.mail.form import Form, form_of
 from filterd.mail.header import EMPTY_LINE, KEY_LIMIT, KeyFields, fields_end, header_start, key_fields, mended_end
-from filterd.mail.windows import WINDOW
 
 # A line that starts with "--" is a step, and a header is several. Real mail takes a few hundred, at up to 4 us each.
 STEPS = 16_000
 SALVAGED = 100  # text parts that are picked out of what lies beyond
 MESSAGE = (b"message/rfc822", b"message/global")
 HEADING = b"heading"  # the kind of part that stands for the header of an attached message
-DASHES = re.compile(rb"\n--")  # it takes 60% of the time of bytes.find
 BEFORE_HEADER = re.compile(rb"(?s:.*)\n(?:--.*+|\r?)\n")
 CONTENT_FIELD = re.compile(rb"content-[\w-]++:", re.IGNORECASE)
 
@@ -27,15 +28,15 @@ class Part(Struct, gc=False):
     kind: bytes
     start: int
     fields: KeyFields = {}
-    form: Form = Form()
+    info: ContentInfo = ContentInfo()
     end: int = 0
     choice: int = 0
     option: int = 0
 
 
 def new_part(fields: KeyFields, start: int, default: bytes = b"text/plain") -> Part:
-    form = form_of(fields)
-    return Part(form.kind or default, start, fields, form)
+    info = content_info(fields)
+    return Part(info.kind or default, start, fields, info)
 
 
 def part_at(raw: bytes, start: int, end: int, default: bytes = b"text/plain") -> Part:
@@ -49,9 +50,9 @@ def dashes(raw: bytes, start: int, end: int) -> int:
     at = max(start - 1, 0)
     # Base64 has no "-", and one byte is far quicker to find than three: 0.5 ms for 20 MB.
     while (at := raw.find(b"-", at + 1, end)) > 0:
-        if found := DASHES.search(raw, at - 1, min(at + WINDOW, end)):
-            return found.start() + 1
-        at += WINDOW - 3
+        if (found := raw.find(b"\n--", at - 1, min(at + CHUNK, end))) >= 0:
+            return found + 1
+        at += CHUNK - 3
     return end
 
 
@@ -59,51 +60,73 @@ def next_line(raw: bytes, at: int) -> int:
     return raw.find(b"\n", at) + 1 or len(raw)
 
 
+class State(Enum):
+    """What the walk is in."""
+
+    PREAMBLE = auto()  # a multipart, before its first boundary
+    MESSAGE = auto()  # an attached message, before its own header
+    CONTENT = auto()  # any other part
+    EPILOGUE = auto()  # what follows a closing boundary, which no one is shown
+
+
 def walk(raw: bytes, top: Part, descend: bool) -> Iterator[Part]:
     """The parts of a message, in order. A multipart is among them only if nothing in it is a part.
 
     With `descend`, an attached message gives an empty part with its own key fields, and then its parts.
     """
-    multiparts: dict[bytes, Part] = {}
-    part, at = top, top.start
-    line = len(raw) if top.kind.startswith(b"text/") else dashes(raw, at, len(raw))
-    steps = STEPS
-    while steps > 0:
-        steps -= 1
-        unopened = part.kind.startswith(b"multipart/")
-        if at == part.start and unopened:
-            multiparts[part.form.boundary] = part
-        if descend and part.kind in MESSAGE and part.form.encoding not in ENCODINGS:
-            start = next_line(raw, at) if raw.startswith(EMPTY_LINE, at) else at
-            part = child(raw, part, min(header_start(raw, start), line), line)
-            steps, at = steps - header_steps(part.start - at), part.start
-            yield Part(HEADING, at, part.fields, part.form, at, part.choice, part.option)
-            continue
-        if line == len(raw):
-            break
-        at = next_line(raw, line)
-        mark = raw[line + 2 : min(at, line + 1000)].strip()
-        if unopened and mark not in multiparts and CONTENT_FIELD.match(raw, at):
-            multiparts[mark] = part  # it is divided by another boundary than it declared
-        parent, following = multiparts.get(mark), dashes(raw, at, len(raw))
-        if parent or (not unopened and mark.endswith(b"--") and mark[:-2] in multiparts):
-            if part is not parent and part.kind:
-                part.end = max(part.start, line - (2 if raw.endswith(b"\r\n", 0, line) else 1))
-                yield part
-            part = child(raw, parent, at, following) if parent else Part(b"", at)  # no one is shown an epilogue
-            steps, at = steps - header_steps(part.start - at), part.start
-        line = following
-    if steps <= 0 and not part.kind.startswith(b"text/"):
-        part = Part(b"text/plain", at)
-    if part.kind:
-        part.end = len(raw)
-        yield part
-    if steps <= 0:
-        yield from reversed(list(islice(salvage(raw, at), SALVAGED)))
+    return Walk(raw, top, descend).parts()
 
 
-def header_steps(size: int) -> int:
-    return 3 + size // 64
+class Walk:
+    def __init__(self, raw: bytes, top: Part, descend: bool) -> None:
+        self.raw, self.descend = raw, descend
+        self.multiparts: dict[bytes, Part] = {}  # by their boundaries
+        self.at, self.steps = top.start, STEPS
+        self.enter(top)
+
+    def enter(self, part: Part) -> None:
+        self.steps -= 3 + (part.start - self.at) // 64  # for its header
+        self.part, self.at, self.state = part, part.start, State.CONTENT
+        if part.kind.startswith(b"multipart/"):
+            self.multiparts[part.info.boundary], self.state = part, State.PREAMBLE
+        elif self.descend and part.kind in MESSAGE and part.info.encoding not in ENCODINGS:
+            self.state = State.MESSAGE
+
+    def parts(self) -> Iterator[Part]:
+        raw = self.raw
+        line = len(raw) if self.part.kind.startswith(b"text/") else dashes(raw, self.at, len(raw))
+        while self.steps > 0 and (line < len(raw) or self.state is State.MESSAGE):
+            self.steps -= 1
+            if self.state is State.MESSAGE:
+                start = next_line(raw, self.at) if raw.startswith(EMPTY_LINE, self.at) else self.at
+                self.enter(child(raw, self.part, min(header_start(raw, start), line), line))
+                yield replace(self.part, kind=HEADING, end=self.at)
+            else:
+                self.at = next_line(raw, line)
+                following = dashes(raw, self.at, len(raw))
+                yield from self.cross(line, following)
+                line = following
+        if self.steps <= 0 and (self.state is State.EPILOGUE or not self.part.kind.startswith(b"text/")):
+            self.enter(Part(b"text/plain", self.at))
+        if self.state is not State.EPILOGUE:
+            yield replace(self.part, end=len(raw))
+        if self.steps <= 0:
+            yield from reversed(list(islice(salvage(raw, self.at), SALVAGED)))
+
+    def cross(self, line: int, following: int) -> Iterator[Part]:
+        """Pass a line that starts with "--". If it is a boundary, give the part that it ends."""
+        mark = self.raw[line + 2 : min(self.at, line + 1000)].strip()
+        if self.state is State.PREAMBLE and CONTENT_FIELD.match(self.raw, self.at):
+            self.multiparts.setdefault(mark, self.part)  # it may be divided by another boundary than it declared
+        parent = self.multiparts.get(mark)
+        closes = self.state is not State.PREAMBLE and mark.endswith(b"--") and mark[:-2] in self.multiparts
+        if (parent or closes) and parent is not self.part and self.state is not State.EPILOGUE:
+            end = line - (2 if self.raw.endswith(b"\r\n", 0, line) else 1)
+            yield replace(self.part, end=max(self.part.start, end))
+        if parent:
+            self.enter(child(self.raw, parent, self.at, following))
+        elif closes:
+            self.state = State.EPILOGUE
 
 
 def child(raw: bytes, parent: Part, start: int, end: int) -> Part:
@@ -120,7 +143,7 @@ def salvage(raw: bytes, start: int) -> Iterator[Part]:
     """The parts after `start` that say they are text, last first, wherever they are nested."""
     end = stop = len(raw)
     while stop > start:
-        at = max(start, stop - WINDOW)
+        at = max(start, stop - CHUNK)
         found = raw[at : min(stop + 4, end)].lower().rfind(b"text/")
         stop = at
         if found >= 0:

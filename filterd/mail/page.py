@@ -5,10 +5,10 @@ from typing import cast
 from msgspec import Struct
 from turbohtml import Comment, Document, IncrementalParser, Text, parse
 
+from filterd.mail.chunks import CHUNK, chunks
 from filterd.mail.hidden import remove_hidden
 from filterd.mail.links import host, is_misleading, shorten_links
-from filterd.mail.text import squeeze
-from filterd.mail.windows import WINDOW, windows
+from filterd.mail.text import normalize
 
 LINK_LIMIT = 2000
 SPECK = ("0", "1")  # pixels
@@ -42,7 +42,7 @@ def show_page(html: str, tags: int, share: float) -> Shown:
     page = parsed(html)
     # A parser reopens every unclosed <b> in each paragraph, so a few tags can make 100,000 elements.
     if cast(float, page.xpath("count(//*)")) > 3 * tags + 10:
-        return Shown(squeeze(" ".join(page.remove(UNSHOWN).strings)))
+        return Shown(normalize(" ".join(page.remove(UNSHOWN).strings)))
     remove_hidden(page, tags, share)
     page.remove(UNSHOWN)
     hosts, misleading = links(page)
@@ -50,16 +50,16 @@ def show_page(html: str, tags: int, share: float) -> Shown:
     for image in images:
         if (description := image.attr("alt")) and not (image.attr("width") in SPECK and image.attr("height") in SPECK):
             image.replace_with(Text(f" {description} "))
-    text, _ = shorten_links(squeeze(words(page)))
+    text, _ = shorten_links(normalize(words(page)))
     return Shown(text, tuple(hosts), len(hosts), misleading, len(images))
 
 
 def parsed(html: str) -> Document:
-    if len(html) <= WINDOW:  # in one call it takes two thirds of the time
+    if len(html) <= CHUNK:  # in one call it takes two thirds of the time
         return parse(html, positions=False, allow_declarative_shadow_roots=False)
     parser = IncrementalParser(positions=False)
-    for at in windows(0, len(html)):
-        parser.feed(html[at : at + WINDOW])
+    for at in chunks(0, len(html)):
+        parser.feed(html[at : at + CHUNK])
     return parser.close()
 
 

@@ -5,14 +5,14 @@ the size. Line ends, the case of field names and what delivery adds make no diff
 """
 
 from filterd.mail.body import Body
+from filterd.mail.chunks import CHUNK
 from filterd.mail.delivery import untagged
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.fields import address, part_strays, read_header, readable
 from filterd.mail.header import fields_end, header_start, key_fields, mended_end
 from filterd.mail.identity import identify
 from filterd.mail.mime import new_part
-from filterd.mail.text import clip, sample, squeeze
-from filterd.mail.windows import WINDOW
+from filterd.mail.text import clip, normalize, sample
 
 TEXT_LIMIT = 6000
 SUBJECT_LIMIT = 300
@@ -31,7 +31,7 @@ def read(raw: bytes) -> Mail:
     keys = key_fields(raw, start, stop)
     identity, size = identify(raw, start, stop, keys)
     end = mended_end(raw, stop, len(raw))
-    header, stray_lines = raw[start : min(end, start + WINDOW)], b""
+    header, stray_lines = raw[start : min(end, start + CHUNK)], b""
     if end != stop:
         keys = key_fields(raw, start, end)
         header, stray_lines = part_strays(header)
@@ -61,7 +61,7 @@ def read(raw: bytes) -> Mail:
 
 def excerpt_text(subject: bytes, text: bytes, names: list[bytes], hosts: tuple[str, ...]) -> bytes:
     """The Subject, the text, and then the names of attachments and the hosts of links."""
-    labels = [*names, squeeze(" ".join(dict.fromkeys(hosts)))] if hosts else names
+    labels = [*names, normalize(" ".join(dict.fromkeys(hosts)))] if hosts else names
     ending = clip(b" ".join(filter(None, labels)), LABELS_LIMIT)
     subject = clip(subject, SUBJECT_LIMIT)
     return b" ".join(filter(None, [subject, sample(text, TEXT_LIMIT - len(subject) - len(ending) - 2), ending]))

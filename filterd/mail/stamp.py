@@ -5,7 +5,7 @@ Every other byte stays as it is, so signatures still verify, and the body is not
 
 import re
 
-from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_windows, header_end, header_start
+from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_chunks, header_end, header_start
 
 # The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
 # Each pair is indexed by `own_only`, which leaves the X-Spam fields to another filter.
@@ -32,5 +32,5 @@ def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | mem
         top.insert(top.index(fields) + 1, b"\r\n" if fields.endswith(b"\r\n") else fields[-1:])
         return [*top, whole[start:]]
     end = header_end(raw)
-    header = [VERDICT_FIELDS[own_only].sub(b"\n", b"\n" + raw[at:to])[1:] for at, to in field_windows(raw, start, end)]
+    header = [VERDICT_FIELDS[own_only].sub(b"\n", b"\n" + raw[at:to])[1:] for at, to in field_chunks(raw, start, end)]
     return [*top, *header, whole[end:]]

@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from filterd.mail.windows import WINDOW, windows
+from filterd.mail.chunks import CHUNK, chunks
 
 # Unicode's Default_Ignorable_Code_Point, and the C1 controls.
 INVISIBLE = re.compile(
@@ -16,30 +16,24 @@ WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u300
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
 BLANKS = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 ASCII = bytes(range(128))
-SHORT = 1500  # characters, up to which calling numpy costs more than it saves
-SPACE = np.array(ord(" "), np.uint8)
 
 
-def squeeze(text: str) -> bytes:
+def normalize(text: str) -> bytes:
     r"""The text without invisible characters, and with one space for each run of white space.
 
-    >>> squeeze(" dis\xadcreet\n\xa0 deli\u200bvery ")
+    >>> normalize(" dis\xadcreet\n\xa0 deli\u200bvery ")
     b'discreet delivery'
     """
-    if len(text) <= SHORT:
-        return b" ".join(visible(text).split())
-    if len(text) <= WINDOW:  # the loop gives the same, and adds 1% to the reading of a newsletter
-        return single_spaced(b" " + visible(text)).strip()
-    squeezed = bytearray()
-    for at in windows(0, len(text)):
-        squeezed += single_spaced((squeezed[-1:] or b" ") + visible(text[at : at + WINDOW]))
-    return bytes(squeezed.strip())
+    normalized = bytearray()
+    for at in chunks(0, len(text)):
+        normalized += single_spaced((normalized[-1:] or b" ") + visible(text[at : at + CHUNK]))
+    return bytes(normalized.strip())
 
 
 def single_spaced(data: bytes | bytearray) -> bytes:
-    """All but the first byte, without each space that follows another. It takes half the time of split and join."""
-    codes = np.ndarray(len(data), np.uint8, data)
-    solid = codes != SPACE
+    """All but the first byte, without each space that follows another."""
+    codes = np.frombuffer(data, np.uint8)
+    solid = codes != ord(" ")
     kept: bytes = codes[1:][solid[1:] | solid[:-1]].tobytes()
     return kept
 
@@ -55,14 +49,12 @@ def visible(text: str) -> bytes:
 
 
 def sample(text: bytes, limit: int) -> bytes:
-    """At most `limit` bytes of squeezed text, with look-alike letters made plain.
+    """At most `limit` bytes of normalized text, with look-alike letters made plain.
 
     A longer text gives its start, its middle and its end, so that padding on either side leaves the pitch in.
     """
-    text = thirds(text, limit)
-    if text.isascii():
-        return text
-    return thirds(unicodedata.normalize("NFKC", text.decode()).encode(), limit)  # which may lengthen it
+    plain = unicodedata.normalize("NFKC", thirds(text, limit).decode())
+    return thirds(plain.encode(), limit)  # NFKC may have lengthened it
 
 
 def thirds(text: bytes, limit: int) -> bytes:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from filterd.mail.chunks import CHUNK
 from filterd.mail.decode import field_text, from_transfer_encoding
 from filterd.mail.header import EMPTY_LINE, header_start
 from filterd.mail.mime import MESSAGE, Part, next_line, part_at, walk
-from filterd.mail.windows import WINDOW
 
 FEEDBACK_TYPE = re.compile(rb"^feedback-type[ \t]*+:\s{0,100}+([\w-]++)", re.IGNORECASE | re.MULTILINE)
 
@@ -24,7 +24,7 @@ def feedback_type(raw: bytes) -> str | None:
     """
     for part in parts(raw):
         if part.kind == b"message/feedback-report":
-            found = FEEDBACK_TYPE.search(content(raw, part, min(part.end, part.start + WINDOW)))
+            found = FEEDBACK_TYPE.search(content(raw, part, min(part.end, part.start + CHUNK)))
             return found[1].decode().lower() if found else ""
     return None
 
@@ -34,9 +34,9 @@ def parts(raw: bytes) -> Iterator[Part]:
 
 
 def is_message(part: Part) -> bool:
-    return part.kind in MESSAGE or field_text(part.form.name[-1000:], "").lower().endswith(".eml")
+    return part.kind in MESSAGE or field_text(part.info.name[-1000:], "").lower().endswith(".eml")
 
 
 def content(raw: bytes, part: Part, end: int) -> bytes:
     start = next_line(raw, part.start) if raw.startswith(EMPTY_LINE, part.start) else part.start
-    return from_transfer_encoding(raw[start:end], part.form.encoding)
+    return from_transfer_encoding(raw[start:end], part.info.encoding)

@@ -1,7 +1,6 @@
 """What the MIME fields of a part say about it (RFC 2045, RFC 2183, RFC 2231)."""
 
 import re
-from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;
 NAME_CHARSET = re.compile(rb"""name\*(?:0\*)?="?([\w-]{1,40}+)'""", re.IGNORECASE)  # RFC 2231 4
 
 
-class Form(Struct, frozen=True, gc=False):
+class ContentInfo(Struct, frozen=True, gc=False):
     """Each value is empty if the part does not give it. Only a boundary and a name keep their case."""
 
     kind: bytes = b""
@@ -26,20 +25,15 @@ class Form(Struct, frozen=True, gc=False):
     name_charset: str = ""
 
 
-def form_of(fields: KeyFields) -> Form:
-    get = fields.get
-    return _form(get(b"content-type", b""), get(b"content-transfer-encoding", b""), get(b"content-disposition", b""))
-
-
-@lru_cache(256)  # most text has one of a few dozen forms
-def _form(content_type: bytes, encoding: bytes, disposition: bytes) -> Form:
+def content_info(fields: KeyFields) -> ContentInfo:
+    content_type, disposition = fields.get(b"content-type", b""), fields.get(b"content-disposition", b"")
     kind, given = token(content_type), parameters(content_type)
     charset = given.get(b"charset", b"").strip(b"' ").decode("latin-1").lower()
     name = parameters(disposition).get(b"filename") or given.get(b"name", b"")
     name_charset = NAME_CHARSET.search(disposition + content_type) if name else None
-    return Form(
+    return ContentInfo(
         kind=kind if kind.find(b"/") > 0 else b"",
-        encoding=token(encoding),
+        encoding=token(fields.get(b"content-transfer-encoding", b"")),
         charset="" if charset == "us-ascii" else charset,  # the default (RFC 2045 5.2) says nothing of 8-bit text
         boundary=given.get(b"boundary", b"").strip(),
         deletes_spaces=given.get(b"delsp", b"").lower() == b"yes",

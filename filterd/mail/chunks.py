@@ -1,18 +1,18 @@
-"""Work through a large message a window at a time.
+"""Work through a large message a chunk at a time.
 
 Large mail is read on a thread beside the event loop, and Python lets the loop run only between two calls. Nothing here
-makes a call on more than a window, or copies more than it returns.
+makes a call on more than a chunk, or copies more than it returns.
 """
 
 import re
 
-WINDOW = 1 << 16  # the slowest call on a window, a regular expression over short lines, takes about 2 ms
+CHUNK = 1 << 16  # the slowest call on a chunk, a regular expression over short lines, takes about 2 ms
 SEAM = re.compile(rb"[\n<].{0,15}", re.DOTALL)
 
 
-def windows(start: int, end: int) -> range:
-    """Where each window starts."""
-    return range(start, end, WINDOW)
+def chunks(start: int, end: int) -> range:
+    """Where each chunk starts."""
+    return range(start, end, CHUNK)
 
 
 def abridge(raw: bytes, start: int, end: int, limit: int) -> bytes:
