@@ -3,9 +3,13 @@
 state: /var/lib/filterd
 workers: 1
 
+milter:
+  listen: 127.0.0.1:11381 # Postfix asks for verdicts here
+
+# For report addresses, and for Postfix's proxy hooks.
 smtp:
   listen: 127.0.0.1:10025 # Postfix sends mail here,
-  relay: 127.0.0.1:10026 # and gets it back here
+  relay: 127.0.0.1:10026 # and a proxy hook gets it back here
 
 http:
   listen: 127.0.0.1:11380 # the API, /metrics and the review page
@@ -16,8 +20,7 @@ action: headers
 feedback:
   spool: /var/spool/filterd # where reports wait while filterd is down; the systemd unit makes the folder
 
-# Other doors, which are off unless named:
-#milter: {listen: 127.0.0.1:11381}
+# For Exim, spamc and Haraka:
 #spamd: {listen: 127.0.0.1:783}
 
 # One model for several hosts:

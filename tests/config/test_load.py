@@ -22,7 +22,9 @@ def loaded(tmp_path):
 
 def test_the_shipped_file_and_an_empty_one_give_the_defaults(loaded):
     assert loaded("") == Settings()
-    assert load(ROOT / "config/filterd.yaml") == loaded("feedback: {spool: /var/spool/filterd}")
+    assert load(ROOT / "config/filterd.yaml") == loaded(
+        "milter: {listen: 11381}\nfeedback: {spool: /var/spool/filterd}"
+    )
 
 
 def test_the_reference_page_is_current():
