@@ -25,6 +25,7 @@ smtp:
   listen: 0.0.0.0:25
   relay: localhost:10026
   local_domains: [example.com]
+  forward: xforward
   tls: {certificate: /etc/filterd/tls/fullchain.pem, key: "${CREDENTIALS_DIRECTORY}/key"}
 milter: {listen: /var/spool/postfix/filterd/milter}
 spamd: {listen: /run/filterd/spamd}

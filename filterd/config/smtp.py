@@ -4,9 +4,16 @@ import socket
 from pathlib import Path
 from typing import Annotated, Literal
 
+from msgspec.structs import force_setattr
+
 from filterd.config.types import Address, Domain, Duration, Network, Section, doc
 
 THIS_HOST = (Network("127.0.0.0/8"), Network("::1"))
+CHOOSE_FORWARD = (
+    "mail from other hosts needs a choice of `forward`. Set `forward: proxy_v2` (or proxy_v1, or xclient) and have the "
+    "relay expect it, so that it sees each client. Or set `forward: xforward` if the relay neither signs nor trusts "
+    "mail for coming from filterd's address. See docs/other-servers.md"
+)
 
 
 class Certificate(Section):
@@ -31,9 +38,12 @@ class Smtp(Section):
     ] = ()
     tls: Certificate | None = None
     forward: Annotated[
-        Literal["xforward", "xclient", "proxy_v1", "proxy_v2"],
-        doc("How the relay learns the client's address. XFORWARD is sent only if offered; the others must work."),
-    ] = "xforward"
+        Literal["xforward", "xclient", "proxy_v1", "proxy_v2"] | None,
+        doc(
+            "How the relay learns the client's address. Required if other hosts can connect by SMTP, and otherwise "
+            "`xforward`. XFORWARD is sent only if offered; the others must work."
+        ),
+    ] = None
     relay_tls: Annotated[bool, doc("Require STARTTLS and a valid certificate of the relay.")] = False
     relay_ca: Annotated[
         Path | None, doc("A PEM file that vouches for the relay's certificate. Otherwise the system's authorities.")
@@ -42,8 +52,9 @@ class Smtp(Section):
         Domain | None, doc("The name in the relay's certificate, if it is not the host in `relay`.")
     ] = None
     relay_timeout: Annotated[
-        Duration, doc("How long the relay may take over one command or message. Postfix waits 100 s for filterd.")
-    ] = Duration("90s")
+        Duration | None,
+        doc("How long the relay may take over any reply. Otherwise 90 s for a command, and 10 minutes for a message."),
+    ] = None
     xforward_from: Annotated[
         tuple[Network, ...] | None,
         doc("Clients that may send XFORWARD. Otherwise this host, if no other can connect."),
@@ -66,6 +77,23 @@ class Smtp(Section):
         for name in ("xforward_from", "xclient_from", "proxy_from"):
             if any(network.block.prefixlen == 0 for network in getattr(self, name) or ()):
                 raise ValueError(f"{name} would let anyone claim any address: list your own hosts only")
+        if not self.forward:
+            if self.is_exposed and self.protocol == "smtp":  # XFORWARD makes strangers look local to the relay
+                raise ValueError(CHOOSE_FORWARD)
+            force_setattr(self, "forward", "xforward")
+
+    @property
+    def command_timeout(self) -> float:
+        return self.relay_timeout or 90  # within the 100 s that Postfix waits for a filter before its queue
+
+    @property
+    def message_timeout(self) -> float:
+        """After the final dot the relay may have the message, so to give up early makes a duplicate."""
+        return self.relay_timeout or 600  # RFC 5321 4.5.3.2.6
+
+    @property
+    def sends_proxy_header(self) -> bool:
+        return self.forward in ("proxy_v1", "proxy_v2")
 
     @property
     def is_exposed(self) -> bool:

@@ -71,7 +71,7 @@ async def _extensions(settings: Settings) -> dict[str, str]:
     """Open a connection just as the daemon would for a client on this host."""
     smtp, here = replace(settings.smtp, tls=None), ("127.0.0.1", 25)  # our own certificate has a check to itself
     pool = Pool(Core(replace(settings, smtp=smtp), Counts(), Messenger(settings.state)))
-    patience = min(reach.PATIENCE, smtp.relay_timeout)
+    patience = min(reach.PATIENCE, smtp.command_timeout)
     try:
         async with asyncio.timeout(patience):
             deadline = asyncio.get_running_loop().time() + 2 * patience
@@ -103,9 +103,9 @@ def _leads_to(relay: Address, listen: Address) -> bool:
 
 def _greets_as_filterd(smtp: Smtp) -> bool:
     """As it would behind a port forwarding or a link to its socket."""
-    if not smtp.forward.startswith("proxy"):  # or the relay would wait for us to speak first
+    if not smtp.sends_proxy_header:  # or the relay would wait for us to speak first
         with contextlib.suppress(OSError), reach.connect(smtp.relay) as connection:
-            connection.settimeout(min(reach.PATIENCE, smtp.relay_timeout))
+            connection.settimeout(min(reach.PATIENCE, smtp.command_timeout))
             greeting = connection.recv(1000)
             connection.sendall(b"QUIT\r\n")
             return greeting.endswith(b"MTP filterd\r\n")

@@ -22,7 +22,7 @@ from tests.support.postfix import Postfix
 from tests.support.programs import eventually, free_port, public_folder, require
 from tests.support.relay import EXTENSIONS, SILENCE, Relay
 
-EXPOSED = {"proxy_from": ["192.0.2.1"], "local_domains": ["example.com"]}  # while it listens on loopback only
+EXPOSED = {"proxy_from": ["192.0.2.1"], "local_domains": ["example.com"], "forward": "xforward"}  # yet on loopback
 
 
 @pytest.fixture
@@ -152,6 +152,7 @@ def test_a_relay_that_is_down_is_only_a_warning_with_another_door(site, doctor):
     site.relay.stop()
     assert doctor("relay").startswith("problem")
     assert doctor("relay", spamd={"listen": free_port()}).startswith("warning")
+    assert "need no relay" in doctor("relay", milter={"listen": free_port()})
 
 
 @pytest.mark.parametrize(
@@ -187,6 +188,7 @@ def test_what_a_relay_says_cannot_steer_the_terminal(site):
 @pytest.mark.parametrize("listen", ["localhost", "0.0.0.0"])
 def test_a_relay_that_is_another_name_for_the_listener_is_a_loop(site, doctor, listen):
     smtp = {"listen": f"{listen}:{site.smtp_port}", "relay": site.smtp_port, "local_domains": ["example.com"]}
+    smtp["forward"] = "xforward"
     assert "loop" in doctor("settings", smtp=smtp) + doctor("relay")
 
 

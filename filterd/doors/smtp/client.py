@@ -88,7 +88,7 @@ def commands(verb: str, attributes: Attributes, offered: str) -> list[str]:
     return lines
 
 
-def proxy_header(version: str, peer: Endpoint, server: Endpoint) -> bytes:
+def proxy_header(version: str | None, peer: Endpoint, server: Endpoint) -> bytes:
     """HAProxy's proxy-protocol.txt, 2.1 and 2.2."""
     if not peer[0]:
         return b"PROXY UNKNOWN\r\n" if version == "proxy_v1" else V2_SIGNATURE + b"\x20\0\0\0"

@@ -21,6 +21,14 @@ class RelayError(Exception):
         self.reason = reason
 
 
+class ClientRefused(RelayError):
+    """The relay works, and has turned away the client that it was told of."""
+
+    def __init__(self, reason: Failure, detail: str, reply: str) -> None:
+        super().__init__(reason, detail)
+        self.reply = reply
+
+
 class Link(asyncio.Protocol):
     transport: asyncio.Transport
 

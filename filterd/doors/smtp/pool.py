@@ -5,6 +5,8 @@ one client, and serves no other.
 """
 
 import asyncio
+import contextlib
+import re
 import time
 
 from msgspec import Struct
@@ -12,12 +14,18 @@ from msgspec import Struct
 from filterd import log
 from filterd.core import Core
 from filterd.doors.smtp import client, metrics
-from filterd.doors.smtp.link import Link, RelayError
+from filterd.doors.smtp.link import ClientRefused, Link, RelayError
 
 KEPT = 2  # seconds, as Postfix's smtp_connection_cache_time_limit: an idle link ties up a process of the relay
 FRESH = 60  # seconds for which the relay's extensions are taken as known
 # Until the relay has answered, all is offered: a client bounces mail that needs what is missing, but retries a 4xx.
 ASSUMED = {"SIZE": "", "8BITMIME": "", "SMTPUTF8": "", "DSN": ""}
+# How a relay answers if it does not expect the PROXY header, or does not let us use XCLIENT. Passed on, these would
+# bounce everyone's mail.
+MISCONFIGURED = {
+    "greeting": re.compile(r"50[023]|5...5\.5\.[01]|5.*synchroni[sz]ation"),
+    "xclient": re.compile(r"50|550(?!.5\.7\.1)"),
+}
 
 
 class Origin(Struct, frozen=True, gc=False):
@@ -70,6 +78,8 @@ class Pool:
 
     def failed(self, error: RelayError) -> str:
         """Count and log a failure, and give the reply for the client."""
+        if isinstance(error, ClientRefused):
+            return error.reply
         self._known_until = 0.0  # it may come back changed
         metrics.RELAY_FAILURES.inc(error.reason)
         log.event("relay_failed", relay=str(self.core.settings.smtp.relay), reason=error.reason, cause=str(error))
@@ -84,7 +94,7 @@ class Pool:
             async with self._asking:
                 if asked > self._known_until:
                     try:
-                        self.keep(await self.open(origin, asked + self.core.settings.smtp.relay_timeout / 10), origin)
+                        self.keep(await self.open(origin, asked + self.core.settings.smtp.command_timeout / 10), origin)
                     except RelayError:  # it is counted if it also stops a message
                         self._known_until = time.monotonic()
         return self._extensions
@@ -117,13 +127,14 @@ class Pool:
     async def _introduce(self, link: Link, origin: Origin) -> None:
         smtp, tls = self.core.settings.smtp, self.core.tls.relay
         # Where the relay takes us for the client, its checks of the greeting should see the client's too.
-        name = smtp.name if smtp.forward == "xforward" else origin.attributes.get("HELO") or smtp.name
-        if smtp.forward.startswith("proxy") and not link.error:
+        as_client, helo = smtp.sends_proxy_header, origin.attributes.get("HELO") or smtp.name
+        name = helo if as_client else smtp.name
+        if as_client and not link.error:
             link.transport.write(client.proxy_header(smtp.forward, client.peer_of(origin.attributes), origin.server))
-        _require("greeting", "the connection", await link.answer)
-        await self._hello(link, name)
+        self._require("greeting", "the connection", await link.answer, as_client)
+        await self._hello(link, name, as_client)
         if tls:
-            _require("tls", "STARTTLS", await link.ask("STARTTLS"))
+            self._require("tls", "STARTTLS", await link.ask("STARTTLS"))
             try:
                 secured = await asyncio.get_running_loop().start_tls(
                     link.transport,
@@ -136,25 +147,31 @@ class Pool:
                 raise RelayError("tls", f"{error!r}; see smtp.relay_ca and smtp.relay_name") from None
             assert secured
             link.transport = secured
-            await self._hello(link, name)
+            await self._hello(link, name, as_client)
         if smtp.forward == "xclient":
             offered = link.extensions.get("XCLIENT", "")
             if "ADDR" not in offered.split():
                 raise RelayError("xclient", "the relay does not offer XCLIENT ADDR; it must trust filterd's address")
             for command in client.commands("XCLIENT", {"ADDR": client.UNAVAILABLE} | origin.attributes, offered):
-                _require("xclient", "XCLIENT", await link.ask(command))
-            await self._hello(link, name)
+                self._require("xclient", "XCLIENT", await link.ask(command), as_client=True)
+            await self._hello(link, helo, as_client=True)
 
-    async def _hello(self, link: Link, name: str) -> None:
+    async def _hello(self, link: Link, name: str, as_client: bool) -> None:
         is_lmtp = self.core.settings.smtp.protocol == "lmtp"
         replies = await link.ask(f"{'LHLO' if is_lmtp else 'EHLO'} {name}")
         if replies[0].startswith("5") and not is_lmtp:  # RFC 5321 3.2
-            replies = await link.ask(f"HELO {name}")
-        _require("greeting", "our greeting", replies)
+            with contextlib.suppress(RelayError):  # if it has hung up, its refusal stands
+                replies = await link.ask(f"HELO {name}")
+        self._require("greeting", "our greeting", replies, as_client)
         lines = [line[4:].upper().partition(" ") for line in replies[0].split("\r\n")[1:]]
         link.extensions = {keyword: parameters for keyword, _, parameters in lines}
 
-
-def _require(reason: metrics.Failure, what: str, replies: list[str]) -> None:
-    if not replies[0].startswith("2"):
-        raise RelayError(reason, f"the relay refused {what}: {replies[0]}")
+    def _require(self, reason: metrics.Failure, what: str, replies: list[str], as_client: bool = False) -> None:
+        """With `as_client`, the relay takes us for the client, so a refusal is the client's to hear."""
+        reply = replies[0]
+        if reply.startswith("2"):
+            return
+        detail, is_smtp = f"the relay refused {what}: {reply}", self.core.settings.smtp.protocol == "smtp"
+        if as_client and is_smtp and reply[0] in "45" and not MISCONFIGURED[reason].match(reply):
+            raise ClientRefused(reason, detail, reply)
+        raise RelayError(reason, detail)

@@ -55,6 +55,8 @@ class Relay:
                 if not is_last:
                     await link.stream(block)
                     await self.pool.core.pacer.turn(number * data.BLOCK)
+                    link.deadline = self._deadline()
+            link.deadline = time.monotonic() + self.pool.core.settings.smtp.message_timeout
             answer = link.send(block, count)
             try:
                 await answer
@@ -111,7 +113,7 @@ class Relay:
         return link
 
     def _deadline(self) -> float:
-        return time.monotonic() + self.pool.core.settings.smtp.relay_timeout
+        return time.monotonic() + self.pool.core.settings.smtp.command_timeout
 
 
 def _one_of(classes: str, reply: str) -> str:

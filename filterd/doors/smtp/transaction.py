@@ -10,7 +10,7 @@ from msgspec import Struct
 from filterd import log, metrics
 from filterd.core import LARGE, Core
 from filterd.doors.smtp import client, reports
-from filterd.doors.smtp.link import RelayError
+from filterd.doors.smtp.link import ClientRefused, RelayError
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
 from filterd.doors.smtp.relay import Relay
@@ -47,7 +47,7 @@ class Transaction:
         try:
             return await self.relay.mail(self.sender)
         except RelayError as error:
-            if not (feedback.spam_addresses or feedback.ham_addresses):
+            if isinstance(error, ClientRefused) or not (feedback.spam_addresses or feedback.ham_addresses):
                 raise
             self.outage = error
             return "250 2.1.0 Ok"
@@ -82,30 +82,37 @@ class Transaction:
             log.event("message_refused", client=hop.address, sender=self.sender.address, reply=upload.refusal)
             return [upload.refusal] * count
         raw = upload.message.getvalue()
+        upload.message.close()
         if self.label:
             return [await reports.learn(core, raw, self.label, self.sender.address)] * count
         envelope = Envelope(
             settings.smtp.protocol, hop.address, self.sender.address, tuple(self.recipients), hop.is_first
         )
-        scored = await core.check(raw, envelope)
-        if core.scorer.rejects(scored):
-            if not (sign := self._sign_of_queueing(raw)):
-                return [core.reject(scored)]
-            _log_once_that_spam_is_only_tagged(sign)
-        fields = core.scorer.header(scored.result)
+        newest = raw[:NEWEST_FIELDS]
         if hop.is_first:
-            fields += client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol)
             if raw.endswith(b"\n", 0, header_start(raw)):
                 # Above our fields, an mbox From line would make them body to Exim. Postfix gives it this name too.
                 raw = b"X-Mailbox-Line: " + raw
-        # A large message may be all header, and to search that would hold up the other connections.
-        stamping = raw, fields, core.scorer.only_observes
-        pieces = stamp(*stamping) if len(raw) < LARGE else await asyncio.to_thread(stamp, *stamping)
+            # Before scoring, so that the model sees the client as it does in mail that is imported from a mailbox.
+            raw = b"".join(
+                await self._stamp(raw, client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol))
+            )
+        scored = await core.check(raw, envelope)
+        if core.scorer.rejects(scored):
+            if not (sign := self._sign_of_queueing(newest)):
+                return [core.reject(scored)]
+            _log_once_that_spam_is_only_tagged(sign)
+        pieces = await self._stamp(raw, core.scorer.header(scored.result))
         replies = await self.relay.deliver(pieces, count)
         core.finish(scored, "; ".join(replies), delivered=any(reply[0] == "2" for reply in replies))
         return replies
 
-    def _sign_of_queueing(self, raw: bytes) -> str:
+    async def _stamp(self, raw: bytes, fields: bytes) -> list[bytes | memoryview]:
+        """A large message may be all header, and to search that would hold up the other connections."""
+        stamping = raw, fields, self.core.scorer.only_observes
+        return stamp(*stamping) if len(raw) < LARGE else await asyncio.to_thread(stamp, *stamping)
+
+    def _sign_of_queueing(self, newest: bytes) -> str:
         """What shows, if anything, that our own mail server has accepted the message and would bounce a refusal."""
         hop = self.hop
         if hop.is_first and hop.address and not ip_address(hop.address).is_private:
@@ -117,7 +124,7 @@ class Transaction:
         if hop.forwarded:
             return "XFORWARD shows that it is queued; to refuse spam, use smtpd_proxy_filter or the milter"
         own_line = rb"(?im)^Received:(?:.|\n[ \t]){0,1000}?(?<=\s)by\s+%b\s" % re.escape(hop.helo.encode())
-        if re.search(own_line, raw[:NEWEST_FIELDS]):
+        if re.search(own_line, newest):
             return (
                 "a client with a private address has put its own Received line in it; list a Postfix that filters "
                 "before its queue in smtp.xforward_from, and a load balancer in smtp.proxy_from"

@@ -11,13 +11,14 @@ from filterd.config.load import load
 from filterd.doors.smtp import client
 from filterd.doors.smtp.metrics import REFUSALS, RELAY_FAILURES
 from filterd.errors import FilterdError
+from filterd.mail.read import read
 from tests.doors.smtp.wire import ALICE, SOURCE_ROUTES, STRANGER, Wire, send
 from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.programs import eventually
-from tests.support.relay import Relay, unstamped
+from tests.support.relay import HANG_UP, Relay, unstamped
 
-EDGE = {"local_domains": ["example.com"], "hostname": "mx.example.com", "xforward_from": []}
+EDGE = {"local_domains": ["example.com"], "hostname": "mx.example.com", "xforward_from": [], "forward": "xforward"}
 XCLIENT = {"extensions": ["XCLIENT NAME ADDR HELO"]}
 
 
@@ -32,6 +33,10 @@ XCLIENT = {"extensions": ["XCLIENT NAME ADDR HELO"]}
         ("relay: 10025", "loop"),
         ("local_domains: [example.com], listen: 0.0.0.0:25, relay: 127.0.0.1:25", "loop"),
         ("local_domains: [example.com], listen: '[::]:25', relay: localhost:25", "loop"),
+        ("local_domains: [example.com], listen: 0.0.0.0:25", "Set `forward: proxy_v2`"),
+        ("local_domains: [example.com], listen: 192.0.2.1:2525, xforward_from: [10.0.0.4]", "choice of `forward`"),
+        ("local_domains: [example.com], proxy_from: [127.0.0.1]", "choice of `forward`"),
+        ("local_domains: [example.com], xclient_from: [127.0.0.1]", "choice of `forward`"),
         ("relay_ca: ca.pem", "relay_tls"),
     ],
 )
@@ -60,6 +65,44 @@ def test_the_first_hop_adds_a_received_line_that_no_greeting_can_break(start_pro
     assert parsedate_to_datetime(found[1].decode()).tzinfo
     assert (proxy.scored[0].envelope.client, proxy.scored[0].envelope.first_hop) == (STRANGER, True)
     assert not any("\r" in command for command in proxy.relay.commands)
+
+
+@pytest.mark.parametrize("top", [b"", b"From a\r\n", b"X-Spam-Flag: NO\r\n", b" folded\r\n", b"no field\r\n", b"\r\n"])
+def test_the_model_sees_the_received_line_of_the_delivered_copy_and_the_id_stays(start_proxy, top):
+    proxy, raw = start_proxy(smtp=EDGE | {"proxy_from": [STRANGER]}), top + mail.ham()
+    proxy.connect(first=b"PROXY TCP4 192.0.2.1 192.0.2.2 4000 25\r\n").send(raw)
+    scored, delivered = proxy.scored[0].mail, read(proxy.relay.messages[0])
+    assert b"received: from client.example.org ([192.0.2.1]) by mx.example.com" in scored.excerpt.header
+    assert (scored.excerpt, scored.id, scored.id) == (delivered.excerpt, delivered.id, read(raw).id)
+
+
+@pytest.mark.parametrize(
+    ("forward", "step", "reply", "is_passed_on"),
+    [
+        ("proxy_v1", "CONNECT", "554 5.7.1 Client host rejected", True),
+        ("proxy_v1", "CONNECT", "421 4.7.0 Too many connections from you", True),
+        ("proxy_v1", "EHLO", "550 5.7.1 Bad name", True),
+        ("xclient", "XCLIENT", "554 5.7.1 Client host rejected", True),
+        ("xclient", "XCLIENT", "550 5.7.1 Client host rejected", True),
+        ("xclient", "EHLO client", "504 5.5.2 Bad name", True),
+        ("xclient", "CONNECT", "554 5.7.1 Client host rejected", False),
+        ("xclient", "EHLO", "550 5.7.1 Bad name", False),
+        ("xforward", "CONNECT", "554 5.7.1 Client host rejected", False),
+        ("proxy_v1", "CONNECT", "554 SMTP synchronization error", False),
+        ("proxy_v1", "EHLO", "502 5.5.2 Command not recognized", False),
+    ],
+)
+@pytest.mark.parametrize("hangs_up", [False, True])
+def test_only_a_refusal_of_the_client_itself_is_passed_on(
+    start_proxy, rise, forward, step, reply, is_passed_on, hangs_up
+):
+    replies = {step: reply, "HELO": HANG_UP if hangs_up else reply}
+    feedback = {"spam_addresses": ["secret@example.com"] * (hangs_up and is_passed_on)}
+    proxy = start_proxy(XCLIENT | {"replies": replies}, smtp=EDGE | {"forward": forward}, feedback=feedback)
+    failures = [rise(RELAY_FAILURES, reason) for reason in ("greeting", "xclient", "closed")]
+    answer = proxy.connect().ask("MAIL FROM:<>")
+    assert answer == reply if is_passed_on else answer.startswith("451")
+    assert sum(failure() for failure in failures) == (not is_passed_on)
 
 
 def test_xforward_is_passed_on_for_one_message(proxy):

@@ -231,6 +231,31 @@ class TestOnPort25:
         assert verify(arrival(behind, b"DKIM-Signature"))
 
 
+@pytest.mark.parametrize("forward", ["proxy_v2", "xclient"])
+@pytest.mark.parametrize("rule", ["client_restrictions=check_client_access", "helo_restrictions=check_helo_access"])
+def test_postfixs_refusal_of_one_client_reaches_that_client(trained, forward, rule):
+    use(trained, **EDGE | {"forward": forward})
+    master = shipped("postfix/behind-filterd.master.cf", trained)
+    if forward == "xclient":
+        master = master.replace("smtpd_upstream_proxy_protocol=haproxy", "smtpd_authorized_xclient_hosts=127.0.0.1")
+    main = (
+        f"smtpd_delay_reject=no\nsmtpd_helo_required=yes\nsmtpd_{rule} inline:{{127.0.0.7=REJECT,bad.example=REJECT}}"
+    )
+    with Postfix(main, master), Wire(trained.smtp_port, "EHLO", "127.0.0.7") as wire:
+        wire.ask("EHLO bad.example")
+        assert wire.ask("MAIL FROM:<>").startswith("554 5.7.1")
+        assert send(trained.smtp_port, mail.ham()) == {}
+
+
+@pytest.mark.parametrize("forward", ["proxy_v1", "proxy_v2"])
+@pytest.mark.parametrize("server", [Postfix, Exim])
+def test_a_relay_that_expects_no_proxy_header_bounces_nothing(trained, server, forward):
+    with server() as relay:
+        use(trained, **EDGE | {"forward": forward, "relay": f"127.0.0.1:{relay.port}"})
+        with Wire(trained.smtp_port) as wire:
+            assert wire.begin()[-2:] == ["451", "451"]
+
+
 def test_smtputf8_is_not_offered_before_a_postfix_that_lacks_it(trained):
     use(trained, **EDGE)
     master = shipped("postfix/behind-filterd.master.cf", trained)

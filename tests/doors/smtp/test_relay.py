@@ -1,6 +1,7 @@
 """Whatever the relay does, the client hears 250 only for a message that it took."""
 
 import threading
+import time
 
 import pytest
 
@@ -62,6 +63,16 @@ def test_a_silent_relay_means_a_temporary_failure(start_proxy, rise, step):
     wire = start_proxy({"replies": {step: SILENCE}}, smtp={"relay_timeout": 1}).connect()
     assert (wire.send(mail.ham()) if step == "." else wire.ask("MAIL FROM:<>")).startswith("451")
     assert timeouts() == 1
+
+
+@pytest.mark.parametrize(("step", "seconds", "code"), [(".", 590, "250"), (".", 610, "451"), ("DATA", 95, "451")])
+def test_the_relay_has_ten_minutes_for_a_message_and_90_seconds_for_a_command(proxy, monkeypatch, step, seconds, code):
+    def stall(clock=time.monotonic):
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + seconds)
+        time.sleep(0.2)
+
+    proxy.relay.replies[step] = stall
+    assert proxy.connect().send(mail.ham())[:3] == code
 
 
 @pytest.mark.parametrize("step", ["DATA", "."])

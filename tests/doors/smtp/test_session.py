@@ -192,7 +192,9 @@ def test_spam_that_our_own_server_has_queued_is_never_refused(start_proxy, forwa
 
 @pytest.mark.parametrize(("address", "code"), [("10.0.0.1", "250"), ("100.64.0.1", "550")])
 def test_on_port_25_only_a_server_on_the_private_network_counts_as_our_own(start_proxy, address, code):
-    proxy = start_proxy(smtp={"local_domains": ["example.com"], "proxy_from": ["127.0.0.2"]}, **REJECTING)
+    proxy = start_proxy(
+        smtp={"local_domains": ["example.com"], "proxy_from": ["127.0.0.2"], "forward": "xforward"}, **REJECTING
+    )
     wire = proxy.connect(first=f"PROXY TCP4 {address} 192.0.2.2 4000 25\r\n".encode())
     assert wire.send(mail.spam(fields="Received: from a by client.example.org (Postfix)\r\n"))[:3] == code
 
@@ -215,7 +217,7 @@ def test_lmtp_answers_for_each_accepted_recipient_in_order(start_proxy):
 
 
 def test_no_dialogue_causes_a_fault_or_a_250_without_a_delivery(start_proxy, rise):
-    proxy = start_proxy(smtp={"local_domains": ["example.com"], "xclient_from": ["127.0.0.2"]})
+    proxy = start_proxy(smtp={"local_domains": ["example.com"], "xclient_from": ["127.0.0.2"], "forward": "xforward"})
     faults = rise(REFUSALS, "fault")
     envelope = f"MAIL FROM:<>\r\nRCPT TO:<{ALICE}>".encode()
     verbs = b"EHLO HELO MAIL RCPT DATA RSET HELP VRFY STARTTLS XCLIENT XFORWARD QUIT .".split()
