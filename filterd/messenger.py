@@ -5,9 +5,9 @@ from pathlib import Path
 
 from filterd import control
 from filterd.errors import Unavailable
-from filterd.requests import Reply, Request
+from filterd.requests import REPORT_LIFE, Reply, Request
 
-TIMEOUT = 30
+TIMEOUT = REPORT_LIFE + 5  # so a report that is given up here cannot overrule the next
 LINES = 8  # requests at once, so that a search does not hold up a report
 
 Line = tuple[asyncio.StreamReader, asyncio.StreamWriter]

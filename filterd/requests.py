@@ -1,13 +1,16 @@
 """Everything that can be asked of the Learner. `Request[T]` is answered with a T, and each one is safe to repeat."""
 
+import time
 from typing import Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from filterd.mail.excerpt import Excerpt
-from filterd.values import Label, Rank, Receipt, Report, Reporter, Scored, Verdict
+from filterd.values import Action, Label, Rank, Receipt, Report, Reporter, Scored, Verdict
 
 Reply = TypeVar("Reply")
+
+REPORT_LIFE = 25  # seconds after its making in which a Teach or a Forget may take effect
 
 
 class Request(Struct, Generic[Reply], tag=True):
@@ -21,18 +24,33 @@ class Teach(Request[Receipt]):
     label: Label
     reporter: Reporter
     excerpt: Excerpt | None = None
+    scored_at: int | None = None  # the time of the history's row that the reporter was shown
+    made: float = field(default_factory=time.monotonic)  # all processes of a host share this clock
+
+    def __post_init__(self) -> None:
+        self.id = _plain(self.id)
 
 
 class Forget(Request[Receipt]):
+    """Take back the reporter's own report. One who gives no name forgets all of the message's, unless `own_only`."""
+
     id: str
     reporter: Reporter
+    own_only: bool = False
+    made: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.id = _plain(self.id)
 
 
-def teach_or_forget(
-    id: str, label: Label | None, reporter: Reporter, excerpt: Excerpt | None = None
-) -> Request[Receipt]:
-    """A report with no label takes one back."""
-    return Teach(id, label, reporter, excerpt) if label else Forget(id, reporter)
+def _plain(id: str) -> str:
+    return id.strip().lower()
+
+
+def teach_or_forget(id: str, action: Action, reporter: Reporter, excerpt: Excerpt | None = None) -> Request[Receipt]:
+    if action is None or action == "take-back":
+        return Forget(id, reporter, own_only=action is not None)
+    return Teach(id, action, reporter, excerpt)
 
 
 class Example(Struct):
@@ -115,6 +133,7 @@ class Seen(Struct):
 
     scored: Scored
     label: Label | None
+    by_admin: bool  # whether that label is the administrator's
 
 
 class Search(Request[list[Seen]]):
@@ -134,6 +153,9 @@ class Find(Request[Seen]):
     """The latest message with this id in the history."""
 
     id: str
+
+    def __post_init__(self) -> None:
+        self.id = _plain(self.id)
 
 
 class Activity(Struct):

@@ -5,13 +5,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from filterd.mail.excerpt import Mail
+from filterd.mail.excerpt import Excerpt, Mail
 
 Label = Literal["ham", "spam"]
+Action = Label | Literal["take-back"] | None  # what a reporter asks for; None is to forget
 Verdict = Literal["ham", "unsure", "spam", "unscored"]
 DoorName = Literal["smtp", "lmtp", "milter", "spamd", "http"]
 
 LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
+CLOCK_SKEW = 300  # seconds; a stored time that is further ahead was written while some clock was wrong
 UNIT = 1024  # the weight of a full report
 
 
@@ -34,13 +36,15 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     listed: str = ""  # the allow or block list entry that overruled the model
 
 
-class Scored(Struct, frozen=True, gc=False):
+class Scored(Struct, frozen=True, omit_defaults=True, gc=False):
     """A message with its verdict. The history stores these values, so a field is never renamed."""
 
     time: int  # nanoseconds since the epoch
     envelope: Envelope
     mail: Mail
     result: Result
+    digests: str = ""  # of the addresses for which the history had no room
+    more_recipients: int = 0  # how many recipients are among them
 
 
 class Clue(Struct, frozen=True, gc=False):
@@ -74,12 +78,13 @@ class Reporter(Struct, frozen=True, gc=False):
 
 
 ADMIN = Reporter("admin", Rank.ADMIN)
+ANONYMOUS = Reporter("anonymous")
 
 
 def user(name: str) -> Reporter:
     """The reporter behind a name from outside. Case does not make a new person, with a daily cap of their own."""
     name = "".join(filter(str.isprintable, name[:254])).strip().lower()  # an address's length, RFC 5321 4.5.3.1.3
-    return Reporter(name or "anonymous")
+    return Reporter(name) if name else ANONYMOUS
 
 
 def reporter_of(name: str, rank: Rank) -> Reporter:
@@ -91,15 +96,16 @@ class Receipt(Struct, frozen=True, gc=False):
     """The acknowledgement of a report: it is in the ledger and in the counts."""
 
     id: str
-    label: Label | None  # None once forgotten
+    label: Label | None  # the one that counts now, if any
     changed: bool
 
 
-class Report(Struct, frozen=True, gc=False):
-    """What the ledger says of one message, without its excerpt."""
+class Report(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What one reporter has said of one message."""
 
     id: str
     label: Label
     weight: int  # up to UNIT
     reporter: Reporter
     time: int  # seconds since the epoch
+    excerpt: Excerpt | None = None  # what the reporter saw; stored only if its ledger entry has another

@@ -16,7 +16,7 @@ from filterd.learner.teaching import Teaching
 from filterd.model.counts import Counts
 from filterd.requests import Reply, Request, Seen
 from filterd.store import folder
-from filterd.values import LABELS, Receipt, Scored
+from filterd.values import ADMIN, LABELS, Receipt, Scored
 
 WRITES = (requests.Teach, requests.Forget, requests.Import, requests.ForgetReports)
 
@@ -64,8 +64,8 @@ class Desk:
         match request:
             case requests.Teach():
                 return self._teach(request)
-            case requests.Forget(id, reporter):
-                return _logged(self.teaching.forget(id, reporter), "forgotten", reporter.name)
+            case requests.Forget():
+                return _logged(self.teaching.forget(request), "forgotten", request.reporter.name)
             case requests.Import(name, examples):
                 return self.teaching.import_(name, examples)
             case requests.ListReports(selection, limit):
@@ -89,9 +89,9 @@ class Desk:
             case requests.Search():
                 return self._seen(self._recorder().search(request))
             case requests.Find(id):
-                if not (scored := self._recorder().find(id, patiently=True)):
+                if not (deliveries := self._recorder().find(id, patiently=True)):
                     raise NotFound("no recent message has this id")
-                return self._seen([scored])[0]
+                return self._seen(deliveries[:1])[0]
             case requests.GetActivity(since):
                 verdicts = self.recorder.count(since) if self.recorder else {}
                 return requests.Activity(verdicts, self.ledger.count(since))
@@ -103,19 +103,13 @@ class Desk:
         raise NotImplementedError(type(request).__name__)
 
     def _teach(self, request: requests.Teach) -> Receipt:
-        """The history's excerpt is preferred, since it is what was scored. A delivered copy has gained fields."""
         try:
-            scored = self.recorder and self.recorder.find(request.id, patiently=not request.excerpt)
+            deliveries = self.recorder.find(request.id, patiently=not request.excerpt) if self.recorder else []
         except FilterdError:
             if not request.excerpt:
                 raise
-            scored = None
-        excerpt = scored.mail.excerpt if scored else request.excerpt
-        parties = " ".join([scored.envelope.sender, *scored.envelope.recipients]) if scored else ""
-        receipt = self.teaching.report(request.id, request.label, request.reporter, excerpt, parties)
-        if receipt.changed:
-            metrics.REPORTS.inc(request.label, scored.result.verdict if scored else "unknown")
-        return _logged(receipt, request.label, request.reporter.name)
+            deliveries = []
+        return _logged(self.teaching.report(request, deliveries), request.label, request.reporter.name)
 
     @contextlib.contextmanager
     def _rewriting(self) -> Iterator[None]:
@@ -131,8 +125,9 @@ class Desk:
         return self.recorder
 
     def _seen(self, found: list[Scored]) -> list[Seen]:
-        labels = self.ledger.labels([scored.mail.id for scored in found])
-        return [Seen(scored, labels.get(scored.mail.id)) for scored in found]
+        reports = self.ledger.counting([scored.mail.id for scored in found])
+        labels = {id: (report.label, report.reporter == ADMIN) for id, report in reports.items()}
+        return [Seen(scored, *labels.get(scored.mail.id, (None, False))) for scored in found]
 
     def _status(self) -> requests.Status:
         path = self.follower.snapshot_path

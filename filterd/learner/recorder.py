@@ -41,16 +41,16 @@ class Recorder:
         self.flush()
         return self.history.count(since)
 
-    def find(self, id: str, *, patiently: bool) -> Scored | None:
+    def find(self, id: str, *, patiently: bool) -> list[Scored]:
         """With `patiently`, wait for another host that may have scored the message a moment ago."""
         try:
             self.flush(PATIENCE)
         except Unavailable:
-            if scored := self.history.find(id):
-                return scored
+            if deliveries := self.history.find(id):
+                return deliveries
             raise
-        scored = self.history.find(id)
-        if not scored and patiently and self.history.database.is_shared:
+        deliveries = self.history.find(id)
+        if not deliveries and patiently and self.history.database.is_shared:
             time.sleep(5 * INTERVAL)
-            scored = self.history.find(id)
-        return scored
+            deliveries = self.history.find(id)
+        return deliveries

@@ -1,80 +1,122 @@
 """What a report does. A message has one live label, a report counts once, and each one can be taken back."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 
 from msgspec import structs
 
 from filterd import metrics
 from filterd.background import giving_way
 from filterd.config import Learning
-from filterd.errors import CapReached, NotFound, Refused
+from filterd.errors import CapReached, Refused, Unavailable
 from filterd.learner.follower import Edit, Follower
-from filterd.mail.excerpt import Excerpt
+from filterd.learner.precedence import adding, agree, ranked
+from filterd.learner.twins import reported_excerpt
 from filterd.model.calibration import calibrate
-from filterd.requests import Example, Imported, Selection
+from filterd.model.counts import Tokens
+from filterd.requests import REPORT_LIFE, Example, Forget, Imported, Selection, Teach
 from filterd.store.ledger import PAGE, Entry
-from filterd.values import UNIT, Label, Rank, Receipt, Report, Reporter, user
+from filterd.values import ADMIN, ANONYMOUS, CLOCK_SKEW, LABELS, UNIT, Rank, Receipt, Report, Reporter, Scored
 
 DAY = 86400
-MOST_OTHERS = 16  # reporters remembered for one message, besides the one whose report counts
-# Seconds that a report waits for its turn. Its door gives up after 30, and it must not then overrule a later one.
-PATIENCE = 25
 
 
 class Teaching:
     def __init__(self, follower: Follower, settings: Learning) -> None:
         self.follower, self.counts, self.settings = follower, follower.counts, settings
+        self._latest: dict[tuple[str, Reporter], float] = {}  # when the requests of the last REPORT_LIFE were made
 
-    def report(self, id: str, label: Label, reporter: Reporter, excerpt: Excerpt | None, parties: str) -> Receipt:
-        self._refuse_ignored(reporter)
-        with self.follower.editing(PATIENCE) as edit:
-            old = edit.write.find(id)
-            if old and old.report.label == label:
-                _agree(edit, old, reporter)
-                return Receipt(id, label, changed=False)
-            if old:
+    def report(self, request: Teach, deliveries: list[Scored]) -> Receipt:
+        """`deliveries` are the history's messages with this id."""
+        id, label, reporter = request.id, request.label, request.reporter
+        with self._editing(request) as (edit, old):
+            if self._is_overtaken(request):
+                return Receipt(id, old.report.label if old else None, changed=False)
+            if old and old.report.label != label:
                 _refuse_outranked(reporter, old.report)
-                edit.retract(old)  # first, so that the new report is weighed as if the old had never been made
-                excerpt = old.excerpt
-            elif not excerpt:
-                raise NotFound("no recent message has this id: report the message itself")
-            tokens = self.counts.tokenize(excerpt)
-            report = Report(id, label, self.counts.weigh(tokens, label == "spam"), reporter, int(time.time()))
-            if reporter.rank == Rank.USER and not self.counts.needs[label == "spam"]:
-                report = self._within_cap(edit, report, old)
-            edit.add(_succeeding(old, report) if old else Entry(report, excerpt, parties), tokens)
-            self._expire(edit)
-        return Receipt(id, label, changed=True)
+            excerpt = reported_excerpt(request, deliveries, old.reports if old else [])
+            scored = next((each for each in deliveries if each.mail.excerpt == excerpt), None)
+            scored = scored or next(iter(deliveries), None)
+            changed, _ = self._learn(edit, old, Report(id, label, 0, reporter, int(time.time()), excerpt), scored)
+            self._expire(edit, reporter, spared=id)
+        if changed:
+            metrics.REPORTS.inc(label, scored.result.verdict if scored else "unknown")
+        return Receipt(id, label, changed)
 
-    def forget(self, id: str, reporter: Reporter) -> Receipt:
-        """A named user takes back only their own report. Otherwise the message is forgotten, whoever reported it."""
-        self._refuse_ignored(reporter)
-        with self.follower.editing(PATIENCE) as edit:
-            if not (old := edit.write.find(id)):
-                return Receipt(id, None, changed=False)
-            _refuse_outranked(reporter, old.report)
-            is_named = reporter.rank == Rank.USER and reporter != user("")
-            left = [report for report in old.reports if is_named and report.reporter != reporter]
+    def forget(self, request: Forget) -> Receipt:
+        with self._editing(request) as (edit, old):
+            if not old or self._is_overtaken(request):
+                return Receipt(request.id, old.report.label if old else None, changed=False)
+            if request.own_only or request.reporter not in (ADMIN, ANONYMOUS):
+                left = ranked([report for report in old.reports if report.reporter != request.reporter], old.reports)
+            else:
+                _refuse_outranked(request.reporter, old.report)
+                left = []
             _leave(edit, old, left)
-        return Receipt(id, left[0].label if left else None, changed=len(left) < len(old.reports))
+        return Receipt(request.id, left[0].label if left else None, changed=len(left) < len(old.reports))
+
+    @contextlib.contextmanager
+    def _editing(self, request: Teach | Forget) -> Iterator[tuple[Edit, Entry | None]]:
+        """An edit, and the message's entry, unless the reporter may have been told of a failure by now.
+
+        The age is checked under the ledger's lock, so whatever is sent after a failure, to any host, commits later.
+        """
+        if request.reporter.rank == Rank.USER and request.reporter.name in map(str.lower, self.settings.ignore):
+            metrics.REFUSED.inc("ignored")
+            raise Refused("the administrator has chosen to ignore this reporter")
+        with self.follower.editing(REPORT_LIFE) as edit:
+            if request.made < (oldest := time.monotonic() - REPORT_LIFE):
+                raise Unavailable("the learner is busy; try again")
+            while self._latest and self._latest[first := next(iter(self._latest))] < oldest:
+                del self._latest[first]
+            yield edit, edit.write.find(request.id)
+            key = request.id, request.reporter
+            self._latest[key] = max(request.made, self._latest.pop(key, oldest))
+
+    def _is_overtaken(self, request: Teach | Forget) -> bool:
+        """Whether the reporter's next word on the message came first, as it can once a client has given up waiting."""
+        return request.made < self._latest.get((request.id, request.reporter), request.made)
 
     def import_(self, name: str, examples: list[Example]) -> list[Imported]:
         reporter, outcomes = Reporter(name, Rank.IMPORT), []
         with self.follower.editing() as edit:
             for example in giving_way(examples):
-                old = edit.write.find(example.id)
-                if old and (old.report.label == example.label or _is_decided(old)):
-                    outcomes.append(Imported(changed=False))
-                    continue
-                if old:
-                    edit.retract(old)
-                tokens = self.counts.tokenize(old.excerpt if old else example.excerpt)
-                weight, evidence = self.counts.appraise(tokens, example.label == "spam")
-                outcomes.append(Imported(True, calibrate(evidence, self.counts)[1] if self.counts.is_ready else None))
-                report = Report(example.id, example.label, weight, reporter, int(time.time()))
-                edit.add(_succeeding(old, report) if old else Entry(report, example.excerpt), tokens)
-            self._expire(edit)
+                report = Report(example.id, example.label, 0, reporter, int(time.time()), example.excerpt)
+                outcomes.append(Imported(*self._learn(edit, edit.write.find(example.id), report)))
+            self._expire(edit, reporter)
         return outcomes
+
+    def _learn(
+        self, edit: Edit, old: Entry | None, new: Report, scored: Scored | None = None
+    ) -> tuple[bool, float | None]:
+        """Weigh a report and give it its place. Says whether it taught anything, and the score just before it did."""
+        before = old.reports if old else []
+        if old and agree(new, before[0]):  # it is kept, so that it outlives the first
+            new = structs.replace(new, weight=old.report.weight, excerpt=old.excerpt)
+            _leave(edit, old, adding(new, before))
+            return False, None
+        assert new.excerpt
+        tokens = self.counts.tokenize(new.excerpt)
+        if old and adding(new, before)[0] is not new:  # it counts only once others have been taken back
+            new = structs.replace(new, weight=self.counts.weigh(tokens, new.label == "spam"))
+            _leave(edit, old, adding(new, before))
+            return False, None
+        if old:
+            edit.retract(old)  # first, so that the new report is weighed as if the old had never been made
+        new, score = self._weighed(edit, new, tokens, old)
+        parties = [scored.envelope.sender, *scored.envelope.recipients, scored.digests] if scored else []
+        parties += old.parties.split() if old else []
+        edit.add(Entry.of(adding(new, before), " ".join(dict.fromkeys(filter(None, parties)))), tokens)
+        return True, score
+
+    def _weighed(self, edit: Edit, report: Report, tokens: Tokens, old: Entry | None) -> tuple[Report, float | None]:
+        is_spam = report.label == "spam"
+        weight, evidence = self.counts.appraise(tokens, is_spam)
+        report = structs.replace(report, weight=weight)
+        if report.reporter.rank == Rank.USER and not self.counts.needs[is_spam]:
+            report = self._within_cap(edit, report, old)
+        return report, calibrate(evidence, self.counts)[1] if self.counts.is_ready else None
 
     def forget_selected(self, selection: Selection) -> int:
         """What others have said of these messages counts instead, with its old weight, so the counts are as before."""
@@ -83,7 +125,8 @@ class Teaching:
             with self.follower.editing() as edit:
                 entries = edit.write.selected(selection, PAGE, through)
                 for entry in entries:
-                    _leave(edit, entry, [report for report in entry.others if not selection.holds(report)])
+                    left = [report for report in entry.reports[1:] if not selection.holds(report)]
+                    _leave(edit, entry, ranked(left, entry.reports))
             if not entries:
                 self._forget_among_others(selection)
                 return total
@@ -106,21 +149,25 @@ class Teaching:
         """Come down to `max_reports`, as is needed after it has been lowered."""
         while sum(self.counts.reports) > self.settings.max_reports:
             with self.follower.editing() as edit:
-                self._expire(edit)
+                self._expire(edit, ADMIN)
 
-    def _expire(self, edit: Edit) -> None:
-        """The larger class gives way. Users report little but spam, which would otherwise push out all the ham."""
+    def _expire(self, edit: Edit, reporter: Reporter, spared: str = "") -> None:
+        """The larger class gives way. Users report little but spam, which would otherwise push out all the ham.
+
+        The administrator's labels are the last of their class to go, and make room for nobody else's report.
+        """
         for _ in range(min(PAGE, sum(self.counts.reports) - self.settings.max_reports)):
             ham, spam = self.counts.reports
-            edit.retract(edit.write.oldest("spam" if spam > ham else "ham"))
-
-    def _refuse_ignored(self, reporter: Reporter) -> None:
-        if reporter.rank == Rank.USER and reporter.name in map(str.lower, self.settings.ignore):
-            metrics.REFUSED.inc("ignored")
-            raise Refused("the administrator has chosen to ignore this reporter")
+            larger, smaller = LABELS[spam > ham], LABELS[spam <= ham]
+            label, rank = (larger, Rank.ADMIN) if reporter == ADMIN else (smaller, Rank.USER)
+            oldest = edit.write.oldest(larger, Rank.USER, spared) or edit.write.oldest(label, rank, spared)
+            if not oldest:
+                metrics.REFUSED.inc("outranked")
+                raise Refused("the administrator's labels fill learning.max_reports, so the message was not learned")
+            edit.retract(oldest)
 
     def _within_cap(self, edit: Edit, report: Report, old: Entry | None) -> Report:
-        taught = edit.write.weight_taught(report.reporter.name, since=report.time - DAY)
+        taught = edit.write.weight_taught(report.reporter.name, report.time - DAY, report.time + CLOCK_SKEW)
         if taught + report.weight <= self.settings.daily_cap * UNIT:
             return report
         if old and old.report.reporter == report.reporter:  # one can always correct oneself, but gains no weight by it
@@ -135,34 +182,11 @@ def _refuse_outranked(reporter: Reporter, old: Report) -> None:
         raise Refused(f"the administrator has labelled this message {old.label}")
 
 
-def _is_decided(entry: Entry) -> bool:
-    """Whether a person has reported the message, and not only an import."""
-    return any(report.reporter.rank > Rank.IMPORT for report in entry.reports)
-
-
-def _succeeding(old: Entry, report: Report) -> Entry:
-    """The entry that takes the place of `old`, and remembers what others had said."""
-    others = [earlier for earlier in old.reports if earlier.reporter != report.reporter]
-    return structs.replace(old, report=report, others=tuple(others[:MOST_OTHERS]))
-
-
-def _agree(edit: Edit, old: Entry, reporter: Reporter) -> None:
-    """A second report with the same label teaches nothing, but is kept, so that it outlives the first."""
-    report = structs.replace(old.report, reporter=reporter, time=int(time.time()))
-    if reporter.rank == Rank.ADMIN and old.report.reporter.rank < Rank.ADMIN:  # the label is now protected
-        edit.retract(old)
-        edit.add(_succeeding(old, report))
-    elif reporter != old.report.reporter:
-        others = [earlier for earlier in old.others if earlier.reporter != reporter]
-        _leave(edit, old, [old.report, report, *others][: 1 + MOST_OTHERS])
-
-
 def _leave(edit: Edit, old: Entry, reports: list[Report]) -> None:
     """Leave a message with these reports, of which the first counts."""
-    others = tuple(reports[1:])
-    if reports[:1] != [old.report]:
+    if reports[:1] != old.reports[:1]:
         edit.retract(old)
         if reports:
-            edit.add(structs.replace(old, report=reports[0], others=others))
-    elif others != old.others:
-        edit.write.set_others(old.seq, others)
+            edit.add(Entry.of(reports, old.parties))
+    elif reports != old.reports:
+        edit.write.set_others(old.seq, Entry.of(reports, old.parties).others)

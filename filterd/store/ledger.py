@@ -13,12 +13,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from filterd.errors import BehindHorizon
 from filterd.mail.excerpt import Excerpt
 from filterd.requests import Selection
 from filterd.store.database import Connection, Database, Row, Schema, marks
-from filterd.values import LABELS, Label, Rank, Report, Reporter
+from filterd.values import CLOCK_SKEW, LABELS, Label, Rank, Report, Reporter
 
 SCHEMA = Schema(
     "ledger",
@@ -63,9 +64,18 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     others: tuple[Report, ...] = ()  # what other reporters have said; the first counts if `report` is taken back
     seq: int = 0
 
+    @classmethod
+    def of(cls, reports: list[Report], parties: str) -> "Entry":
+        """The reverse of `reports`."""
+        excerpt = reports[0].excerpt
+        assert excerpt
+        first, *others = (replace(each, excerpt=None) if each.excerpt == excerpt else each for each in reports)
+        return cls(first, excerpt, parties, tuple(others))
+
     @property
-    def reports(self) -> tuple[Report, ...]:
-        return self.report, *self.others
+    def reports(self) -> list[Report]:
+        """All of them, each with its excerpt."""
+        return [replace(each, excerpt=each.excerpt or self.excerpt) for each in (self.report, *self.others)]
 
 
 class Step(NamedTuple):
@@ -141,20 +151,23 @@ class Ledger:
         sql = f"SELECT {_REPORT} FROM reports WHERE {where} ORDER BY seq DESC LIMIT ?"
         return [_report(row) for row in self.database.query(sql, [*values, limit])]
 
-    def labels(self, ids: Sequence[str]) -> dict[str, Label]:
-        return dict(
-            self.database.query(f"SELECT id, label FROM reports WHERE retracted IS NULL AND id IN ({marks(ids)})", ids)
+    def counting(self, ids: Sequence[str]) -> dict[str, Report]:
+        """The report that counts, for each of these messages that has one."""
+        rows = self.database.query(
+            f"SELECT {_REPORT} FROM reports WHERE retracted IS NULL AND id IN ({marks(ids)})", ids
         )
+        return {report.id: report for report in map(_report, rows)}
 
     def count(self, since: float) -> dict[Label, int]:
         """Live reports made since a time, other than by imports."""
-        where, values = _where(Selection(since=since))
+        where, values = _where(Selection(since=since, until=time.time() + CLOCK_SKEW))
         sql = f"SELECT label, count(*) FROM reports WHERE {where} AND rank > {Rank.IMPORT:d} GROUP BY label"
         return dict.fromkeys(LABELS, 0) | dict(self.database.query(sql, values))
 
     def last_commit(self, before: float) -> int:
-        """Its sequence number, or 0."""
-        return int(self.database.query("SELECT coalesce(max(seq), 0) FROM commits WHERE time < ?", [before])[0][0])
+        """Its sequence number, or 0. One that is dated in the future has no known age, and counts as old."""
+        sql = "SELECT coalesce(max(seq), 0) FROM commits WHERE time < ? OR time > ?"
+        return int(self.database.query(sql, [before, time.time() + CLOCK_SKEW])[0][0])
 
     def compact(self, horizon: int) -> None:
         """Erase what was retracted up to the commit numbered `horizon`. A follower that is further back must replay."""
@@ -195,8 +208,9 @@ class Write:
     def find(self, id: str) -> Entry | None:
         return next(iter(self._entries("retracted IS NULL AND id = ?", [id])), None)
 
-    def oldest(self, label: Label) -> Entry:
-        return self._entries("retracted IS NULL AND label = ? ORDER BY seq LIMIT 1", [label])[0]
+    def oldest(self, label: Label, highest: Rank, spared: str) -> Entry | None:
+        where = "retracted IS NULL AND label = ? AND rank <= ? AND id <> ? ORDER BY seq LIMIT 1"
+        return next(iter(self._entries(where, [label, int(highest), spared])), None)
 
     def selected(self, selection: Selection, limit: int, through: int) -> list[Entry]:
         where, values = _where(selection)
@@ -214,10 +228,10 @@ class Write:
             "UPDATE reports SET others = ? WHERE seq = ?", [_encode(others) if others else None, seq]
         )
 
-    def weight_taught(self, user: str, since: float) -> int:
-        where = f"retracted IS NULL AND rank = {Rank.USER:d} AND reporter = ? AND time > ?"
+    def weight_taught(self, user: str, since: int, until: int) -> int:
+        where = f"retracted IS NULL AND rank = {Rank.USER:d} AND reporter = ? AND time > ? AND time < ?"
         sql = f"SELECT coalesce(sum(weight), 0) FROM reports WHERE {where}"
-        return int(self.connection.execute(sql, [user, int(since)]).fetchall()[0][0])
+        return int(self.connection.execute(sql, [user, since, until]).fetchall()[0][0])
 
     def add(self, entry: Entry) -> None:
         self.seq += 1

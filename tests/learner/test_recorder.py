@@ -96,3 +96,40 @@ def test_a_long_backlog_expires_whole(start_host, monkeypatch):
     host.desk.recorder.flush()
     host.desk.chores.trim_history()
     assert subjects(host) == ["29", "28"]
+
+
+YEAR = 365 * 86400
+
+
+def trimmed(host):
+    host.desk.recorder.flush()
+    host.desk.chores.trim_history()
+    return "".join(subjects(host))
+
+
+def test_rows_from_the_future_come_last_and_give_way_first(start_host):
+    host = start_host(history={"max_messages": 3})
+    for subject in "xyz":
+        host.score(message("text", subject), "unsure", age=-YEAR)
+    for subject, left in [("a", "azy"), ("b", "baz"), ("c", "cba"), ("d", "dcb")]:
+        host.score(message("text", subject))
+        assert host.ask(GetActivity(0)).verdicts["unsure"] == 0
+        assert trimmed(host) == left
+
+
+@pytest.mark.parametrize("jump", [YEAR, -YEAR])
+def test_a_jump_of_the_clock_expires_nothing_until_it_has_settled(host, monkeypatch, jump):
+    def move(*clocks, by):
+        for name in clocks:
+            clock, scale = getattr(time, name), 10**9 if name == "time_ns" else 1
+            monkeypatch.setattr(time, name, lambda clock=clock, scale=scale: clock() + by * scale)
+
+    move("time", "time_ns", "monotonic", by=2 * 86400)
+    host.score(message("text", "a"))
+    move("time", "time_ns", by=jump)
+    host.score(message("text", "b"))
+    assert trimmed(host) == "ba"
+    move("time", "time_ns", by=-jump)
+    assert trimmed(host) == "ab"
+    move("time", "time_ns", "monotonic", by=2 * 86400)
+    assert trimmed(host) == "a"

@@ -2,10 +2,11 @@ import time
 
 import pytest
 
-from filterd.errors import CapReached, NotFound, Refused
+from filterd.errors import CapReached, NotFound, Refused, Unavailable
+from filterd.learner import teaching
 from filterd.mail.read import read
-from filterd.requests import ForgetReports, Selection, Teach
-from filterd.values import ADMIN, user
+from filterd.requests import REPORT_LIFE, Forget, ForgetReports, GetActivity, Selection, Teach
+from filterd.values import ADMIN, LABELS, user
 from tests.support.host import replayed
 from tests.support.mail import ham, spam
 
@@ -63,8 +64,9 @@ def test_the_administrators_label_outranks_a_users(host, user_was_first):
     id = host.report(ham(), "ham").id
     with pytest.raises(Refused, match="administrator has labelled this message ham"):
         host.report(ham(), "spam", OTHER)
+    assert not host.forget(ham(), OTHER).changed
     with pytest.raises(Refused):
-        host.forget(ham(), OTHER)
+        host.forget(ham(), user(""))
     assert host.labels() == {id: "ham"}
     assert host.fingerprint() == replayed(host.ledger)
 
@@ -166,3 +168,72 @@ def test_a_named_user_takes_back_their_own_report_and_nobody_elses(host):
     ]
     assert host.fingerprint() == before
     assert host.forget(ham("t0")).label is None
+
+
+def test_a_user_who_agreed_with_the_administrator_can_take_that_back(host):
+    host.report(ham(), "spam")
+    host.report(ham(), "spam", ONE)
+    assert host.forget(ham(), ONE).changed
+    assert host.ask(Forget(read(ham()).id, ADMIN, own_only=True)).label is None
+
+
+def test_a_report_that_its_door_has_given_up_takes_no_effect(host):
+    mail, made = read(ham()), time.monotonic() - REPORT_LIFE - 1
+    host.report(ham(), "ham", ONE)
+    for stale in (Teach(mail.id, "spam", OTHER, mail.excerpt, made=made), Forget(mail.id, ADMIN, made=made)):
+        with pytest.raises(Unavailable):
+            host.ask(stale)
+    assert host.labels() == {mail.id: "ham"}
+
+
+def test_the_wait_for_the_ledgers_lock_counts_towards_a_reports_age(host, monkeypatch):
+    write = host.ledger.write
+    monkeypatch.setattr(teaching, "REPORT_LIFE", 0.05)
+    monkeypatch.setattr(host.ledger, "write", lambda: time.sleep(0.06) or write())
+    with pytest.raises(Unavailable):
+        host.report(ham(), "ham")
+    assert host.labels() == {}
+
+
+def test_a_reporters_earlier_word_does_not_overrule_their_later_one_by_arriving_last(host):
+    mail = read(ham())
+    earlier = [Teach(mail.id, "spam", ONE, mail.excerpt), Forget(mail.id, ONE)]
+    host.report(ham(), "ham", ONE)
+    assert not any(host.ask(request).changed for request in earlier)
+    assert host.labels() == {mail.id: "ham"}
+
+
+@pytest.mark.parametrize("label", LABELS)
+def test_neither_a_user_nor_an_import_expires_the_administrators_labels(start_host, label):
+    host = start_host(learning={"max_reports": 100, "daily_cap": 1000})
+    labelled = {host.report(spam(seed), "spam").id for seed in range(90)}
+    for seed in range(15):
+        assert host.report(ham(seed), label, ONE).id in host.labels()
+    host.import_((ham(seed), label) for seed in range(15, 30))
+    assert labelled < set(host.labels())
+    assert host.fingerprint() == replayed(host.ledger)
+
+
+def test_a_ledger_full_of_the_administrators_labels_makes_room_only_for_another(start_host):
+    host = start_host(learning={"max_reports": 100})
+    oldest, *_ = (host.report(spam(seed), "spam").id for seed in range(100))
+    before = host.fingerprint()
+    with pytest.raises(Refused, match="max_reports"):
+        host.report(ham(), "ham", ONE)
+    assert host.fingerprint() == before
+    host.report(ham(), "ham")
+    assert oldest not in host.labels()
+
+
+def test_what_was_reported_under_a_clock_that_ran_ahead_neither_caps_nor_lingers(start_host, monkeypatch):
+    host, next_year = start_host(learning={"daily_cap": 3}).train(), time.time() + 365 * 86400
+    with monkeypatch.context() as jumped:
+        jumped.setattr(time, "time", lambda: next_year)
+        with pytest.raises(CapReached):
+            for seed in range(100):
+                host.report(ham(seed), "spam", ONE)
+        host.forget(ham("t0"))
+    host.desk.chores.tidy()
+    assert not host.ledger.database.query("SELECT 1 FROM reports WHERE retracted IS NOT NULL")
+    assert host.report(ham(seed), "spam", ONE).changed
+    assert host.ask(GetActivity(0)).reports == {"ham": 0, "spam": 1}

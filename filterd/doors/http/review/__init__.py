@@ -120,12 +120,16 @@ class Review:
 
     async def report(self, visit: Visit) -> web.Response:
         """A button's name is its label, and its value the id. The browser keeps the `#row` of the form's address."""
+        shown = visit.form.get("time", "")
+        scored_at = int(shown) if shown.isdecimal() and len(shown) < 20 else None
         match visit.form:
             case {"spam": id}:
-                await self.core.ask(Teach(id, "spam", ADMIN))
+                await self.core.ask(Teach(id, "spam", ADMIN, scored_at=scored_at))
             case {"ham": id}:
-                await self.core.ask(Teach(id, "ham", ADMIN))
+                await self.core.ask(Teach(id, "ham", ADMIN, scored_at=scored_at))
             case {"forget": id}:
+                await self.core.ask(Forget(id, ADMIN, own_only=True))
+            case {"forget_all": id}:
                 await self.core.ask(Forget(id, ADMIN))
             case _:
                 raise FilterdError("the form names no message")
