@@ -2,10 +2,17 @@
 
 Putting takes no system call and never waits. What has been put can be taken at once, even if the worker has died.
 Each side advances a counter of its own, and only once it has copied, so there is no lock for a dead process to hold.
+
+Python has no memory barrier, and on ARM the counter may be seen before the bytes that it counts. So each item has a
+checksum, which starts from its position, and is taken only once that is right. Each side's writes depend on what it
+has read, and no processor makes such a write early.
 """
 
 import mmap
+import struct
+import zlib
 
+HEAD = struct.Struct("II")  # an item's length and checksum
 SIZE = 8 << 20  # about 1,500 messages: a third of a second at a worker's full speed
 
 
@@ -17,8 +24,8 @@ class Ring:
 
     def put(self, item: bytes) -> bool:
         """False if there is no room."""
-        frame, size = len(item).to_bytes(4) + item, len(self._data)
         put, taken = self._totals
+        frame, size = HEAD.pack(len(item), _checksum(item, put)) + item, len(self._data)
         if put + len(frame) - taken > size:
             return False
         start = put % size
@@ -33,13 +40,20 @@ class Ring:
         put, taken = self._totals
         items = []
         while taken < put:
-            length = int.from_bytes(self._read(taken, 4))
-            items.append(self._read(taken + 4, length))
-            taken += 4 + length
-        self._totals[1] = put
+            length, checksum = HEAD.unpack(self._read(taken, HEAD.size))
+            end = taken + HEAD.size + length
+            if end > put or _checksum(item := self._read(taken + HEAD.size, length), taken) != checksum:
+                break
+            items.append(item)
+            taken = end
+        self._totals[1] = taken
         return items
 
     def _read(self, offset: int, length: int) -> bytes:
         start = offset % len(self._data)
         first = bytes(self._data[start : start + length])
         return first if len(first) == length else first + self._data[: length - len(first)]
+
+
+def _checksum(item: bytes, position: int) -> int:
+    return zlib.crc32(item, ~position)  # inverted, so that untouched memory is not a valid empty item
