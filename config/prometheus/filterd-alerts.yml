@@ -42,6 +42,22 @@ groups:
 
   - name: filterd-tickets
     rules:
+      # A host that had 500 messages in two days is not silent for two hours by chance. Smaller sites get a day.
+      - alert: FilterdNoMail
+        expr: |
+          sum by (job, instance) (increase(filterd_messages_total[2h])) == 0
+          and (
+              sum by (job, instance) (increase(filterd_messages_total[2d])) >= 500
+            or
+              sum by (job, instance) (increase(filterd_messages_total[1d])) == 0
+              and sum by (job, instance) (filterd_messages_total offset 1d)
+          )
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "filterd on {{ $labels.instance }} is up but gets no mail, so mail has stopped or goes round it."
+          runbook: docs/monitoring.md#filterdnomail
+
       - alert: FilterdModelCold
         expr: filterd_model_ready == 0
         for: 1h

@@ -42,3 +42,32 @@ tests:
             exp_annotations:
               summary: Users rescued 24 messages from spam in a day, over three times the usual.
               runbook: docs/monitoring.md#filterdrescuesjumped
+
+  - name: a busy host that falls silent, and not one with mail, a small one or a new one
+    interval: 5m
+    input_series:
+      - {series: 'filterd_messages_total{job="filterd", instance="bypassed"}', values: 0+5x324 1620x36}
+      - {series: 'filterd_messages_total{job="filterd", instance="busy"}', values: 0+5x360}
+      - {series: 'filterd_messages_total{job="filterd", instance="small"}', values: 0x200 30x159}
+      - {series: 'filterd_messages_total{job="filterd", instance="new"}', values: _x300 0x60}
+    alert_rule_test:
+      - alertname: FilterdNoMail
+        eval_time: 30h
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: filterd, instance: bypassed}
+            exp_annotations:
+              summary: filterd on bypassed is up but gets no mail, so mail has stopped or goes round it.
+              runbook: docs/monitoring.md#filterdnomail
+
+  - name: any host without mail for a day
+    interval: 5m
+    input_series:
+      - {series: 'filterd_messages_total{job="filterd", instance="unused"}', values: 0x360}
+    alert_rule_test:
+      - alertname: FilterdNoMail
+        eval_time: 30h
+        exp_alerts:
+          - exp_labels: {severity: ticket, job: filterd, instance: unused}
+            exp_annotations:
+              summary: filterd on unused is up but gets no mail, so mail has stopped or goes round it.
+              runbook: docs/monitoring.md#filterdnomail
