@@ -8,25 +8,29 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from filterd import log, metrics
 from filterd.budget import Budget
 from filterd.config import Settings
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Excerpt, Mail
-from filterd.mail.read import read
 from filterd.model.counts import Counts
 from filterd.pacer import Pacer
 from filterd.report_addresses import without_secrets
 from filterd.requests import Reply, Request, teach_or_forget
 from filterd.scorer import Scorer
 from filterd.tls import Tls
-from filterd.values import Envelope, Label, Receipt, Reporter, Result, Scored
+from filterd.values import Envelope, Explanation, Label, Receipt, Reporter, Result, Scored
+from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, read_mail
 
-LARGE = 256 * 1024  # reading more than this would hold up the other connections for over a millisecond
+LARGE = 256 * 1024  # going through more than this would hold up the other connections for over a millisecond
+READERS = 2  # processes, so that a message that hangs one holds up no other
+READER_TIMEOUT = 20  # seconds, with the wait for a free one, and within the time that a stop allows
 UNREAD = Mail("", Excerpt(b"", b""))
 UNSCORED = Result("", "unscored", 0.5, 0.0, 0.0)
+
+Value = TypeVar("Value")
 
 
 class Learner(Protocol):
@@ -40,7 +44,9 @@ class Core:
         self.budget = Budget(settings.limits)
         self.pacer = Pacer()
         self.remember: Callable[[Scored], None] = lambda scored: None  # the daemon connects this to the history
-        self._readers = ThreadPoolExecutor(1)
+        self.reader = Reader()
+        self.inline: InlineReader | None = None  # the daemon gives each worker one
+        self._threads = ThreadPoolExecutor(READERS)
         self.reload(settings)
 
     def reload(self, settings: Settings) -> None:
@@ -48,27 +54,45 @@ class Core:
         self.tls, self.scorer = Tls(settings.smtp), Scorer(settings, self.counts)
         self.settings, self.budget.limits = settings, settings.limits
 
+    async def parse(self, parse: Callable[[bytes], Value], raw: bytes, **logged: str) -> Value:
+        """`parse(raw)` in a reading process. Raises ReadFailed, which is for good, or Unavailable."""
+        try:
+            async with asyncio.timeout(READER_TIMEOUT):
+                return await asyncio.get_running_loop().run_in_executor(self._threads, self.reader.run, parse, raw)
+        except TimeoutError:
+            raise Unavailable("too many messages wait to be read; try again") from None
+        except ReadFailed as failure:
+            note_failure(failure, **logged)
+            raise
+
     async def read(self, raw: bytes) -> Mail:
+        return await self.parse(read_mail, raw)
+
+    async def _read_quickly(self, raw: bytes) -> Mail:
         if len(raw) < LARGE:
             self.pacer.last_small = time.perf_counter()
-            return read(raw)
-        return await asyncio.get_running_loop().run_in_executor(self._readers, read, raw)
+        is_easy = len(raw) <= INLINE_SIZE and raw not in self.reader.quarantine
+        return (self.inline.read(raw) if self.inline and is_easy else None) or await self.read(raw)
 
     async def check(self, raw: bytes, envelope: Envelope) -> Scored:
         """Score a message and put it in the history. This never raises: after a fault the verdict is `unscored`."""
         started = time.perf_counter()
         try:
             raw, envelope = without_secrets(raw, envelope, self.settings.feedback)
-            mail = await self.read(raw)
+            mail = await self._read_quickly(raw)
             scored = Scored(time.time_ns(), envelope, mail, self.scorer.check(mail, envelope))
             self.remember(scored)
             metrics.SCORES.observe(scored.result.score)
         except Exception as error:
-            log.fault("a message passes unscored", error)
+            if not isinstance(error, ReadFailed):
+                log.fault("a message passes unscored", error)
             scored = Scored(time.time_ns(), envelope, UNREAD, UNSCORED)
         metrics.MESSAGES.inc(envelope.door, scored.result.verdict)
         metrics.SCORING.observe(time.perf_counter() - started)
         return scored
+
+    async def explain(self, mail: Mail, envelope: Envelope) -> Explanation:
+        return await asyncio.to_thread(self.scorer.explain, mail, envelope)
 
     def finish(self, scored: Scored, reply: str = "", *, delivered: bool = False) -> None:
         """Write the message's one log line, once its fate is known. `reply` is the relay's, or our own refusal."""
@@ -100,8 +124,14 @@ class Core:
         return await self._learner.ask(request)
 
     async def report(self, raw: bytes, label: Label | None, reporter: Reporter) -> Receipt:
-        """Learn a message, or forget it if the label is None. Raises as `ask` does."""
-        return await self.ask(report_of(await self.read(raw), label, reporter))
+        """Learn a message, or forget it if the label is None. Raises as `ask` and `parse` do."""
+        return await self.ask(report_of(await self.parse(read_mail, raw, reporter=reporter.name), label, reporter))
+
+
+def note_failure(failure: ReadFailed, **logged: str) -> None:
+    metrics.UNREADABLE.inc(failure.cause)
+    effect = "the message passes unscored, and no report of it is learned"
+    log.event("unreadable", cause=failure.cause, detail=failure.detail, **logged, effect=effect)
 
 
 def report_of(mail: Mail, label: Label | None, reporter: Reporter) -> Request[Receipt]:

@@ -19,10 +19,10 @@ from filterd.background import giving_way
 from filterd.config import Thresholds
 from filterd.control import Asker
 from filterd.errors import FilterdError
-from filterd.mail.read import read
 from filterd.mailboxes import Stored, Unreadable
 from filterd.requests import Example, GetStatus, Import
 from filterd.values import LABELS, Label
+from filterd.worker.reader import Reader, ReadFailed, read_mail
 
 BATCH = 100  # a user's report may wait for one batch, and 250 measured no faster
 MOST_READERS = 4  # more would only wait for the Learner
@@ -82,6 +82,7 @@ def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
     starts = range(0, len(messages), BATCH)
     count = min(MOST_READERS, len(starts), len(os.sched_getaffinity(0)))
     context, pipes, readers = multiprocessing.get_context("fork"), list[Connection](), []
+    guarded = Reader()  # made here, so that all share its quarantine
     for number in range(count):
         receiving, sending = context.Pipe(duplex=False)
         # Room for whole batches, so that the Learner never waits for a reader to wake.
@@ -89,7 +90,7 @@ def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
             fcntl.fcntl(sending, fcntl.F_SETPIPE_SZ, 1024**2)
         pipes.append(receiving)
         share = (messages[start : start + BATCH] for start in starts[number::count])
-        readers.append(context.Process(target=_read, args=(share, sending, pipes)))
+        readers.append(context.Process(target=_read, args=(guarded, share, sending, pipes)))
         readers[-1].start()
         sending.close()
     try:
@@ -108,7 +109,7 @@ def _receive(pipe: Connection) -> Batch:
         raise FilterdError("the process that reads the mail has died; what was learned so far is kept") from None
 
 
-def _read(share: Iterable[list[Stored]], pipe: Connection, inherited: list[Connection]) -> None:
+def _read(reader: Reader, share: Iterable[list[Stored]], pipe: Connection, inherited: list[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(10)  # live mail and the Learner come first
     for end in inherited:
@@ -118,14 +119,17 @@ def _read(share: Iterable[list[Stored]], pipe: Connection, inherited: list[Conne
             batch = Batch([], [])
             for stored in giving_way(messages):
                 try:
-                    batch.examples.append(_example(stored))
+                    batch.examples.append(_example(reader, stored))
                 except Unreadable as error:
                     batch.unreadable.append(str(error).encode(errors="backslashreplace").decode())
             pipe.send_bytes(msgspec.msgpack.encode(batch))
 
 
-def _example(stored: Stored) -> Example:
-    mail = read(stored.read())
+def _example(reader: Reader, stored: Stored) -> Example:
+    try:
+        mail = reader.run(read_mail, stored.read())
+    except ReadFailed as failure:
+        raise Unreadable.because(stored.name, failure) from None
     if mail.is_empty:
         raise Unreadable.because(stored.name, "it has no header and no text")
     return Example(mail.id, "spam" if stored.kind == "spam" else "ham", mail.excerpt)

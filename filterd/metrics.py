@@ -13,6 +13,7 @@ INFO = Gauge("filterd_build_info", "Always 1.", version=[__version__])
 STARTED = Gauge("filterd_start_time_seconds", "When the daemon started.")
 RESTARTS = Counter("filterd_restarts_total", "Processes replaced after they died or hung.", role=["worker", "learner"])
 RELOAD_FAILED = Gauge("filterd_reload_failed", "1 if the last reload left the old settings in force.")
+LOG_DROPPED = Counter("filterd_log_dropped_total", "Log lines dropped because they could not be written at once.")
 CPU = ProcessTime("process_cpu_seconds_total", "CPU time of all of the daemon's processes.")
 MEMORY = ProcessMemory("process_resident_memory_bytes", "RAM of all of its processes, with shared pages counted once.")
 
@@ -24,6 +25,9 @@ SCORING = Histogram(
     "filterd_scoring_duration_seconds",
     "Time to read and score a message.",
     [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1],
+)
+UNREADABLE = Counter(
+    "filterd_unreadable_total", "Messages that could not be read.", cause=["time", "memory", "crash", "repeat"]
 )
 
 CONNECTIONS = Gauge("filterd_connections", "Open client connections.")

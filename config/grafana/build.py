@@ -283,6 +283,7 @@ def daemon():
         {
             "{{store}}": count(of("filterd_write_failures_total"), "1h", "store"),
             "left out of the history": count(of("filterd_history_dropped_total"), "1h"),
+            "left out of the log": count(of("filterd_log_dropped_total"), "1h"),
         },
     )
     yield graph(

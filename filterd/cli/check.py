@@ -17,6 +17,7 @@ from filterd.mail.read import read
 from filterd.mailboxes import Stored, Unreadable, find
 from filterd.scorer import Scorer
 from filterd.values import Result
+from filterd.worker.reader import Reader, read_mail
 
 BATCH = 250  # messages: about 80 ms of work, beside which handing them to a process costs nothing
 LOAD = 1 << 18  # bytes of mail that go through each step together, which is a tenth quicker than one by one
@@ -82,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
     if not _checker.scorer.counts.is_ready:
         print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)
     if raw is not None:
-        sys.stdout.write(_checker.line(_checker.scorer.check(read(raw)), ""))
+        sys.stdout.write(_checker.line(_checker.scorer.check(Reader().run(read_mail, raw)), ""))
         return 0
     problems: list[str] = []
     for lines, unread in _outputs(_messages(args.paths, problems)):

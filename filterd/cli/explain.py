@@ -10,10 +10,10 @@ from rich.text import Text
 from filterd.cli.common import counted, learner_of, message_of, plain_text, printable, settings_of, show
 from filterd.cli.scoring import scorer_of
 from filterd.errors import FilterdError
-from filterd.mail.read import read
 from filterd.requests import Find
 from filterd.scorer import NO_ENVELOPE
 from filterd.values import Clue, Explanation
+from filterd.worker.reader import Reader, read_mail
 
 BAR = 14  # columns on each side
 
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
             scored = learner.ask(Find(args.id.strip().lower())).scored
             mail, envelope = scored.mail, scored.envelope
         else:
-            mail, envelope = read(raw), NO_ENVELOPE
+            mail, envelope = Reader().run(read_mail, raw), NO_ENVELOPE
         scorer = scorer_of(settings, learner)
     explanation = scorer.explain(mail, envelope)
     if args.json:

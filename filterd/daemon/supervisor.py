@@ -16,7 +16,7 @@ from pathlib import Path
 
 from filterd import __version__, control, log, metrics, state
 from filterd.config.load import load
-from filterd.core import Core
+from filterd.core import Core, note_failure
 from filterd.daemon import learner, listeners, systemd, worker
 from filterd.daemon.child import READY, SIGNALS, STOP, Child
 from filterd.daemon.reload import reload
@@ -24,6 +24,7 @@ from filterd.daemon.ring import Ring
 from filterd.errors import FilterdError
 from filterd.messenger import Messenger
 from filterd.model.counts import SIZE, Counts
+from filterd.worker.reader import InlineReader, ReadFailed
 
 # In seconds. A worker is given up well within the 100 s that Postfix waits for a proxy.
 WORKER_PATIENCE, LEARNER_PATIENCE = 10, 60
@@ -54,6 +55,7 @@ class Supervisor:
             for number in range(settings.workers)
         ]
         self.children = [self.learner, *self.workers]
+        self.inline = {child: InlineReader() for child in self.workers}
 
     def _learn(self, child: Child) -> None:
         for listener in self.doors.values():
@@ -62,9 +64,12 @@ class Supervisor:
 
     def _work(self, number: int, child: Child) -> None:
         self.control.close()
+        self.core.inline = self.inline[child]
+        self.core.inline.start()
         worker.run(child, self.path, self.core, self.doors, self.rings[number], is_first=number == 0)
 
     def start(self) -> None:
+        log.never_wait(metrics.LOG_DROPPED.inc)
         log.capture_libraries()
         worker.import_doors(self.core.settings)
         with contextlib.suppress(ValueError, OSError):  # the usual 1,024 is less than `limits.connections`
@@ -100,16 +105,23 @@ class Supervisor:
             if time.monotonic() >= next_look:
                 next_look = time.monotonic() + 0.99
                 systemd.notify("WATCHDOG=1")
-                for child in filter(Child.is_hung, self.children):
+                for child in filter(self._is_hung, self.children):
                     log.event("hung", role=child.role, pid=child.pid, effect="it is killed")
                     child.signal(signal.SIGKILL)
+
+    def _is_hung(self, child: Child) -> bool:
+        return child.is_hung() or (child in self.inline and self.inline[child].is_stuck())
 
     def _replace_the_dead(self) -> None:
         for child in self.children:
             if (code := child.reap()) is not None:
                 log.event("died", role=child.role, code=code, effect="it is replaced")
                 metrics.RESTARTS.inc(child.role)
-                if code > 0:  # it gave up by itself, and may well do so again
+                if child in self.inline and (raw := self.inline[child].take_unfinished()) is not None:
+                    self.core.reader.quarantine.add(raw)
+                    cause = "time" if child.was_killed else "crash"
+                    note_failure(ReadFailed(cause, f"the worker has ended with code {code}"))
+                elif code > 0:  # it gave up by itself, and may well do so again
                     time.sleep(1)
                 child.start(self.lifeline)
 

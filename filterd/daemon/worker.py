@@ -19,6 +19,8 @@ from filterd.daemon.ring import Ring
 from filterd.store import history
 from filterd.values import Scored
 
+READER_LIFE = 60  # seconds; a reading process pins the memory that the worker had when it was forked
+
 
 def import_doors(settings: Settings) -> dict[str, ModuleType]:
     """The doors that are on, and no others. The supervisor calls this first, so that the workers share their code."""
@@ -42,6 +44,11 @@ def run(
             child.beat()
             await asyncio.sleep(0.5)
 
+    async def retire_readers() -> None:
+        while True:
+            await asyncio.sleep(READER_LIFE)
+            await asyncio.to_thread(core.reader.close)
+
     async def main() -> None:
         loop, stopping = asyncio.get_running_loop(), asyncio.Event()
         loop.add_signal_handler(STOP, stopping.set)
@@ -55,11 +62,14 @@ def run(
         stacks = [contextlib.AsyncExitStack() for _ in doors]
         for stack, door in zip(stacks, doors, strict=True):
             await stack.enter_async_context(door)
-        beating = asyncio.create_task(beat())
+        chores = asyncio.gather(beat(), retire_readers())
         await stopping.wait()
         await asyncio.gather(*(stack.aclose() for stack in stacks))  # all stop accepting at once
-        beating.cancel()
+        chores.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await chores
 
     if core.settings.history.enabled:
         core.remember = remember
     uvloop.run(main())
+    core.reader.close()

@@ -59,6 +59,13 @@ class Connection(asyncio.Protocol):
         """End the connection, and tell the client why if the protocol has a way."""
         self.transport.close()
 
+    def evict(self, error: OverLimit) -> None:
+        """The message's memory has gone to another."""
+        if self.transport.is_closing():  # the client does not read its reply
+            self.drop()
+        else:
+            self._fail(error)
+
     def is_busy(self) -> bool:
         """Whether a stopping daemon should wait for this connection."""
         return True
@@ -66,11 +73,13 @@ class Connection(asyncio.Protocol):
     def work(self, job: Coroutine[Any, Any, None], unread: bytes = b"") -> None:
         """Run the job to its end, even if the client leaves. The bytes not yet read, and any more, wait for it."""
         self._task, self._received = asyncio.create_task(self._run(job)), 0
+        self.claim.on_evict = None
         self._hold(unread)
 
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
-        if self.core.budget.admit(MAIL_SERVER):
+        if self.core.budget.admit(MAIL_SERVER, self.door):
+            self.claim.on_evict = self.evict
             self.client = address_of(transport)
             self.everyone.add(self)
         else:
@@ -103,7 +112,8 @@ class Connection(asyncio.Protocol):
         self._is_lost = True
         if self.client is not None and not self._task:
             self.claim.release()
-            self.core.budget.leave(MAIL_SERVER)
+            self.claim.on_evict = None  # or only the collector could free the message
+            self.core.budget.leave(MAIL_SERVER, self.door)
             self.everyone.remove(self)
 
     def write(self, data: bytes) -> None:
@@ -130,7 +140,7 @@ class Connection(asyncio.Protocol):
             await job
         except Exception as error:
             self._fail(error)
-        self._task = None
+        self._task, self.claim.on_evict = None, self.evict
         if self._is_lost:
             self.connection_lost(None)
         elif not self.transport.is_closing():

@@ -1,7 +1,7 @@
 """The spool's door: reports that were made while the daemon or its database was down, taken in their order.
 
 A file is removed only once its report is in the ledger, or has been refused for good. Each has the rank that it would
-have had by HTTP.
+have had by HTTP. One whose message cannot be read is set aside, under a name that ends in ASIDE.
 """
 
 import asyncio
@@ -17,14 +17,18 @@ from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.meters import Counter, Gauge
 from filterd.requests import teach_or_forget
 from filterd.values import Rank, reporter_of
+from filterd.worker.reader import ReadFailed
 
 INTERVAL = 0.25  # seconds between looks
 RETRY = 2  # seconds after a failure
 STRAY_LIFE = 600  # seconds; no writer takes this long over a file
+ASIDE, ASIDE_LIFE = ".unreadable", 30 * 86400
 
 WAITING = Gauge("filterd_spool_reports", "Reports that wait in the spool.")
 DRAINED = Counter(
-    "filterd_spool_reports_total", "Files taken out of the spool.", outcome=["taken", "refused", "unusable"]
+    "filterd_spool_reports_total",
+    "Files taken out of the spool.",
+    outcome=["taken", "refused", "unusable", "set_aside"],
 )
 
 
@@ -70,6 +74,12 @@ async def _hand_over(core: Core, path: Path, access: Access) -> str:
             await core.report(note.message, note.label, reporter)
     except (Unavailable, OSError):
         raise
+    except ReadFailed as failure:
+        aside = path.with_name(path.name + ASIDE)
+        with contextlib.suppress(FileNotFoundError, IsADirectoryError):  # only the file's writer can cause these
+            await asyncio.to_thread(path.rename, aside)
+        log.event("report_set_aside", reporter=reporter and reporter.name, file=str(aside), cause=str(failure))
+        return "set_aside"
     except FilterdError as error:
         log.event("report_refused", door="spool", reporter=reporter and reporter.name, cause=str(error))
         return "refused" if isinstance(error, Refused) else "unusable"
@@ -84,7 +94,8 @@ def _look(folder: Path) -> list[spool.Entry]:
     waiting = spool.entries(folder)
     for path in () if waiting else folder.iterdir():
         with contextlib.suppress(OSError):  # a directory stays, and is in nobody's way
-            if not spool.NAME.fullmatch(path.name) and time.time() - path.lstat().st_mtime > STRAY_LIFE:
+            life = ASIDE_LIFE if path.suffix == ASIDE else STRAY_LIFE
+            if not spool.NAME.fullmatch(path.name) and time.time() - path.lstat().st_mtime > life:
                 path.unlink()
     return waiting
 

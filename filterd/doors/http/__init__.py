@@ -5,9 +5,10 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from filterd import log, metrics
 from filterd.core import Core
@@ -34,12 +35,12 @@ class _Connection(web.RequestHandler):
             read_bufsize=BULKY,  # so that it reads no further ahead than one block
         )
         self.budget, self.everyone = core.budget, everyone
-        self.is_stopping = False
+        self.is_stopping = self.is_busy = False
         self.client: str | None = None
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        if self.budget.admit(client := address_of(transport)):
+        if self.budget.admit(client := address_of(transport), "http"):
             self.client = client
             self.everyone.add(self)
         else:
@@ -49,7 +50,7 @@ class _Connection(web.RequestHandler):
     def connection_lost(self, exc: BaseException | None) -> None:
         super().connection_lost(exc)
         if self.client is not None:
-            self.budget.leave(self.client)
+            self.budget.leave(self.client, "http")
             self.everyone.remove(self)
 
     def tick(self, now: float) -> None:
@@ -58,7 +59,7 @@ class _Connection(web.RequestHandler):
     def wind_down(self, now: float) -> None:
         """aiohttp's own shutdown would throw away the rest of a body that is still coming."""
         self.is_stopping = True
-        if self.transport and not self._request_in_progress:
+        if self.transport and not self.is_busy:
             self.transport.close()
 
     def drop(self) -> None:
@@ -77,18 +78,29 @@ class _Connection(web.RequestHandler):
         response.force_close()
         return response
 
-    def finish_response(self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None) -> Any:
+    async def finish_response(
+        self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
+    ) -> tuple[web.StreamResponse, bool]:
         if type(resp) in _NO_SUCH_CALL:
             allowed = {"Allow": resp.headers["Allow"]} if "Allow" in resp.headers else {}
             resp = failure(resp.status, f"{resp.reason.lower()}: docs/api.md lists the calls", allowed)
         if self.is_stopping:
             resp.force_close()
-        return super().finish_response(request, resp, start_time)
+        try:
+            return await super().finish_response(request, resp, start_time)
+        finally:
+            self.is_busy = False
+
+
+@web.middleware
+async def _note_request(request: web.Request, handler: Handler) -> web.StreamResponse:
+    cast(_Connection, request.protocol).is_busy = True
+    return await handler(request)
 
 
 @contextlib.asynccontextmanager
 async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
-    application = web.Application()
+    application = web.Application(middlewares=[_note_request])
     api = Api(core)
     application.add_routes([*api.routes(), *Review(core, api.access).routes()])
     runner = web.AppRunner(application, shutdown_timeout=1)  # `serving` has already waited for the requests

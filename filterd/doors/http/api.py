@@ -38,9 +38,11 @@ class Call:
             raise FilterdError("send the message itself as the body, as `curl --data-binary @FILE` does")
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise FilterdError("send the message as it is, with no Content-Encoding")
-        self.claim.grow(request.content_length or 0)
+        if (request.content_length or 0) > self.claim.budget.limits.message_size:
+            raise OverLimit("message_size")
         if request.content.is_eof() and "Content-Length" in request.headers:  # most mail comes with its request
             raw = request.content.read_nowait()
+            self.claim.grow(len(raw))
         else:
             raw = await self._stream()
         if not raw:
@@ -49,18 +51,29 @@ class Call:
 
     async def _stream(self) -> bytes:
         limits, content, received = self.claim.budget.limits, self.request.content, io.BytesIO()
+        evictions: list[OverLimit] = []
+
+        def evict(error: OverLimit) -> None:
+            evictions.append(error)
+            if not whole.expired():
+                whole.reschedule(0)
+
         try:
             async with asyncio.timeout(limits.message_time) as whole:
+                self.claim.on_evict = evict
                 while not content.at_eof():
                     async with asyncio.timeout(limits.idle_time):
                         chunk = await content.readany()
-                    self.claim.grow(max(0, received.tell() + len(chunk) - self.claim.size))
+                    self.claim.grow(len(chunk))
                     received.write(chunk)
                     if len(chunk) > BULKY:
                         await self.pacer.turn(received.tell())
+            return received.getvalue()
         except TimeoutError:
-            raise OverLimit("message_time" if whole.expired() else "idle_time") from None
-        return received.getvalue()
+            raise evictions[0] if evictions else OverLimit("message_time" if whole.expired() else "idle_time") from None
+        finally:
+            self.claim.on_evict = None
+            received.close()
 
     @property
     def envelope(self) -> Envelope:
@@ -143,8 +156,8 @@ class Api:
     async def explain(self, call: Call) -> object:
         if id := call.request.query.get("id"):
             scored = (await self.core.ask(Find(id))).scored
-            return self.core.scorer.explain(scored.mail, scored.envelope)
-        return self.core.scorer.explain(await self.core.read(await call.message()), call.envelope)
+            return await self.core.explain(scored.mail, scored.envelope)
+        return await self.core.explain(await self.core.read(await call.message()), call.envelope)
 
     async def report(self, call: Call) -> object:
         labels: dict[str, Label] = {"ham": "ham", "spam": "spam"}
@@ -169,7 +182,7 @@ class Api:
 
     async def message(self, call: Call) -> object:
         seen = await self.core.ask(Find(call.request.match_info["id"]))
-        now = self.core.scorer.explain(seen.scored.mail, seen.scored.envelope)
+        now = await self.core.explain(seen.scored.mail, seen.scored.envelope)
         return _summary(seen) | {"explanation": now}
 
     async def metrics(self, request: web.Request) -> web.Response:

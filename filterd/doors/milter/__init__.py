@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from filterd import log
-from filterd.budget import SMTP_REPLIES
+from filterd.budget import SMTP_REPLIES, OverLimit
 from filterd.core import Core
 from filterd.doors.connection import Connection
 from filterd.doors.milter import frames
@@ -46,6 +46,11 @@ class Milter(Connection):
 
     def pause_writing(self) -> None:
         self.transport.abort()  # a mail server reads each reply before it sends more, so none can pile up
+
+    def evict(self, error: OverLimit) -> None:
+        if message := self.session.message:
+            message.limit = error.limit
+            message.content.close()
 
     def is_busy(self) -> bool:
         return self.session.message is not None or not self.session.is_resting

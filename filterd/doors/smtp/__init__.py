@@ -15,16 +15,14 @@ from filterd.core import Core
 from filterd.doors.serving import serving
 from filterd.doors.smtp.pool import Pool
 from filterd.doors.smtp.session import Session
-from filterd.doors.smtp.upload import Upload
 
 
 @contextlib.asynccontextmanager
 async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
     pool = Pool(core)
     sessions: set[Session] = set()
-    uploads: set[Upload] = set()  # those that are unfinished
     try:
-        async with serving(listener, lambda: Session(pool, sessions, uploads), sessions, pool.tick):
+        async with serving(listener, lambda: Session(pool, sessions), sessions, pool.tick):
             yield
     finally:
         pool.tick(math.inf)

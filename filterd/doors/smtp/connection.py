@@ -39,9 +39,9 @@ class Connection(smtp.SMTP):
     require_starttls = _auth_required = _enforce_call_limit = False
     _proxy_timeout = None
 
-    def __init__(self, core: Core, uploads: set[Upload]) -> None:
+    def __init__(self, core: Core) -> None:
         # aiosmtpd's own __init__ inspects the object for AUTH methods, which costs more than relaying a message.
-        self.core, self._uploads = core, uploads
+        self.core = core
         self.loop = asyncio.get_running_loop()
         self.session = smtp.Session(self.loop)
         self._handle_hooks = {}
@@ -143,7 +143,7 @@ class Connection(smtp.SMTP):
     async def receive(self, claim: Claim) -> Upload:
         """Invite a message and read it to its end."""
         await self.push("354 End data with <CR><LF>.<CR><LF>")
-        upload = self._upload = Upload(claim, self.loop.create_future(), self._uploads)
+        upload = self._upload = Upload(claim, self.loop.create_future())
         if self._unread:
             self.data_received(await self._reader.read(len(self._unread)))
         if self._reader.at_eof() and self._upload:

@@ -21,7 +21,6 @@ from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.pool import Origin, Pool
 from filterd.doors.smtp.relay import Relay
 from filterd.doors.smtp.transaction import Hop, Transaction
-from filterd.doors.smtp.upload import Upload
 
 COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "NOOP", "QUIT", "VRFY", "EXPN", "HELP", "STARTTLS", "XFORWARD", "XCLIENT")
 MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
@@ -33,8 +32,8 @@ PATIENCE = 5  # seconds of silence after which, when the daemon is stopping, a m
 
 
 class Session(Connection):
-    def __init__(self, pool: Pool, sessions: set["Session"], uploads: set[Upload]) -> None:
-        super().__init__(pool.core, uploads)
+    def __init__(self, pool: Pool, sessions: set["Session"]) -> None:
+        super().__init__(pool.core)
         self.pool, self._sessions = pool, sessions
         self.hostname = self.core.settings.smtp.name
         self.is_lmtp = self.core.settings.smtp.protocol == "lmtp"

@@ -1,26 +1,21 @@
-"""A message as it comes in. Past a limit, its memory is given back and the rest is read and dropped.
-
-When memory is short, an ordinary message takes that of the largest unfinished one. Otherwise one client could stop all
-mail, by filling the budget with messages that it never ends.
-"""
+"""A message as it comes in. Past a limit, its memory is given back and the rest is read and dropped."""
 
 import asyncio
 import io
 
-from filterd.budget import ORDINARY, SMTP_REPLIES, Claim, OverLimit
+from filterd.budget import SMTP_REPLIES, Claim, OverLimit
 from filterd.doors.smtp.data import DataReader
 
 
 class Upload:
-    def __init__(self, claim: Claim, ended: asyncio.Future[bool], unfinished: set["Upload"]) -> None:
+    def __init__(self, claim: Claim, ended: asyncio.Future[bool]) -> None:
         self.claim = claim
         self.ended = ended  # true at the final dot, and false if the client left before it
         self.reader = DataReader()
         self.message = io.BytesIO()  # its getvalue gives bytes without a copy
         self.size = 0  # of all that has come, kept or not
         self.refusal = ""  # the reply, if the message is past a limit
-        self._unfinished = unfinished
-        unfinished.add(self)
+        claim.on_evict = self._refuse
 
     def feed(self, data: bytes) -> bytes | None:
         """Once the message has ended, this returns what followed it."""
@@ -40,22 +35,16 @@ class Upload:
         try:
             self.claim.grow(len(part))
         except OverLimit as error:
-            size = self.claim.size + len(part)
-            largest = max(self._unfinished, key=lambda upload: upload.claim.size)
-            if error.limit == "buffered" and size <= ORDINARY and size < largest.claim.size:
-                largest._refuse(error.limit)
-                self._keep(part)
-            else:
-                self._refuse(error.limit)
+            self._refuse(error)
         else:
             self.message.write(part)
 
-    def _refuse(self, limit: str) -> None:
-        self.refusal = SMTP_REPLIES[limit]
+    def _refuse(self, error: OverLimit) -> None:
+        self.refusal = SMTP_REPLIES[error.limit]
         self.message.close()
         self.claim.release()
 
     def _end(self, *, is_whole: bool) -> None:
-        self._unfinished.discard(self)
+        self.claim.on_evict = None
         if not self.ended.done():
             self.ended.set_result(is_whole)

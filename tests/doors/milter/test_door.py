@@ -109,13 +109,12 @@ def test_without_memory_mail_is_deferred_and_not_let_through(filterd, port):
     filterd.reload(limits={"message_size": 100_000, "buffered": 200_000})
     raw = mail.ham() + PADDING * 1000
     with Milter(port) as first, Milter(port) as second, Milter(port) as third:
-        for holder in first, second:
-            holder.socket.sendall(frame(b"B", PADDING * 500) * 2)
-        eventually(lambda: filterd.metric("filterd_buffered_bytes") > 160_000)
-        assert third.check(raw).refusal.startswith("452 ")
-        first.socket.sendall(frame(b"A"))
-        eventually(lambda: filterd.metric("filterd_buffered_bytes") < 100_000)
+        for holder, padding in (first, 550), (second, 500):
+            holder.socket.sendall(frame(b"B", PADDING * padding) * 2)
+        eventually(lambda: filterd.metric("filterd_buffered_bytes") > 2 * 1050 * len(PADDING))
         assert "X-Filterd" in third.check(raw).fields
+        first.socket.sendall(frame(b"B", PADDING) + frame(b"E"))
+        assert b"y452 " in first.socket.recv(1000)
     eventually(lambda: filterd.metric("filterd_buffered_bytes") == 0)
 
 

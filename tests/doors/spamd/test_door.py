@@ -75,9 +75,10 @@ def test_without_memory_the_error_is_temporary(filterd, port):
         for holder in first, second:
             holder.sendall(spamd_request(bytes(1000))[:-1])
         eventually(lambda: filterd.metric("filterd_buffered_bytes") == 1998)
-        assert spamd(port, SPAM).code == os.EX_TEMPFAIL
+        assert spamd(port, SPAM).is_spam
+        [evicted] = select.select([first, second], [], [], 30)[0]
+        assert SpamdReply.parse(evicted.recv(1000)).code == os.EX_TEMPFAIL
     eventually(lambda: filterd.metric("filterd_buffered_bytes") == 0)
-    assert spamd(port, SPAM).is_spam
 
 
 def test_a_reply_that_is_not_read_stays_in_the_budget_until_its_client_is_dropped(filterd, port):

@@ -1,0 +1,135 @@
+"""The real daemon and commands, with a reader that is made to hang, crash or take all memory."""
+
+import contextlib
+import json
+import smtplib
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from filterd import spool
+from filterd.worker.quarantine import Quarantine
+from filterd.worker.reader import INLINE_SIZE
+from tests.support import mail
+from tests.support.daemon import FILTERD, Daemon
+from tests.support.programs import eventually
+from tests.support.relay import Relay
+
+HOP = b"Received: from retry.example.org ([192.0.2.7]) by mx.example.com\r\n"
+
+
+def faulty(home):
+    return [sys.executable, "-P", Path(__file__).with_name("faulty_filterd.py"), home / "tries"]
+
+
+def tries(daemon):
+    with contextlib.suppress(FileNotFoundError):
+        return len((daemon.home / "tries").read_bytes().split())
+    return 0
+
+
+def poison(fault, seed, padding=0):
+    return mail.ham(seed) + b"padding\r\n" * padding + f"FAULT={fault}\r\n".encode()
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    home = tmp_path_factory.mktemp("faulty")
+    daemon = Daemon(home, feedback={"spool": str(home / "spool")}).start(faulty(home))
+    yield daemon
+    daemon.stop()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "padding"),
+    [
+        ("loop", "time", 0),
+        ("sleep", "time", 0),
+        ("memory", "memory", 0),
+        ("exception", "crash", 0),
+        ("c-loop", "time", INLINE_SIZE // 8),
+        ("segfault", "crash", INLINE_SIZE // 8),
+    ],
+)
+def test_the_message_passes_unscored_and_costs_nothing_more_and_the_worker_lives(daemon, fault, cause, padding):
+    raw, worker = poison(fault, "lives", padding), daemon.pids("worker")
+    counted = daemon.metric("filterd_unreadable_total", cause=cause)
+    assert daemon.check(raw)["verdict"] == "unscored"
+    assert daemon.metric("filterd_unreadable_total", cause=cause) == counted + 1
+    assert f'cause="{cause}"' in daemon.events("unreadable")[-1]
+    before = tries(daemon)
+    assert daemon.check(HOP + raw)["verdict"] == "unscored"
+    for path in ("/v1/explain", "/v1/reports/spam"):
+        status, answer = daemon.request("POST", path, (HOP + raw).replace(b"\r", b""))
+        assert (status, answer["error"]) == (400, "the message cannot be read: it has failed before")
+    assert daemon.check(mail.ham("lives"))["verdict"] != "unscored"
+    assert (tries(daemon), daemon.pids("worker")) == (before, worker)
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("c-loop", "time"), ("segfault", "crash")])
+def test_a_small_message_that_kills_the_worker_is_delivered_at_its_retry(daemon, fault, cause):
+    def send(raw):
+        with smtplib.SMTP("127.0.0.1", daemon.smtp_port, "client.example.org", timeout=60) as client:
+            client.sendmail("ann@example.org", ["bob@example.com"], raw)
+
+    raw, before = poison(fault, "kills"), tries(daemon)
+    with Relay(daemon.relay_port) as relay:
+        with pytest.raises(smtplib.SMTPServerDisconnected):
+            send(raw)
+        send(HOP + raw)
+        assert "X-Filterd: unscored" in str(relay.messages)
+    assert tries(daemon) == before + 1
+    assert f'cause="{cause}" detail="the worker has ended' in daemon.events("unreadable")[-2]
+
+
+def test_mail_and_reports_flow_while_a_report_hangs(daemon):
+    before = tries(daemon)
+    with ThreadPoolExecutor() as pool:
+        hanging = pool.submit(daemon.request, "POST", "/v1/reports/spam", poison("sleep", "flows"))
+        eventually(lambda: tries(daemon) > before)
+        assert daemon.check(mail.ham() + b"padding\r\n" * INLINE_SIZE)["verdict"] != "unscored"
+        assert daemon.report("spam", mail.spam("flows"))["changed"]
+        assert not hanging.done()
+        assert hanging.result()[0] == 400
+    assert 'reporter="admin"' in daemon.events("unreadable")[-1]
+
+
+def test_a_spooled_report_is_set_aside_and_the_next_is_learned(daemon):
+    folder, raw = daemon.home / "spool", poison("c-loop", "spool")
+    for message in (raw, mail.spam("spool")):
+        spool.put(folder, spool.Note("spam", "ann", message=message), daemon.token("report-token"), 1 << 20)
+    eventually(lambda: daemon.metric("filterd_spool_reports_total", outcome="taken") == 1)
+    [kept] = folder.iterdir()
+    assert raw in kept.read_bytes() and kept.name in daemon.events("report_set_aside")[0]
+    assert daemon.metric("filterd_spool_reports_total", outcome="set_aside") == 1
+
+
+def test_no_message_is_blamed_for_a_reader_that_was_killed_while_idle(daemon):
+    daemon.report("spam", mail.spam("before"))
+    for reader in psutil.Process(*daemon.pids("worker")).children():
+        reader.kill()
+        eventually(lambda reader=reader: reader.status() == psutil.STATUS_ZOMBIE)
+    assert daemon.report("spam", mail.spam("after"))["changed"]
+
+
+def test_an_import_names_what_it_cannot_read_and_learns_the_rest(tmp_path):
+    stopped, folder = Daemon(tmp_path), tmp_path / "mail"
+    folder.mkdir()
+    bad = {fault: poison(fault, "import") for fault in ("c-loop", "segfault", "memory")}
+    for name, raw in {**bad, "copy": HOP + bad["c-loop"], "one": mail.ham(1), "two": mail.ham(2)}.items():
+        (folder / f"{name}.eml").write_bytes(raw)
+    line = [*faulty(tmp_path), FILTERD, "learn", "--config", stopped.config, "--ham", folder, "--json"]
+    result = json.loads(subprocess.run(line, capture_output=True, check=True).stdout)
+    assert (result["ham"]["learned"], len(result["unreadable"]), tries(stopped)) == (2, 4, 3)
+
+
+def test_the_quarantine_holds_no_other_message_with_the_same_body_or_header():
+    quarantine, raw = Quarantine(), b"Subject: a\r\nContent-Type: text/html\r\n\r\nSome text, and then the ending\r\n"
+    quarantine.add(raw)
+    assert HOP + raw in quarantine
+    for old, new in [(b": a", b": b"), (b"html", b"plain"), (b"Some", b"More")]:
+        assert raw.replace(old, new) not in quarantine
