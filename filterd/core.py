@@ -10,6 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol, TypeVar
 
+from msgspec import structs
+
 from filterd import log, metrics
 from filterd.budget import Budget
 from filterd.config import Settings
@@ -19,9 +21,9 @@ from filterd.model.counts import Counts
 from filterd.pacer import Pacer
 from filterd.report_addresses import without_secrets
 from filterd.requests import Reply, Request, teach_or_forget
-from filterd.scorer import Scorer
+from filterd.scorer import NO_ENVELOPE, Scorer
 from filterd.tls import Tls
-from filterd.values import Envelope, Explanation, Label, Receipt, Reporter, Result, Scored
+from filterd.values import Action, Envelope, Explanation, Receipt, Reporter, Result, Scored
 from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, read_mail
 
 LARGE = 256 * 1024  # going through more than this would hold up the other connections for over a millisecond
@@ -123,9 +125,11 @@ class Core:
         """Hand a request to the Learner. Raises a FilterdError; `Unavailable` means that it is worth repeating."""
         return await self._learner.ask(request)
 
-    async def report(self, raw: bytes, label: Label | None, reporter: Reporter) -> Receipt:
-        """Learn a message, or forget it if the label is None. Raises as `ask` and `parse` do."""
-        return await self.ask(report_of(await self.parse(read_mail, raw, reporter=reporter.name), label, reporter))
+    async def report(self, raw: bytes, action: Action, reporter: Reporter) -> Receipt:
+        """Learn a message, take its report back, or forget it. Raises as `ask` and `parse` do."""
+        made = time.monotonic()  # before the reading, in which a later report may overtake this one
+        raw, _ = without_secrets(raw, NO_ENVELOPE, self.settings.feedback)  # so that it reads as it was scored
+        return await self.ask(structs.replace(report_of(await self.read(raw), action, reporter), made=made))
 
 
 def note_failure(failure: ReadFailed, **logged: str) -> None:
@@ -134,7 +138,7 @@ def note_failure(failure: ReadFailed, **logged: str) -> None:
     log.event("unreadable", cause=failure.cause, detail=failure.detail, **logged, effect=effect)
 
 
-def report_of(mail: Mail, label: Label | None, reporter: Reporter) -> Request[Receipt]:
+def report_of(mail: Mail, action: Action, reporter: Reporter) -> Request[Receipt]:
     if mail.is_empty:
         raise FilterdError("the message is empty")
-    return teach_or_forget(mail.id, label, reporter, mail.excerpt)
+    return teach_or_forget(mail.id, action, reporter, mail.excerpt)

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     raw = b"" if args.id else message_of(args.file)  # first, or a stopped daemon could not start while this waits
     with learner_of(settings) as learner:
         if args.id:
-            scored = learner.ask(Find(args.id.strip().lower())).scored
+            scored = learner.ask(Find(args.id)).scored
             mail, envelope = scored.mail, scored.envelope
         else:
             mail, envelope = Reader().run(read_mail, raw), NO_ENVELOPE

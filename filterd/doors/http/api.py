@@ -1,7 +1,9 @@
 """The JSON API of docs/api.md. A failure is a status and `{"error": "one line"}`."""
 
 import asyncio
+import contextlib
 import io
+import socket
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -18,9 +20,10 @@ from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavaila
 from filterd.pacer import BULKY, Pacer
 from filterd.requests import Find, Forget, Search, Seen, teach_or_forget
 from filterd.scorer import NO_ENVELOPE
-from filterd.values import Envelope, Label, Rank, Reporter, Verdict, reporter_of
+from filterd.values import Action, Envelope, Rank, Reporter, Verdict, reporter_of
 
 STATUSES = ((NotFound, 404), (CapReached, 429), (Refused, 403), (Unavailable, 503), (FilterdError, 400))
+ACTIONS: dict[str, Action] = {"spam": "spam", "ham": "ham", "take-back": "take-back", "forget": None}
 JSON = {"Content-Type": "application/json"}
 
 _encode = msgspec.json.Encoder().encode
@@ -75,6 +78,15 @@ class Call:
             self.claim.on_evict = None
             received.close()
 
+    def require_client(self) -> None:
+        """Raise if the client has given up waiting. It has taken that for a failure, and may since have sent more."""
+        transport = self.request.transport
+        if not transport or transport.is_closing():
+            raise Unavailable("the client has gone")
+        with transport.get_extra_info("socket").dup() as connection, contextlib.suppress(BlockingIOError):
+            if not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT):
+                raise Unavailable("the client has gone")
+
     @property
     def envelope(self) -> Envelope:
         if not self.request.query_string:
@@ -111,7 +123,7 @@ class Api:
         return [
             web.post("/v1/check", self._guard(Rank.ADMIN, self.check)),
             web.post("/v1/explain", self._guard(Rank.ADMIN, self.explain)),
-            web.post("/v1/reports/{label:spam|ham|forget}", self._guard(Rank.USER, self.report)),
+            web.post("/v1/reports/{label:spam|ham|take-back|forget}", self._guard(Rank.USER, self.report)),
             web.delete("/v1/reports/{id}", self._guard(Rank.USER, self.forget)),
             web.get("/v1/messages", self._guard(Rank.ADMIN, self.search)),
             web.get("/v1/messages/{id}", self._guard(Rank.ADMIN, self.message)),
@@ -160,15 +172,17 @@ class Api:
         return await self.core.explain(await self.core.read(await call.message()), call.envelope)
 
     async def report(self, call: Call) -> object:
-        labels: dict[str, Label] = {"ham": "ham", "spam": "spam"}
-        label = labels.get(call.request.match_info["label"])
-        if not (id := call.request.query.get("id")):
-            return await self.core.report(await call.message(), label, call.reporter)
-        if call.request.body_exists:
+        action, id = ACTIONS[call.request.match_info["label"]], call.request.query.get("id")
+        if id and call.request.body_exists:
             raise FilterdError("send a message or an id, not both")
-        return await self.core.ask(teach_or_forget(id, label, call.reporter))
+        raw = b"" if id else await call.message()
+        call.require_client()
+        if id:
+            return await self.core.ask(teach_or_forget(id, action, call.reporter))
+        return await self.core.report(raw, action, call.reporter)
 
     async def forget(self, call: Call) -> object:
+        call.require_client()
         return await self.core.ask(Forget(call.request.match_info["id"], call.reporter))
 
     async def search(self, call: Call) -> object:
@@ -210,4 +224,5 @@ def _summary(seen: Seen) -> dict[str, Any]:
         "label": seen.label,
         **{name: getattr(scored.envelope, name) for name in ("door", "client", "sender", "recipients")},
         **{name: getattr(scored.mail, name) for name in ("author", "subject", "message_id")},
+        **({"more_recipients": scored.more_recipients} if scored.more_recipients else {}),
     }

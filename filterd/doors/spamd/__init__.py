@@ -9,7 +9,7 @@ from filterd.doors.connection import Connection, Malformed
 from filterd.doors.spamd import replies
 from filterd.doors.spamd.request import Request, inflate, unwrap
 from filterd.errors import Refused
-from filterd.values import LABELS, Label, user
+from filterd.values import LABELS, Action, user
 
 
 class Spamd(Connection):
@@ -59,8 +59,9 @@ class Spamd(Connection):
         if request.verb == "TELL":
             if not (core.settings.spamd and core.settings.spamd.allow_tell):
                 raise Refused("reports are off; see spamd.allow_tell")
-            receipt = await core.report(raw, _label(request.headers), user(request.headers.get("user", "")))
-            pieces: list[bytes | memoryview] = [replies.told(receipt)]
+            action = _action(request.headers)
+            receipt = await core.report(raw, action, user(request.headers.get("user", "")))
+            pieces: list[bytes | memoryview] = [replies.told(action, receipt)]
         else:
             scored = await core.check(*unwrap(request, raw))
             core.finish(scored)
@@ -82,13 +83,13 @@ class Spamd(Connection):
         return content.getvalue()
 
 
-def _label(headers: dict[str, str]) -> Label | None:
+def _action(headers: dict[str, str]) -> Action:
     """What a TELL asks for. filterd has no remote database, so "remote" is passed over."""
     learns, forgets = ("local" in headers.get(name, "").lower() for name in ("set", "remove"))
     label = next((label for label in LABELS if label == headers.get("message-class", "").lower()), None)
     if learns == forgets or (learns and not label):
         raise Malformed("TELL needs either Set: local with Message-class: spam or ham, or Remove: local")
-    return label if learns else None
+    return label if learns else "take-back"
 
 
 serve = Spamd.serve

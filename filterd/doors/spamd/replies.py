@@ -14,7 +14,7 @@ from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.mail.header import header_end
 from filterd.mail.stamp import stamp
 from filterd.scorer import Scorer
-from filterd.values import Receipt, Scored
+from filterd.values import Action, Receipt, Scored
 
 OK = b"SPAMD/1.1 0 EX_OK\r\n"
 PONG = b"SPAMD/1.5 0 PONG\r\n"
@@ -51,9 +51,9 @@ def _without_body(raw: bytes) -> bytes:
     return raw
 
 
-def told(receipt: Receipt) -> bytes:
+def told(action: Action, receipt: Receipt) -> bytes:
     """Without a Did line, spamc says that the message was already learned."""
-    did = b"DidSet: local\r\n" if receipt.label else b"DidRemove: local\r\n"
+    did = b"DidRemove: local\r\n" if action == "take-back" else b"DidSet: local\r\n"
     return OK + (did if receipt.changed else b"") + b"\r\n"
 
 
