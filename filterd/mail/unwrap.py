@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from filterd.mail.chunks import CHUNK
 from filterd.mail.decode import field_text, from_transfer_encoding
-from filterd.mail.header import EMPTY_LINE, header_start
+from filterd.mail.header import EMPTY_LINE, VALUE, header_start
 from filterd.mail.mime import MESSAGE, Part, next_line, part_at, walk
 
-FEEDBACK_TYPE = re.compile(rb"^feedback-type[ \t]*+:\s{0,100}+([\w-]++)", re.IGNORECASE | re.MULTILINE)
+FEEDBACK_TYPE = re.compile(rb"^feedback-type[ \t]*+:(%b)" % VALUE, re.IGNORECASE | re.MULTILINE)
+INNERMOST_COMMENT = re.compile(rb"\((?:[^()\\]|\\.)*+\)", re.DOTALL)  # RFC 5322 3.2.2
+HEADER_ONLY = (b"text/rfc822-headers", b"message/global-headers")  # RFC 5965 2, RFC 6533
 
 
 def unwrap(raw: bytes) -> list[bytes]:
@@ -17,15 +19,24 @@ def unwrap(raw: bytes) -> list[bytes]:
     return [message for message in attached if message and not message.isspace()]
 
 
+def attached_headers(raw: bytes) -> list[bytes]:
+    """The headers that an abuse report may carry in place of whole messages."""
+    attached = (content(raw, part, part.end) for part in parts(raw) if part.kind in HEADER_ONLY)
+    return [header for header in attached if header.strip()]
+
+
 def feedback_type(raw: bytes) -> str | None:
     """The Feedback-Type of an abuse report in lower case, such as "abuse", "fraud" or "not-spam" (RFC 6430).
 
-    None if the message is not such a report.
+    It is empty if the report names none, and None if the message is not such a report.
     """
     for part in parts(raw):
         if part.kind == b"message/feedback-report":
             found = FEEDBACK_TYPE.search(content(raw, part, min(part.end, part.start + CHUNK)))
-            return found[1].decode().lower() if found else ""
+            value, comments = found[1][:1000] if found else b"", 1
+            while comments:
+                value, comments = INNERMOST_COMMENT.subn(b" ", value)
+            return value.strip().decode(errors="replace").lower()
     return None
 
 

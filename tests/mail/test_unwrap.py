@@ -51,3 +51,11 @@ def test_an_abuse_report_gives_its_type_and_its_message(kind):
     report = part("message/feedback-report", f"User-Agent: Example/1\r\nFeedback-Type: {kind}\r\nVersion: 1\r\n")
     raw = TOP + multipart("report", NOTE, report, part("message/rfc822", SPAM))
     assert (unwrap(raw), feedback_type(raw)) == ([SPAM], kind.lower())
+
+
+@pytest.mark.parametrize(
+    "value", ["(abuse) not-spam", "not-spam(abuse)", "(a (b) abuse)\r\n\tNot-Spam (c)", "(a\\) abuse) not-spam"]
+)
+def test_comments_and_folds_are_no_part_of_the_feedback_type(value):
+    report = part("message/feedback-report", f"Feedback-Type: {value}\r\nVersion: 1\r\n")
+    assert feedback_type(TOP + multipart("report", NOTE, report)) == "not-spam"

@@ -1,17 +1,22 @@
 """Mail to the secret report addresses: each attached message is learned, and nothing is relayed."""
 
+import contextlib
 import re
 
 from filterd import log
 from filterd.core import Core
 from filterd.doors.smtp.metrics import REFUSALS
-from filterd.errors import FilterdError, Unavailable
-from filterd.mail.unwrap import feedback_type, unwrap
-from filterd.values import Label, Reporter, user
+from filterd.errors import FilterdError, NotFound, Unavailable
+from filterd.mail.unwrap import attached_headers, feedback_type, unwrap
+from filterd.requests import teach_or_forget
+from filterd.values import Label, Receipt, Reporter, user
 from filterd.worker.reader import ReadFailed
+
+Attached = tuple[bytes, str]  # a message, or only its header with the id that filterd wrote in it
 
 # RFC 5965 7.3 and RFC 6430. The other types, such as auth-failure, are not about spam.
 FEEDBACK_TYPES: dict[str, Label] = {"abuse": "spam", "fraud": "spam", "virus": "spam", "not-spam": "ham"}
+STAMPED_ID = re.compile(rb"^X-Filterd:.{0,100}?\bid=([0-9a-f]{32})\b", re.MULTILINE)
 NO_ATTACHMENT = (
     '550 5.6.0 Nothing was learned, as no message is attached. Use "Forward as attachment", '
     "or drag the messages into a new one"
@@ -22,12 +27,12 @@ async def learn(core: Core, raw: bytes, label: Label, sender: str) -> str:
     """The reply: 250 only if every attached message is acknowledged. To send them all again does no harm."""
     try:
         kind, messages = await core.parse(_contents, raw)
-        if kind and kind not in FEEDBACK_TYPES:
+        if kind is not None and kind not in FEEDBACK_TYPES:
             reply = "550 5.6.0 Nothing was learned. Send reports with the Feedback-Type abuse, fraud, virus or not-spam"
         elif not messages:
             reply = NO_ATTACHMENT
         else:
-            reply = await _teach(core, messages, FEEDBACK_TYPES[kind] if kind else label, user(sender))
+            reply = await _report_all(core, messages, FEEDBACK_TYPES[kind] if kind else label, user(sender))
     except ReadFailed as failure:
         reply = f"550 5.6.0 Nothing was learned, as {failure}"
     except Unavailable:
@@ -38,15 +43,19 @@ async def learn(core: Core, raw: bytes, label: Label, sender: str) -> str:
     return reply
 
 
-def _contents(raw: bytes) -> tuple[str | None, list[bytes]]:
-    return feedback_type(raw), unwrap(raw)
+def _contents(raw: bytes) -> tuple[str | None, list[Attached]]:
+    kind = feedback_type(raw)
+    if (messages := unwrap(raw)) or not kind:
+        return kind, [(message, "") for message in messages]
+    headers = attached_headers(raw)
+    return kind, [(header, found[1].decode() if (found := STAMPED_ID.search(header)) else "") for header in headers]
 
 
-async def _teach(core: Core, messages: list[bytes], label: Label, reporter: Reporter) -> str:
+async def _report_all(core: Core, messages: list[Attached], label: Label, reporter: Reporter) -> str:
     learned, refusal = 0, ""
-    for message in messages:
+    for message, id in messages:
         try:
-            await core.report(message, label, reporter)
+            await _report(core, message, id, label, reporter)
             learned += 1
         except Unavailable:
             raise
@@ -54,3 +63,11 @@ async def _teach(core: Core, messages: list[bytes], label: Label, reporter: Repo
             refusal = re.sub(r"[^ -~]", "?", str(error))[:300]
     tally = f"Learned {learned} of {len(messages)} as {label}"
     return f"550 5.7.1 {tally}: {refusal}. Ask your postmaster about the rest" if refusal else f"250 2.0.0 {tally}"
+
+
+async def _report(core: Core, message: bytes, id: str, label: Label, reporter: Reporter) -> Receipt:
+    """A header stands for the whole message for as long as filterd knows its id."""
+    if id:
+        with contextlib.suppress(NotFound):
+            return await core.ask(teach_or_forget(id, label, reporter))
+    return await core.report(message, label, reporter)

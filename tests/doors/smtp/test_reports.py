@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from filterd.doors.smtp.metrics import RELAY_FAILURES
-from filterd.errors import Refused, Unavailable
+from filterd.errors import NotFound, Refused, Unavailable
 from filterd.mail.read import read
 from filterd.values import Reporter
 from tests.doors.smtp.wire import ALICE, BOB, forward_of
@@ -30,10 +30,39 @@ def test_each_attached_message_is_learned_and_nothing_is_relayed(proxy, capfd, t
     assert "k3v9" not in (capfd.readouterr().err + "".join(proxy.relay.commands)).lower()
 
 
-@pytest.mark.parametrize(("kind", "labels"), [("abuse", ["spam"]), ("not-spam", ["ham"]), ("auth-failure", [])])
+@pytest.mark.parametrize(
+    ("kind", "labels"), [("abuse", ["spam"]), ("not-spam", ["ham"]), ("auth-failure", []), (" ", []), ("(not-spam", [])]
+)
 def test_an_abuse_report_teaches_what_its_type_says(proxy, kind, labels):
     reply = proxy.connect().send(forward_of(mail.spam(), feedback_type=kind), sender="", to=[SPAM_TO])
     assert (reply[:3], [asked.label for asked in proxy.taught]) == ("250" if labels else "550", labels)
+
+
+def header_report(header, feedback_type="not-spam"):
+    return forward_of(header, feedback_type=feedback_type).replace(b"message/rfc822", b"text/rfc822-headers")
+
+
+def test_an_abuse_report_with_only_a_header_teaches_the_message_that_was_scored(proxy):
+    proxy.connect().send(mail.ham())
+    header = proxy.relay.messages[0].partition(b"\r\n\r\n")[0]
+    assert proxy.connect().send(header_report(header), to=[SPAM_TO]) == "250 2.0.0 Learned 1 of 1 as ham"
+    assert [(asked.id, asked.label) for asked in proxy.taught] == [(read(mail.ham()).id, "ham")]
+
+
+@pytest.mark.parametrize("top", [b"", b"X-Filterd: spam; id=" + b"0" * 32 + b"\r\n"])
+def test_the_header_of_an_unknown_message_is_learned_by_itself(proxy, monkeypatch, top):
+    async def ask(request):
+        if not request.excerpt:
+            raise NotFound
+        proxy.taught.append(request)
+
+    monkeypatch.setattr(proxy, "ask", ask)
+    assert proxy.connect().send(header_report(top + b"Subject: Tea\r\n"), to=[SPAM_TO]).startswith("250")
+    assert [(asked.excerpt.text, asked.label) for asked in proxy.taught] == [(b"Tea", "ham")]
+
+
+def test_a_header_in_a_bounce_is_no_report(proxy):
+    assert proxy.connect().send(header_report(b"Subject: Tea\r\n", None), to=[SPAM_TO]).startswith("550")
 
 
 def test_a_forged_report_without_the_secret_teaches_nothing(proxy):
