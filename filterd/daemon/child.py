@@ -24,14 +24,14 @@ class Child:
         """It counts as hung after `patience` looks, a second apart, without a beat."""
         self.role, self.row, self.main, self.patience = role, row, main, patience
         self.pid = 0
-        self.was_killed = False  # by the supervisor
+        self.has_hung = False
         self._pulse = mmap.mmap(-1, 1)
         self._silence = 0
 
     def start(self, lifeline: tuple[int, int], report_to: int | None = None) -> None:
         """`lifeline` is a pipe that only the supervisor can write. `report_to` gets READY, or why it cannot start."""
         self._pulse[0], self._silence, self._report_to = STARTING, 0, report_to
-        self.was_killed = False
+        self.has_hung = False
         self.pid = os.fork()
         if not self.pid:
             self._run(lifeline)
@@ -40,7 +40,11 @@ class Child:
     def signal(self, number: int) -> None:
         if self.pid:
             os.kill(self.pid, number)
-            self.was_killed |= number == signal.SIGKILL
+
+    def kill_as_hung(self) -> None:
+        log.event("hung", role=self.role, pid=self.pid, effect="it is killed")
+        self.has_hung = True
+        self.signal(signal.SIGKILL)
 
     def reap(self) -> int | None:
         """Its exit code if it has just ended; minus the signal, if one killed it."""

@@ -24,11 +24,13 @@ from filterd.daemon.ring import Ring
 from filterd.errors import FilterdError
 from filterd.messenger import Messenger
 from filterd.model.counts import SIZE, Counts
-from filterd.worker.reader import InlineReader, ReadFailed
+from filterd.worker.reader import INTERRUPT, InlineReader, ReadFailed
 
 # In seconds. A worker is given up well within the 100 s that Postfix waits for a proxy.
 WORKER_PATIENCE, LEARNER_PATIENCE = 10, 60
 STOP_PATIENCE = 35
+LOOK_INTERVAL = 0.1  # a timer in the worker would add two system calls to each scan
+LOOKS_TO_INTERRUPT, LOOKS_TO_KILL = 2, 20  # at a worker that stays in the reading of one message
 
 
 def serve(path: Path | None) -> None:
@@ -95,22 +97,26 @@ class Supervisor:
     def watch(self) -> None:
         next_look = 0.0
         while True:
-            caught = signal.sigtimedwait(SIGNALS, 1)
+            caught = signal.sigtimedwait(SIGNALS, LOOK_INTERVAL)
             number = caught.si_signo if caught else None
             if number in (signal.SIGTERM, signal.SIGINT):
                 return
             if number == signal.SIGHUP:
                 self._reload()
             self._replace_the_dead()
+            self._watch_readings()
             if time.monotonic() >= next_look:
                 next_look = time.monotonic() + 0.99
                 systemd.notify("WATCHDOG=1")
-                for child in filter(self._is_hung, self.children):
-                    log.event("hung", role=child.role, pid=child.pid, effect="it is killed")
-                    child.signal(signal.SIGKILL)
+                for child in filter(Child.is_hung, self.children):
+                    child.kill_as_hung()
 
-    def _is_hung(self, child: Child) -> bool:
-        return child.is_hung() or (child in self.inline and self.inline[child].is_stuck())
+    def _watch_readings(self) -> None:
+        for child, inline in self.inline.items():
+            if (looks := inline.look()) == LOOKS_TO_INTERRUPT:
+                child.signal(INTERRUPT)
+            elif looks == LOOKS_TO_KILL:
+                child.kill_as_hung()
 
     def _replace_the_dead(self) -> None:
         for child in self.children:
@@ -119,7 +125,7 @@ class Supervisor:
                 metrics.RESTARTS.inc(child.role)
                 if child in self.inline and (raw := self.inline[child].take_unfinished()) is not None:
                     self.core.reader.quarantine.add(raw)
-                    cause = "time" if child.was_killed else "crash"
+                    cause = "time" if child.has_hung else "crash"
                     note_failure(ReadFailed(cause, f"the worker has ended with code {code}"))
                 elif code > 0:  # it gave up by itself, and may well do so again
                     time.sleep(1)

@@ -26,7 +26,8 @@ from filterd.worker.quarantine import Quarantine
 CPU_TIME, WALL_TIME, BYTES_PER_SECOND = 2, 5, 16 << 20
 MEMORY, MEMORY_PER_BYTE = 512 << 20, 4
 INLINE_SIZE = 64 * 1024  # beside the reading of more than this, handing it over costs little
-INLINE_TIME = 0.25  # seconds
+INTERRUPT = signal.SIGUSR2
+UNLIMITED = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
 TIMERS = {signal.SIGPROF, signal.SIGALRM}
 
 CAUSES = {
@@ -157,23 +158,27 @@ class _MemoryLimit:
     """A limit on what the process that made this may allocate, beyond what it has."""
 
     def __init__(self) -> None:
-        self._usual = resource.getrlimit(resource.RLIMIT_DATA)
         self._statm = None
-        with contextlib.suppress(OSError):  # a chroot may lack /proc
-            self._statm = os.open("/proc/self/statm", os.O_RDONLY)
+        # The site may have a limit of its own, a sandbox may forbid one, and a chroot may lack /proc.
+        with contextlib.suppress(OSError, ValueError):
+            if resource.getrlimit(resource.RLIMIT_DATA) == UNLIMITED:
+                resource.setrlimit(resource.RLIMIT_DATA, UNLIMITED)
+                self._statm = os.open("/proc/self/statm", os.O_RDONLY)
 
     def run(self, parse: Callable[[bytes], Value], raw: bytes) -> Value:
-        if self._statm is None or self._usual[0] != resource.RLIM_INFINITY:  # the site has set a limit of its own
+        if self._statm is None:
             return parse(raw)
         used = int(os.pread(self._statm, 200, 0).split()[5]) * mmap.PAGESIZE  # proc_pid_statm(5): data and stack
         try:
-            resource.setrlimit(resource.RLIMIT_DATA, (used + MEMORY + MEMORY_PER_BYTE * len(raw), self._usual[1]))
+            limit = used + MEMORY + MEMORY_PER_BYTE * len(raw)
+            resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.RLIM_INFINITY))
             return parse(raw)
         finally:
             self.lift()
 
     def lift(self) -> None:
-        resource.setrlimit(resource.RLIMIT_DATA, self._usual)
+        if self._statm is not None:
+            resource.setrlimit(resource.RLIMIT_DATA, UNLIMITED)
 
 
 class _Interrupted(BaseException):
@@ -181,21 +186,22 @@ class _Interrupted(BaseException):
 
 
 class InlineReader:
-    """A worker's own try at a small message. It is made by the supervisor, and shares its memory with it.
+    """A worker's own try at a small message, which the supervisor watches through shared memory.
 
-    A timer interrupts Python code. Against C code that hangs or crashes, the message is first copied to where the
-    supervisor finds it, and puts it in quarantine, once the worker is dead.
+    If it lasts, the supervisor sends INTERRUPT, which stops Python code. Against C code that hangs or crashes, the
+    message is first copied to where the supervisor finds it, and puts it in quarantine, once the worker is dead.
     """
 
     def __init__(self) -> None:
         shared = memoryview(mmap.mmap(-1, 16 + INLINE_SIZE))
         self._note, self._message = shared[:16].cast("Q"), shared[16:]  # when the reading began, or 0; and the size
-        self._seen: deque[int] = deque([0], 3)
+        self._seen = self._looks = 0
 
-    def is_stuck(self) -> bool:
-        """For the supervisor: whether the worker is in the same reading as at its last two looks."""
-        self._seen.append(self._note[0])
-        return self._seen[0] == self._seen[-1] != 0
+    def look(self) -> int:
+        """For the supervisor: at how many earlier looks the worker was already in its present reading."""
+        began = self._note[0]
+        self._seen, self._looks = began, self._looks + 1 if began == self._seen != 0 else 0
+        return self._looks
 
     def take_unfinished(self) -> bytes | None:
         """For the supervisor: the message that the worker was reading when it died."""
@@ -206,7 +212,7 @@ class InlineReader:
     def start(self) -> None:
         """Call this and `read` in the worker's main thread."""
         self._memory = _MemoryLimit()
-        signal.signal(signal.SIGALRM, self._interrupt)
+        signal.signal(INTERRUPT, self._interrupt)
 
     def read(self, raw: bytes) -> Mail | None:
         """None if the message is not read with ease. A busy host can be the cause, so that is no verdict on it."""
@@ -214,13 +220,11 @@ class InlineReader:
         try:
             try:
                 self._note[0] = time.monotonic_ns()
-                signal.setitimer(signal.ITIMER_REAL, INLINE_TIME)
                 return self._memory.run(read, raw)
             finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
                 self._note[0] = 0
         except (_Interrupted, Exception):
-            self._note[0] = 0  # the timer may have struck in the lines above
+            self._note[0] = 0  # the signal may have cut short what undoes these
             self._memory.lift()
             return None
 
