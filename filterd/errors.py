@@ -21,5 +21,13 @@ class Unavailable(FilterdError):
     """A temporary failure. The same request may be sent again."""
 
 
+class Unusable(Unavailable):
+    """A database needs the administrator. The daemon does not start on it, and meanwhile reports must wait."""
+
+
+class Damaged(Unusable):
+    """What is stored is not what was written."""
+
+
 class BehindHorizon(Unavailable):
     """The ledger no longer has, or never had, the position that it was to be read from."""

@@ -14,8 +14,9 @@ from filterd.errors import FilterdError, Unavailable
 ADMIN_TOKEN = "token"
 REPORT_TOKEN = "report-token"
 SCRATCH = ".tmp"  # the suffix of files that nobody needs after a crash
-TRANSFER = "transfer."  # the prefix of those by which a backup passes between a command and the Learner
-LOCK_PATIENCE = 3  # seconds; the processes of a daemon that was killed let go within milliseconds
+TRANSFER = "transfer"  # the prefix of those by which a backup passes between a command and the Learner
+SERVICE_USER = "filterd"  # as in the systemd unit
+LOCK_TIMEOUT = 3  # seconds; the processes of a daemon that was killed let go within milliseconds
 
 
 @contextlib.contextmanager
@@ -28,7 +29,7 @@ def writing_to(state: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def locked(state: Path) -> Iterator[None]:
+def locked(state: Path, timeout: float = LOCK_TIMEOUT) -> Iterator[None]:
     """Make the folder if need be, and hold its lock. Whoever holds it is this host's Learner."""
     with writing_to(state):
         state.mkdir(0o700, parents=True, exist_ok=True)
@@ -37,7 +38,7 @@ def locked(state: Path) -> Iterator[None]:
             raise FilterdError(f"the state folder {state} belongs to {_user(owner)}: run this command as that user")
         lock = os.open(state / "lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        deadline = time.monotonic() + LOCK_PATIENCE
+        deadline = time.monotonic() + timeout
         while not _try_lock(lock):
             if time.monotonic() > deadline:
                 raise Unavailable(f"the state folder {state} is in use by another filterd")
@@ -62,23 +63,48 @@ def _user(uid: int) -> str:
         return f"user {uid}"
 
 
-def created(path: Path) -> BinaryIO:
-    """A new file, for its owner only."""
-    return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+def refuse_making_for_another(state: Path, default: Path) -> None:
+    """The daemon refuses a folder that is not its own, so root does not make one that seems meant for another user."""
+    if os.geteuid() or state.exists():
+        return
+    owner = next(folder for folder in state.absolute().parents if folder.exists()).stat().st_uid
+    if state == default:
+        with contextlib.suppress(KeyError):
+            owner = pwd.getpwnam(SERVICE_USER).pw_uid
+    if owner:
+        raise FilterdError(f"{state} does not exist yet: start the daemon first, or run this command as {_user(owner)}")
+
+
+@contextlib.contextmanager
+def scratch(stem: Path) -> Iterator[BinaryIO]:
+    """A new owner-only file, deleted after the block. Meanwhile a lock keeps `delete_abandoned` away from it."""
+    while True:
+        path = Path(f"{stem}.{os.urandom(4).hex()}{SCRATCH}")
+        try:
+            with open(path, "x+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                if _try_lock(file.fileno()) and path.exists():  # or it was taken for abandoned before it was locked
+                    yield file
+                    return
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def delete_abandoned(state: Path, prefix: str = "") -> None:
+    """The scratch files of processes that were killed."""
+    for path in state.glob(f"{prefix}*{SCRATCH}*"):
+        with contextlib.suppress(FileNotFoundError, PermissionError), path.open("rb") as file:
+            if _try_lock(file.fileno()):
+                path.unlink()
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write an owner-only file that takes the place of `path` once it is whole and on disk."""
-    scratch = path.with_name(f"{path.name}.{os.urandom(4).hex()}{SCRATCH}")
-    try:
-        with created(scratch) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with scratch(path) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        Path(file.name).replace(path)
     sync_folder(path.parent)
 
 

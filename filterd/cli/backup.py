@@ -1,14 +1,14 @@
 """filterd backup: copy the reports of one moment to an owner-only file. Mail and reports flow meanwhile."""
 
 import argparse
-import os
 import shutil
 from pathlib import Path
 
 from filterd import state
-from filterd.cli.common import counted, learner_of, printable, settings_of, show, transfer_path
+from filterd.cli.common import JOB_TIMEOUT, counted, learner_of, printable, settings_of, show, transfer, with_folder
 from filterd.errors import FilterdError
 from filterd.requests import Backup
+from filterd.store import backup
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +21,15 @@ def run(args: argparse.Namespace) -> int:
         raise FilterdError(f"{args.file}: name a file in a folder that exists")
     if target.is_relative_to(settings.state.resolve()):
         raise FilterdError(f"{args.file}: keep backups outside the state folder")
-    with learner_of(settings) as learner, transfer_path(settings) as transfer:
-        reports = learner.ask(Backup(transfer.name))
-        # Root may be running this, and follows no link that the daemon's user could have made.
-        with os.fdopen(os.open(transfer, os.O_RDONLY | os.O_NOFOLLOW), "rb") as made, state.replacing(target) as file:
+    with (
+        with_folder(settings) as settings,
+        learner_of(settings, timeout=JOB_TIMEOUT) as learner,
+        transfer(settings) as made,
+    ):
+        reports = learner.ask(Backup(Path(made.name).name))
+        if not reports and target.exists() and not backup.is_empty(target):
+            raise FilterdError(f"the ledger has no reports, so {args.file} is kept: delete it, or name another file")
+        with state.replacing(target) as file:
             shutil.copyfileobj(made, file)
     name = printable(str(target))
     show(args, {"file": name, "reports": reports}, f"Saved {counted(reports, 'report')} to {name}.")

@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
     global _checker
     settings = settings_of(args)
     raw = message_of(None) if args.paths in ([], [Path("-")]) else None
-    with learner_of(settings) as learner:
+    with learner_of(settings, makes_folder=False) as learner:
         _checker = Checker(scorer_of(settings, learner), args.json)
     if not _checker.scorer.counts.is_ready:
         print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -16,9 +17,10 @@ from filterd import control, state
 from filterd.config import Settings
 from filterd.config.load import load, locate
 from filterd.config.types import Duration
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, Unavailable
 
 FIELD = re.compile(rb"[A-Za-z0-9-]+:")  # with which a plain message starts
+JOB_TIMEOUT = 60  # seconds for which a backup or a restore waits for another command, or for the daemon to stop
 
 
 def settings_of(args: argparse.Namespace) -> Settings:
@@ -26,30 +28,66 @@ def settings_of(args: argparse.Namespace) -> Settings:
 
 
 @contextlib.contextmanager
-def learner_of(settings: Settings) -> Iterator[control.Asker]:
-    """The daemon's Learner (a `control.Client`) or, while the daemon is stopped, one in this process."""
-    try:
-        client = control.connect(settings.state)
-    except PermissionError:
-        raise FilterdError(f"no access to {settings.state}: run this command as its owner or as root") from None
-    if client:
-        with contextlib.closing(client):
-            yield client
-        return
-    from filterd.learner.desk import Desk  # numpy is slow to import
-
-    with state.locked(settings.state), contextlib.closing(Desk(settings)) as desk:
-        yield desk
+def daemon_or_lock(settings: Settings, timeout: float) -> Iterator[control.Client | None]:
+    """The way to the daemon or else, with None, the state folder's lock. One that starts or stops is waited for."""
+    deadline = time.monotonic() + timeout
+    with contextlib.ExitStack() as stack:
+        while True:
+            try:
+                if client := control.connect(settings.state):
+                    stack.callback(client.close)
+                else:
+                    state.refuse_making_for_another(settings.state, default=Settings().state)
+                    stack.enter_context(state.locked(settings.state, timeout=0.05))
+                break
+            except PermissionError:
+                raise FilterdError(f"no access to {settings.state}: run this command as its owner or as root") from None
+            except Unavailable:
+                if time.monotonic() > deadline:
+                    raise
+        yield client
 
 
 @contextlib.contextmanager
-def transfer_path(settings: Settings) -> Iterator[Path]:
-    """A new name in the state folder, by which a file passes to or from the daemon, which can write nowhere else."""
-    path = settings.state / f"{state.TRANSFER}{os.urandom(4).hex()}{state.SCRATCH}"
+def learner_of(
+    settings: Settings, *, makes_folder: bool = True, timeout: float = state.LOCK_TIMEOUT
+) -> Iterator[control.Asker]:
+    """The daemon's Learner (a `control.Client`) or, while the daemon is stopped, one in this process."""
+    with (
+        contextlib.nullcontext(settings) if makes_folder else with_folder(settings) as settings,
+        daemon_or_lock(settings, timeout) as client,
+    ):
+        if client:
+            yield client
+            return
+        from filterd.learner.desk import Desk  # numpy is slow to import
+
+        with contextlib.closing(Desk(settings)) as desk:
+            yield desk
+
+
+@contextlib.contextmanager
+def with_folder(settings: Settings) -> Iterator[Settings]:
+    """Until the daemon has made its state folder, an empty one stands in for it."""
     try:
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
+        settings.state.stat()
+    except FileNotFoundError:
+        import tempfile  # slow to import
+
+        with tempfile.TemporaryDirectory() as empty:
+            yield msgspec.structs.replace(settings, state=Path(empty))
+        return
+    except OSError:
+        pass  # whoever uses the folder says why it cannot
+    yield settings
+
+
+@contextlib.contextmanager
+def transfer(settings: Settings) -> Iterator[BinaryIO]:
+    """A file in the state folder, by which a backup passes to or from the daemon, which can write nowhere else."""
+    with state.scratch(settings.state / state.TRANSFER) as file:
+        os.fchown(file.fileno(), settings.state.stat().st_uid, -1)
+        yield file
 
 
 def message_of(path: Path | None, *, is_for_learning: bool = False) -> bytes:

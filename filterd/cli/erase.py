@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
         address = str(Mailbox(args.address))
     except ValueError as error:
         raise FilterdError(f"--address: {error}") from None
-    with learner_of(settings_of(args)) as learner:
+    with learner_of(settings_of(args), makes_folder=False) as learner:
         erased = learner.ask(Erase(address, args.dry_run))
     what = f"{counted(erased.reports, 'report')} and {counted(erased.messages, 'message')} of the history"
     show(args, erased, f"Would erase {what}." if args.dry_run else f"Erased {what}. Backups and logs are not touched.")

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     if args.id and args.file:
         raise FilterdError("name a file or an id, not both")
     raw = b"" if args.id else message_of(args.file)  # first, or a stopped daemon could not start while this waits
-    with learner_of(settings) as learner:
+    with learner_of(settings, makes_folder=False) as learner:
         if args.id:
             scored = learner.ask(Find(args.id)).scored
             mail, envelope = scored.mail, scored.envelope

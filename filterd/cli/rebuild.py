@@ -11,7 +11,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with learner_of(settings_of(args)) as learner:
+    with learner_of(settings_of(args), makes_folder=False) as learner:
         reports = learner.ask(Rebuild())
     show(args, {"reports": reports}, f"Weighed {counted(reports, 'report')} again.")
     return 0

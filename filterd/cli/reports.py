@@ -1,6 +1,7 @@
 """filterd reports: list the live reports, or take some of them back."""
 
 import argparse
+import sys
 from datetime import UTC, datetime
 
 from filterd.cli.common import counted, learner_of, moment, plain_text, printable, settings_of, show
@@ -20,13 +21,17 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", type=moment, metavar="WHEN", help="as 12h, 7d or 2026-12-31")
     parser.add_argument("--until", type=moment, metavar="WHEN")
     parser.add_argument("--all", action="store_true", help="with forget: every report")
+    parser.add_argument("--yes", action="store_true", help="with --all: do not ask, as a script must say")
 
 
 def run(args: argparse.Namespace) -> int:
     selection = Selection(args.reporter and user(args.reporter).name, args.imported, args.since, args.until)
-    if args.action == "forget" and selection == Selection() and not args.all:
-        raise FilterdError("say which reports to forget: --reporter, --import, --since, --until or --all")
-    with learner_of(settings_of(args)) as learner:
+    if args.action == "forget" and selection == Selection():
+        if not args.all:
+            raise FilterdError("say which reports to forget: --reporter, --import, --since, --until or --all")
+        if not (args.yes or _is_confirmed()):
+            raise FilterdError("nothing was forgotten: to forget every report, answer yes at a terminal or add --yes")
+    with learner_of(settings_of(args), makes_folder=False) as learner:
         if args.action == "forget":
             forgotten = learner.ask(ForgetReports(selection))
             show(args, {"forgotten": forgotten}, f"Forgot {counted(forgotten, 'report')}.")
@@ -34,6 +39,13 @@ def run(args: argparse.Namespace) -> int:
         reports = learner.ask(ListReports(selection, EVERYTHING))
     show(args, [_fields(report) for report in reports], "\n".join(map(_line, reports)) or "No reports.")
     return 0
+
+
+def _is_confirmed() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    print("Forget every report? Only a backup can bring them back. [yes/no] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _fields(report: Report) -> dict[str, object]:

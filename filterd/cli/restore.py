@@ -1,14 +1,16 @@
 """filterd restore: replace all reports with those of a backup, in one step, while the daemon runs or not."""
 
 import argparse
-import os
 import shutil
 from pathlib import Path
 
 from filterd import state
-from filterd.cli.common import counted, learner_of, printable, settings_of, show, transfer_path
+from filterd.cli.common import JOB_TIMEOUT, counted, daemon_or_lock, printable, settings_of, show, transfer
+from filterd.config import Settings
 from filterd.errors import FilterdError
+from filterd.learner.desk import Desk
 from filterd.requests import Restore
+from filterd.store import backup, folder
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,13 +19,22 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
-    with args.file.open("rb") as backup, learner_of(settings) as learner, transfer_path(settings) as transfer:
-        with state.writing_to(settings.state), state.created(transfer) as copy:
-            os.fchown(copy.fileno(), settings.state.stat().st_uid, -1)
-            shutil.copyfileobj(backup, copy)
+    with args.file.open("rb") as file, daemon_or_lock(settings, JOB_TIMEOUT) as daemon, transfer(settings) as copy:
+        with state.writing_to(settings.state):
+            shutil.copyfileobj(file, copy)
+            copy.flush()
+        path = Path(copy.name)
         try:
-            reports = learner.ask(Restore(transfer.name))
+            reports = daemon.ask(Restore(path.name)) if daemon else _while_stopped(settings, path)
         except FilterdError as error:
-            raise type(error)(str(error).replace(str(transfer), str(args.file))) from None
+            raise type(error)(str(error).replace(copy.name, str(args.file))) from None
     show(args, {"reports": reports}, f"Restored {counted(reports, 'report')} from {printable(str(args.file))}.")
     return 0
+
+
+def _while_stopped(settings: Settings, path: Path) -> int:
+    """A Learner cannot start on a ledger that is damaged or lost, so it comes afterwards, to write the snapshot."""
+    with backup.opened(path) as source:
+        reports = folder.replace_ledger(settings, source)
+    Desk(settings).close()
+    return reports

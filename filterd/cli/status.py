@@ -15,7 +15,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
-    with learner_of(settings) as learner:
+    with learner_of(settings, makes_folder=False) as learner:
         status, running = learner.ask(GetStatus()), isinstance(learner, control.Client)
     needs = more_of(status.needs)
     lines = {

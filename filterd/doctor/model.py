@@ -1,28 +1,20 @@
-"""The ledger and the model: as the daemon has them or, while it is stopped, as its start would find them.
-
-The stores' own connections make files and tables, so the ledger is read here through one that cannot.
-"""
+"""The ledger and the model. Every report is read, through connections that make no file and no table."""
 
 import contextlib
-import sqlite3
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filterd import control
 from filterd.config import Settings
 from filterd.doctor import reach
 from filterd.doctor.findings import Fault, Findings, ok, problem, warning
-from filterd.errors import Unavailable
+from filterd.errors import Unavailable, Unusable
 from filterd.model.tuning import READY
 from filterd.requests import GetStatus, more_of
 from filterd.store import folder, ledger
+from filterd.store.sqlite import ReadOnly
 from filterd.values import LABELS, Label
 
-if TYPE_CHECKING:
-    import psycopg
-
 ADVICE = {
-    "sqlite": "Mend the disk. If the file is damaged, move it away and run `filterd restore` on a backup.",
+    "sqlite": "Mend the disk. Meanwhile reports get a temporary failure.",
     "postgresql": "Check the server, `database` and its password file. Meanwhile reports get a temporary failure.",
 }
 
@@ -30,7 +22,12 @@ ADVICE = {
 def check(settings: Settings) -> Findings:
     kind = "postgresql" if settings.database else "sqlite"
     try:
-        reports = _from_daemon(settings) if reach.is_running(settings) else _from_ledger(settings)
+        if reach.is_running(settings):
+            _ask_daemon(settings)
+        reports = _postgres(settings) if settings.database else _sqlite(settings)
+    except Unusable as error:
+        yield problem(str(error), "Until then, reports can fail and filterd may not start.")
+        return
     except Unavailable as error:
         yield problem(str(error), ADVICE[kind])
         return
@@ -41,7 +38,7 @@ def check(settings: Settings) -> Findings:
         yield ok("the model is ready")
 
 
-def _from_daemon(settings: Settings) -> dict[Label, int]:
+def _ask_daemon(settings: Settings) -> None:
     with contextlib.closing(control.Client(settings.state)) as learner:
         try:
             status = learner.ask(GetStatus())
@@ -49,43 +46,37 @@ def _from_daemon(settings: Settings) -> dict[Label, int]:
             raise Fault("the learner does not answer", "Unless it is replaying the ledger, restart filterd.") from None
     if status.ledger_error:
         raise Unavailable(status.ledger_error)
-    return status.reports
 
 
-def _from_ledger(settings: Settings) -> dict[Label, int]:
-    database = folder.open_ledger(settings).database  # which checks the URL and the driver, and does not connect
-    try:
-        found = _postgres(settings.database) if settings.database else _sqlite(settings.state / folder.LEDGER)
-    except database.DriverError as error:
-        raise Unavailable(f"cannot read the ledger: {str(error).splitlines()[0]}") from None
-    return dict.fromkeys(LABELS, 0) | found
+def _sqlite(settings: Settings) -> dict[Label, int]:
+    if not (path := settings.state / folder.LEDGER).exists():
+        return _never_written(settings)
+    return _read(settings, ledger.Ledger(ReadOnly(ledger.SCHEMA, path, "", folder.RESTORE)))
 
 
-def _sqlite(path: Path) -> dict[Label, int]:
-    if not path.exists():
-        return {}
-    # Read-only alone would still make the log and its index. After a crash both are there, and the log has reports.
-    way = "readonly_shm" if Path(f"{path}-shm").exists() else "immutable"
-    with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&{way}=1", uri=True)) as connection:
-        if connection.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
-            raise Unavailable(f"{path} is damaged")
-        return _reports(connection) if connection.execute("SELECT 1 FROM sqlite_master").fetchall() else {}
+def _postgres(settings: Settings) -> dict[Label, int]:
+    shared = folder.open_ledger(settings)
+    with shared.database.unmigrated() as connection:
+        sql = "SELECT current_user, has_schema_privilege(current_schema(), 'CREATE'), current_setting('fsync')"
+        [(role, may_create, fsync)] = connection.execute(sql).fetchall()
+        if fsync == "off":
+            raise Fault("the server has fsync off, so a power cut can destroy the ledger", "Turn it on.")
+        if not (version := shared.database.version(connection)):
+            if not may_create:
+                raise Fault(f"the role {role} may not create tables", "Make it the database's owner.")
+            return _never_written(settings)
+        if version < len(ledger.SCHEMA.steps):  # reading its reports would migrate it
+            sql = "SELECT label, count(*) FROM reports WHERE retracted IS NULL GROUP BY 1"
+            return dict.fromkeys(LABELS, 0) | dict(connection.execute(sql).fetchall())
+    return _read(settings, shared)
 
 
-def _postgres(url: str) -> dict[Label, int]:
-    import psycopg
-
-    with psycopg.connect(url, connect_timeout=reach.PATIENCE, client_encoding="utf8") as connection:
-        connection.read_only = True
-        sql = "SELECT to_regclass('ledger_version'), has_schema_privilege(current_schema(), 'CREATE')"
-        [(exists, may_create)] = connection.execute(sql).fetchall()
-        if not (exists or may_create):
-            raise Fault(f"the role {connection.info.user} may not create tables", "Make it the database's owner.")
-        return _reports(connection) if exists else {}
+def _read(settings: Settings, found: ledger.Ledger) -> dict[Label, int]:
+    with contextlib.closing(found.database):
+        reports = found.check()
+        return reports if found.head().seq else _never_written(settings)
 
 
-def _reports(connection: "sqlite3.Connection | psycopg.Connection") -> dict[Label, int]:
-    [(version,)] = connection.execute("SELECT version FROM ledger_version").fetchall()
-    if version > len(ledger.SCHEMA.steps):
-        raise Fault(f"the ledger has format version {version}, which this filterd does not know", "Upgrade filterd.")
-    return dict(connection.execute("SELECT label, count(*) FROM reports WHERE retracted IS NULL GROUP BY 1").fetchall())
+def _never_written(settings: Settings) -> dict[Label, int]:
+    folder.refuse_lost_ledger(settings)
+    return dict.fromkeys(LABELS, 0)

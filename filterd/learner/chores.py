@@ -3,18 +3,16 @@
 import threading
 import time
 
-from filterd import log, metrics
+from filterd import log, metrics, state
 from filterd.config import Settings
-from filterd.errors import FilterdError, Unavailable
+from filterd.errors import FilterdError, Unusable
 from filterd.learner.follower import NOWHERE
 from filterd.learner.teaching import Teaching
 from filterd.requests import Selection
-from filterd.store import folder
 from filterd.store.history import History
 from filterd.values import LABELS
 
 RETRACTED_LIFE = 3600  # seconds for which a retracted report is kept, so that other hosts need not replay
-TRANSFER_LIFE = 3600  # seconds after its last write at which a backup's scratch file counts as abandoned
 
 
 class Chores:
@@ -27,16 +25,18 @@ class Chores:
         self._published = NOWHERE
         metrics.LEDGER_LAG.set(time.time())
         metrics.SNAPSHOT_AGE.set(time.time())
-        self.follow(tolerated=Unavailable)
+        self.follow(is_starting=True)
 
-    def follow(self, tolerated: type[FilterdError] = FilterdError) -> None:
+    def follow(self, *, is_starting: bool = False) -> None:
         """Take in other hosts' reports."""
         started = time.time()
         try:
             self.follower.follow()
             latest = self.ledger.reports(Selection(), limit=1)
             metrics.REPORT_AGE.set(latest[0].time if latest else 0)
-        except tolerated as error:
+        except FilterdError as error:
+            if is_starting and isinstance(error, Unusable):
+                raise
             self.alarm.sound(error)
         else:
             self.alarm.clear()
@@ -47,7 +47,7 @@ class Chores:
     def tidy(self) -> None:
         """Snapshot, expire and compact. The snapshot comes first, so that the horizon does not pass it."""
         metrics.MODEL_SLOTS.set(self.follower.counts.slots_used())
-        folder.delete_transfers(self.settings.state, before=time.time() - TRANSFER_LIFE)
+        state.delete_abandoned(self.settings.state, state.TRANSFER)
         self.follower.save()
         self.teaching.expire()
         if self.long_job.acquire(blocking=False):

@@ -15,7 +15,7 @@ from filterd.learner.recorder import Recorder
 from filterd.learner.teaching import Teaching
 from filterd.model.counts import Counts
 from filterd.requests import Reply, Request, Seen
-from filterd.store import folder
+from filterd.store import backup, folder
 from filterd.values import ADMIN, LABELS, Receipt, Scored
 
 WRITES = (requests.Teach, requests.Forget, requests.Import, requests.ForgetReports)
@@ -27,13 +27,14 @@ class Desk:
     ) -> None:
         """Load the counts. The caller holds the state folder's lock. A ledger that is only unavailable is no error."""
         self.settings = settings
-        for leftover in settings.state.glob(f"*{state.SCRATCH}*"):
-            leftover.unlink()
+        state.delete_abandoned(settings.state)
         self.ledger = folder.open_ledger(settings)
         self.history = folder.open_history(settings)
         self.recorder = Recorder(self.history, collect) if self.history and settings.history.enabled else None
         self.counts = counts or Counts(mixed=settings.learning.mixed_features)
-        self.follower = Follower(self.ledger, self.counts, settings.state / folder.SNAPSHOT)
+        self.follower = Follower(
+            self.ledger, self.counts, settings.state / folder.SNAPSHOT, lambda: folder.refuse_lost_ledger(settings)
+        )
         self.teaching = Teaching(self.follower, settings.learning)
         self.chores = Chores(settings, self.teaching, self.history)
 
@@ -82,10 +83,13 @@ class Desk:
                     return erase(Person(address), self.settings, self.follower, self.history, dry_run=dry_run)
             case requests.Backup(name):
                 with self.chores.long_job:
-                    return folder.back_up(self.ledger, self.settings.state / name)
+                    self.follower.follow()  # which refuses a ledger that is lost
+                    return backup.write(self.ledger, self.settings.state / name)
             case requests.Restore(name):
-                with self._rewriting(), self.follower.turns.take():
-                    return folder.restore(self.ledger, self.settings.state / name)
+                with backup.opened(self.settings.state / name) as source, self._rewriting():
+                    self.ledger.database.check()  # such damage would outlast the restore
+                    with self.follower.turns.take():
+                        return backup.copy(source, self.ledger)
             case requests.Search():
                 return self._seen(self._recorder().search(request))
             case requests.Find(id):

@@ -1,9 +1,9 @@
 """Removing one person's mail: what they sent, received or reported, and whatever else names their address."""
 
 import contextlib
-import math
 import re
 
+from filterd import state
 from filterd.config import Settings
 from filterd.learner.follower import Follower
 from filterd.requests import Erased
@@ -38,7 +38,7 @@ def erase(person: Person, settings: Settings, follower: Follower, history: Histo
     seen = {scored.time: scored.mail.id for scored in history or () if person.had(scored)}
     ids = _reported(person, follower.ledger, set(seen.values()))
     if not dry_run:
-        folder.delete_transfers(settings.state, before=math.inf)
+        state.delete_abandoned(settings.state, state.TRANSFER)
         _unlearn(ids, follower)
         if former := folder.open_former_ledger(settings):
             with contextlib.closing(former.database):

@@ -7,7 +7,7 @@ see a report half applied, which gives an evidence between the one before it and
 import contextlib
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filterd import log, metrics, state
@@ -59,7 +59,9 @@ def _apply(counts: Counts, added: list[Entry], retracted: list[Entry]) -> None:
 
 
 class Follower:
-    def __init__(self, ledger: Ledger, counts: Counts, snapshot_path: Path) -> None:
+    def __init__(self, ledger: Ledger, counts: Counts, snapshot_path: Path, check_empty: Callable[[], None]) -> None:
+        """`check_empty` raises if a ledger that has never been written must not be believed."""
+        self.check_empty = check_empty
         self.ledger, self.counts, self.snapshot_path = ledger, counts, snapshot_path
         self.turns = Turns()
         try:
@@ -78,12 +80,16 @@ class Follower:
                 self._advance(self.ledger.head())
 
     def _advance(self, head: Position) -> None:
+        if head.seq == 0 and head != self.position:
+            self.check_empty()
         try:
             while self.position != head:
                 step = self.ledger.step(self.position, head)
                 _apply(self.counts, step.added, step.retracted)
                 self.position = step.end
         except BehindHorizon:
+            if head.seq < self.position.seq:
+                log.event("ledger_older", effect="the counts follow it: if that was not meant, restore a backup")
             fresh = Counts(mixed=self.counts.mixed)
             for entry in self.ledger.live(head):
                 _add(fresh, entry)
@@ -95,12 +101,12 @@ class Follower:
         self.position = position
 
     @contextlib.contextmanager
-    def editing(self, patience: float = -1) -> Iterator[Edit]:
+    def editing(self, timeout: float = -1) -> Iterator[Edit]:
         """After the block, its changes are in both the ledger and the counts. After an error they are in neither.
 
         A commit can also succeed while its answer is lost. The next `follow` then finds it.
         """
-        with self.turns.take(patience):
+        with self.turns.take(timeout):
             edit = None
             try:
                 with self.ledger.write() as write:
@@ -115,6 +121,7 @@ class Follower:
 
     def rebuild(self) -> int:
         """Weigh all live reports again in shuffled order. Reports go on being taken until the last moment."""
+        self.follow()
         start = self.ledger.head()
         numbers = self.ledger.numbers(start)
         random.Random(start.seq).shuffle(numbers)

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Protocol
 
-from filterd.errors import FilterdError
+from filterd.errors import Damaged, FilterdError, Unusable
 
 Row = Sequence[Any]
 
@@ -40,10 +40,11 @@ class Database(ABC):
     KEY: ClassVar[str]
     BEGIN: ClassVar[str]
     LOCK_SCHEMA: ClassVar[str]
-    DriverError: ClassVar[type[Exception]]
+    DriverError: ClassVar[tuple[type[Exception], ...]]
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, name: str, advice: str) -> None:
+        """`name` is for errors, and `advice` says what to do if the database is damaged."""
+        self.schema, self.name, self.advice = schema, name, advice
         self._idle: list[Connection] = []
 
     @abstractmethod
@@ -55,6 +56,12 @@ class Database(ABC):
     @abstractmethod
     def scrub(self, *tables: str) -> None:
         """Leave no trace of deleted rows in the tables' files."""
+
+    def check(self) -> None:  # noqa: B027
+        """Raise if the tables or their indexes are damaged. A server sees to that itself."""
+
+    def damaged(self, cause: object) -> Damaged:
+        return Damaged(f"{self.name} is damaged ({cause}): {self.advice}")
 
     def announce(self, connection: Connection) -> None:  # noqa: B027
         """Have the commit wake other hosts from `wait`."""
@@ -81,6 +88,15 @@ class Database(ABC):
             raise self._translate(error) from None
 
     @contextlib.contextmanager
+    def unmigrated(self) -> Iterator[Connection]:
+        """A connection that makes no tables, and finds those that there are in any format."""
+        try:
+            with contextlib.closing(self._connect()) as connection:
+                yield connection
+        except self.DriverError as error:
+            raise self._translate(error) from None
+
+    @contextlib.contextmanager
     def transaction(self) -> Iterator[Connection]:
         with self.connection() as connection:
             connection.execute(self.BEGIN)
@@ -99,30 +115,38 @@ class Database(ABC):
     def _open(self) -> Connection:
         connection = self._connect()
         try:
-            if self._version(connection) != len(self.schema.steps):
+            if self.version(connection) < len(self.schema.steps):
                 self._migrate(connection)
         except BaseException:
             connection.close()
             raise
         return connection
 
-    def _version(self, connection: Connection) -> int:
+    def version(self, connection: Connection) -> int:
+        """Of the format, or 0 if there are no tables yet. Raises if it is newer than this filterd."""
         try:
-            return int(connection.execute(f"SELECT version FROM {self.schema.name}_version").fetchall()[0][0])
+            return self._known_version(connection)
         except self.DriverError:  # no such table; any other cause will come up again in `_migrate`
             return 0
+
+    def _known_version(self, connection: Connection) -> int:
+        name, latest = self.schema.name, len(self.schema.steps)
+        [(version,)] = connection.execute(f"SELECT coalesce(max(version), 0) FROM {name}_version").fetchall()
+        if not isinstance(version, int) or version < 0:
+            raise self.damaged("its format version is lost")
+        if version > latest:
+            raise Unusable(
+                f"the {name} has format version {version}, and this filterd knows only up to {latest}: upgrade it. "
+                f"If no newer filterd has written {self.name}, it is damaged: put it aside"
+            )
+        return version
 
     def _migrate(self, connection: Connection) -> None:
         name, steps = self.schema.name, self.schema.steps
         connection.execute(self.BEGIN)
         connection.execute(self.LOCK_SCHEMA)
         connection.execute(f"CREATE TABLE IF NOT EXISTS {name}_version (version INTEGER NOT NULL)")
-        [(version,)] = connection.execute(f"SELECT coalesce(max(version), 0) FROM {name}_version").fetchall()
-        if version > len(steps):
-            raise FilterdError(
-                f"the {name} has format version {version}, and this filterd knows only up to {len(steps)}: upgrade it"
-            )
-        for step in steps[version:]:
+        for step in steps[self._known_version(connection) :]:
             for statement in step.format(key=self.KEY).split(";"):
                 connection.execute(statement)
         connection.execute(f"DELETE FROM {name}_version")

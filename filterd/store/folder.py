@@ -1,16 +1,17 @@
-"""Where the ledger and the history are, by the settings; and backups, each of which is a ledger in a SQLite file."""
+"""Where the ledger and the history are, by the settings, and what to do when the ledger is damaged or lost."""
 
 import contextlib
 from pathlib import Path
 
 from filterd import state
 from filterd.config import Settings
-from filterd.errors import FilterdError
-from filterd.store import history, ledger
+from filterd.errors import Damaged, FilterdError, Unavailable, Unusable
+from filterd.store import backup, history, ledger, snapshot
 from filterd.store.database import Database, Schema
 from filterd.store.sqlite import DURABLE, QUICK, SCRATCH, Sqlite
 
 LEDGER, HISTORY, SNAPSHOT = "ledger.db", "history.db", "snapshot"
+RESTORE = "stop filterd, then run `filterd restore` on a backup"
 
 
 def _postgres(schema: Schema, url: str) -> Database:
@@ -33,8 +34,7 @@ def open_former_ledger(settings: Settings) -> ledger.Ledger | None:
 
 
 def _local_ledger(settings: Settings) -> ledger.Ledger:
-    advice = "move it away with its -wal file, then run `filterd restore` on a backup"
-    return ledger.Ledger(Sqlite(ledger.SCHEMA, settings.state / LEDGER, DURABLE, advice))
+    return ledger.Ledger(Sqlite(ledger.SCHEMA, settings.state / LEDGER, DURABLE, RESTORE))
 
 
 def open_history(settings: Settings) -> history.History | None:
@@ -47,36 +47,33 @@ def open_history(settings: Settings) -> history.History | None:
     return history.History(local) if settings.history.enabled else None
 
 
-def delete_transfers(folder: Path, before: float) -> None:
-    """The copies of the ledger that an interrupted backup or restore has left, if last written before a time."""
-    for path in folder.glob(f"{state.TRANSFER}*"):
-        with contextlib.suppress(FileNotFoundError):
-            if path.stat().st_mtime < before:
-                path.unlink()
+def refuse_lost_ledger(settings: Settings) -> None:
+    """Call this if the ledger has never been written. A snapshot may show that it had been, and is then kept."""
+    path = settings.state / SNAPSHOT
+    try:
+        header, _ = snapshot.read(path)
+    except FilterdError:
+        return
+    if header.position.seq > 0 and not open_former_ledger(settings):
+        raise Damaged(
+            f"the ledger is empty or missing, though {path} was made from one with reports. Check `database` and "
+            f"the disk, or {RESTORE}. To start again with no reports, delete {path}"
+        )
 
 
-def _backup_file(path: Path) -> contextlib.closing[Sqlite]:
-    return contextlib.closing(Sqlite(ledger.SCHEMA, path, SCRATCH, "nothing was changed"))
-
-
-def _copy(source: ledger.Ledger, target: ledger.Ledger) -> int:
-    """The reports that are live at one moment, whole or not at all."""
-    head = source.head()
-    with target.write() as write:
-        return write.replace_all(source.live(head))
-
-
-def back_up(source: ledger.Ledger, path: Path) -> int:
-    with _backup_file(path) as file:
-        return _copy(source, ledger.Ledger(file))
-
-
-def restore(target: ledger.Ledger, path: Path) -> int:
-    with _backup_file(path) as file:
-        backup = ledger.Ledger(file)
-        # Any other database would open as an empty ledger, and its restoring would erase every report.
-        if backup.head().seq == 0:
-            raise FilterdError("this is not a backup of filterd; nothing was changed")
-        if file.query("PRAGMA quick_check") != [("ok",)]:
-            raise FilterdError("the backup is damaged; nothing was changed")
-        return _copy(backup, target)
+def replace_ledger(settings: Settings, source: ledger.Ledger) -> int:
+    """While no Learner runs. A file is made anew, so that no damage in the old one matters."""
+    target = open_ledger(settings)
+    with contextlib.closing(target.database) as old:
+        if not isinstance(old, Sqlite):
+            return backup.copy(source, target)
+        try:
+            target.head()
+        except Unavailable as error:
+            if type(error) is Unusable:  # a newer filterd's, which is left as it is
+                raise
+    with state.writing_to(settings.state), state.replacing(old.path) as file:
+        with contextlib.closing(Sqlite(ledger.SCHEMA, Path(file.name), SCRATCH, backup.UNCHANGED)) as new:
+            reports = backup.copy(source, ledger.Ledger(new))
+        old.delete_log()  # or it would be played into the new file
+    return reports

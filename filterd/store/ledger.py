@@ -4,11 +4,15 @@ An event adds a report or retracts one, and takes the next sequence number. A re
 its events, so one query gives the net change between two positions, or the live reports as of any one. `commits` lists
 the positions from which the ledger can be followed, and its lowest row is the horizon. Each has a random nonce,
 because a database that is restored uses its numbers again.
+
+A report has a checksum of what is stored for it. Whatever adds or changes one leaves that NULL, and the commit sets it.
 """
 
 import contextlib
 import secrets
 import time
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,7 +23,7 @@ from filterd.errors import BehindHorizon
 from filterd.mail.excerpt import Excerpt
 from filterd.requests import Selection
 from filterd.store.database import Connection, Database, Row, Schema, marks
-from filterd.values import CLOCK_SKEW, LABELS, Label, Rank, Report, Reporter
+from filterd.values import CLOCK_SKEW, LABELS, UNIT, Label, Rank, Report, Reporter
 
 SCHEMA = Schema(
     "ledger",
@@ -38,11 +42,17 @@ SCHEMA = Schema(
     CREATE INDEX live_by_user ON reports (reporter, time) WHERE retracted IS NULL AND rank = 1;
     CREATE INDEX retractions ON reports (retracted) WHERE retracted IS NOT NULL
     """,
+    # The head's column has a new name so that an older filterd, which may still be connected, can write no more.
+    """
+    ALTER TABLE head RENAME COLUMN locked TO writing;
+    ALTER TABLE reports ADD checksum BIGINT;
+    CREATE INDEX without_checksum ON reports (seq) WHERE checksum IS NULL
+    """,
 )
 PAGE = 500  # rows read at once, and the most that one commit should change
 
 _REPORT = "id, label, weight, reporter, rank, time"
-_ENTRIES = f"SELECT seq, {_REPORT}, others, parties, excerpt FROM reports JOIN excerpts USING (seq)"
+_ENTRIES = f"SELECT checksum, seq, {_REPORT}, others, parties, excerpt FROM reports JOIN excerpts USING (seq)"
 _LIVE_AT = "seq <= ? AND (retracted IS NULL OR retracted > ?)"
 _HEAD = "SELECT seq, nonce FROM commits ORDER BY seq DESC LIMIT 1"
 _encode = msgspec.msgpack.Encoder().encode
@@ -89,9 +99,39 @@ def _report(row: Row) -> Report:
     return Report(id, label, weight, Reporter(name, Rank(rank)), when)
 
 
-def _entry(row: Row) -> Entry:
-    seq, *report, others, parties, excerpt = row
-    return Entry(_report(report), _decode_excerpt(excerpt), parties, _decode_reports(others) if others else (), seq)
+def _checksum(row: Row) -> int:
+    """Of a row of `_ENTRIES`, which has the stored checksum first."""
+    return zlib.crc32(_encode(row[1:]))
+
+
+def _whole_entry(row: Row) -> Entry | None:
+    checksum, seq, *report, others, parties, excerpt = row
+    with contextlib.suppress(ValueError, TypeError, msgspec.DecodeError):
+        entry = Entry(
+            _report(report), _decode_excerpt(excerpt), parties, _decode_reports(others) if others else (), seq
+        )
+        if _is_plausible(entry) if checksum is None else checksum == _checksum(row):
+            return entry
+    return None
+
+
+def _entry(database: Database, row: Row) -> Entry:
+    if entry := _whole_entry(row):
+        return entry
+    raise database.damaged(f"report {row[1]} is not as it was written")
+
+
+def _is_plausible(entry: Entry) -> bool:
+    """All that can be checked without a checksum, as in format 1. A wrong type or text that is not UTF-8 raises."""
+    msgspec.msgpack.decode(_encode(entry), type=Entry)
+    entry.excerpt.header.decode(), entry.excerpt.text.decode()
+    return all(report.id == entry.report.id and 0 <= report.weight <= UNIT for report in (entry.report, *entry.others))
+
+
+def _head(database: Database, rows: list[Row]) -> Position:
+    if not rows or not all(isinstance(value, int) for value in rows[0]):
+        raise database.damaged("its last commit is lost")
+    return Position(*rows[0])
 
 
 def _where(selection: Selection) -> tuple[str, list[object]]:
@@ -110,7 +150,19 @@ class Ledger:
         self.database = database
 
     def head(self) -> Position:
-        return Position(*self.database.query(_HEAD)[0])
+        return _head(self.database, self.database.query(_HEAD))
+
+    def check_tables(self) -> None:
+        """Raise for damage that reading the reports would not show."""
+        self.database.check()
+        head = "(SELECT max(seq) FROM commits)"
+        if self.database.query(f"SELECT 1 FROM reports WHERE seq > {head} OR retracted > {head} LIMIT 1"):
+            raise self.database.damaged("its last commit is lost")
+
+    def check(self) -> dict[Label, int]:
+        """Raise for any damage, or count the live reports."""
+        self.check_tables()
+        return dict.fromkeys(LABELS, 0) | Counter(entry.report.label for entry in self.live(self.head()))
 
     def step(self, start: Position, head: Position) -> Step:
         """The net change from `start` to a position about a page further on, or to `head`."""
@@ -142,14 +194,22 @@ class Ledger:
             yield from (found[seq] for seq in page if seq in found)
 
     def live(self, at: Position) -> Iterator[Entry]:
-        yield from self.entries(self.numbers(at))
+        numbers, found = self.numbers(at), 0
+        for entry in self.entries(numbers):
+            found += 1
+            yield entry
         self.confirm(at)
+        if found != len(numbers):
+            raise self.database.damaged("a report has lost its excerpt")
 
     def reports(self, selection: Selection, limit: int) -> list[Report]:
         """Newest first."""
         where, values = _where(selection)
         sql = f"SELECT {_REPORT} FROM reports WHERE {where} ORDER BY seq DESC LIMIT ?"
-        return [_report(row) for row in self.database.query(sql, [*values, limit])]
+        try:
+            return [_report(row) for row in self.database.query(sql, [*values, limit])]
+        except ValueError as error:  # no such rank
+            raise self.database.damaged(error) from None
 
     def counting(self, ids: Sequence[str]) -> dict[str, Report]:
         """The report that counts, for each of these messages that has one."""
@@ -187,23 +247,26 @@ class Ledger:
         """A transaction that has the ledger to itself. When the block has ended without an error, it is durable."""
         with self.database.transaction() as connection:
             # Numbers are taken under this lock, so they commit in order, which those of a PostgreSQL sequence do not.
-            connection.execute("UPDATE head SET locked = 0")
-            write = Write(connection, Position(*connection.execute(_HEAD).fetchall()[0]))
+            connection.execute("UPDATE head SET writing = 0")
+            write = Write(self.database, connection)
             yield write
+            write.set_checksums()
             if write.seq != write.position.seq:
                 write.position = Position(write.seq, secrets.randbits(63))
                 connection.execute("INSERT INTO commits VALUES (?, ?, ?)", [*write.position, int(time.time())])
                 self.database.announce(connection)
 
     def _entries(self, where: str, values: Row) -> list[Entry]:
-        return [_entry(row) for row in self.database.query(f"{_ENTRIES} WHERE {where}", values)]
+        return [_entry(self.database, row) for row in self.database.query(f"{_ENTRIES} WHERE {where}", values)]
 
 
 class Write:
     """One transaction. `position` is the head: before it, and once it has committed, after it."""
 
-    def __init__(self, connection: Connection, position: Position) -> None:
-        self.connection, self.position, self.seq = connection, position, position.seq
+    def __init__(self, database: Database, connection: Connection) -> None:
+        self.database, self.connection = database, connection
+        self.position = _head(database, connection.execute(_HEAD).fetchall())
+        self.seq = self.position.seq
 
     def find(self, id: str) -> Entry | None:
         return next(iter(self._entries("retracted IS NULL AND id = ?", [id])), None)
@@ -218,14 +281,13 @@ class Write:
 
     def others(self, after: int) -> dict[int, tuple[Report, ...]]:
         """The `others` of the next page of live reports that have any, by number."""
-        sql = "SELECT seq, others FROM reports WHERE retracted IS NULL AND others IS NOT NULL AND seq > ?"
-        rows = self.connection.execute(f"{sql} ORDER BY seq LIMIT ?", [after, PAGE]).fetchall()
-        return {seq: _decode_reports(others) for seq, others in rows}
+        where = "retracted IS NULL AND others IS NOT NULL AND seq > ? ORDER BY seq LIMIT ?"
+        return {entry.seq: entry.others for entry in self._entries(where, [after, PAGE])}
 
     def set_others(self, seq: int, others: tuple[Report, ...]) -> None:
         """This is no event, since it changes no counts."""
         self.connection.execute(
-            "UPDATE reports SET others = ? WHERE seq = ?", [_encode(others) if others else None, seq]
+            "UPDATE reports SET others = ?, checksum = NULL WHERE seq = ?", [_encode(others) if others else None, seq]
         )
 
     def weight_taught(self, user: str, since: int, until: int) -> int:
@@ -252,7 +314,7 @@ class Write:
     def reweigh(self, weights: dict[int, int]) -> None:
         """Give reports, by number, new weights."""
         rows = [(weight, seq) for seq, weight in sorted(weights.items())]
-        self.connection.executemany("UPDATE reports SET weight = ? WHERE seq = ?", rows)
+        self.connection.executemany("UPDATE reports SET weight = ?, checksum = NULL WHERE seq = ?", rows)
         self._start_afresh()
 
     def replace_all(self, entries: Iterable[Entry]) -> int:
@@ -264,10 +326,20 @@ class Write:
             self.add(entry)
         return self.seq - before
 
+    def set_checksums(self) -> None:
+        """From the rows as the database gives them back. The first commit after a migration has all of them to do."""
+        sql = f"{_ENTRIES} WHERE checksum IS NULL ORDER BY seq LIMIT {PAGE}"
+        while rows := self.connection.execute(sql).fetchall():
+            sums = [(_checksum(row) if _whole_entry(row) else -1, row[1]) for row in rows]  # damage stays visible
+            self.connection.executemany("UPDATE reports SET checksum = ? WHERE seq = ?", sums)
+            if len(rows) < PAGE:
+                return
+
     def _start_afresh(self) -> None:
         """Move the horizon up to this commit, so that every follower replays."""
         self.connection.execute("DELETE FROM commits")
         self.seq += 1
 
     def _entries(self, where: str, values: Row) -> list[Entry]:
-        return [_entry(row) for row in self.connection.execute(f"{_ENTRIES} WHERE {where}", values).fetchall()]
+        rows = self.connection.execute(f"{_ENTRIES} WHERE {where}", values).fetchall()
+        return [_entry(self.database, row) for row in rows]

@@ -1,56 +1,79 @@
 """A database on a PostgreSQL server, which several hosts can share."""
 
+import contextlib
+import math
+import os
+import socket
+import ssl
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import psycopg
-from psycopg.abc import RV, PQGen
 from psycopg.conninfo import conninfo_to_dict
 
-from filterd.errors import FilterdError, Unavailable
+from filterd.errors import FilterdError, Unavailable, Unusable
 from filterd.store.database import Connection, Cursor, Database, Row, Schema
 
-# A server that has vanished is noticed within seconds, unless the URL says otherwise.
-PATIENCE = {
+# Unless the URL says otherwise, a server that has vanished is noticed within seconds, and a standby is passed over.
+DEFAULTS = {
     "connect_timeout": "3",
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "keepalives_count": "3",
     "tcp_user_timeout": "10000",
+    "target_session_attrs": "read-write",
 }
-# A host that has frozen in mid-write does not hold the head row for ever.
-SESSION = "SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '60s'"
-# Seconds for one statement. A server that has frozen still answers keepalives, and obeys no timeout of its own.
-STATEMENT_PATIENCE = 60
+# A host that has frozen in mid-write does not hold the head row for ever. A commit is on disk before it is
+# acknowledged, as it is with every value of synchronous_commit but `off`.
+SESSION = """
+    SET lock_timeout = '20s';
+    SET idle_in_transaction_session_timeout = '60s';
+    SELECT set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)
+"""
+ENCODINGS = ("UTF8", "SQL_ASCII")  # the second stores whatever bytes it is given
+STATEMENT_TIMEOUT = 60  # seconds
 BATCH = 1000  # rows of `executemany` that count as one statement
 
 
-class _Driver(psycopg.Connection[Any]):
-    is_patient = False
-
-    def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
-        if timeout is not None or self.is_patient:
-            return super().wait(gen, interval, timeout)
-        try:
-            return super().wait(gen, interval, STATEMENT_PATIENCE)
-        except psycopg.errors._WaitTimeout:
-            self.close()
-            raise psycopg.OperationalError(f"no answer for {STATEMENT_PATIENCE} s") from None
-
-
 class _Connection:
-    def __init__(self, driver: _Driver) -> None:
-        self.driver = driver
+    """A frozen server still answers keepalives, and obeys no timeout of its own, so a thread here hangs up on it."""
+
+    def __init__(self, driver: psycopg.Connection[Any]) -> None:
+        self.driver, self._deadline, self._closed = driver, math.inf, threading.Event()
+        threading.Thread(target=self._watch, args=[socket.socket(fileno=os.dup(driver.fileno()))], daemon=True).start()
+
+    def _watch(self, line: socket.socket) -> None:
+        with line, contextlib.suppress(OSError):
+            while not self._closed.wait(STATEMENT_TIMEOUT / 20):
+                if time.monotonic() > self._deadline:
+                    line.shutdown(socket.SHUT_RDWR)
+
+    @contextlib.contextmanager
+    def _timed(self) -> Iterator[None]:
+        self._deadline = time.monotonic() + STATEMENT_TIMEOUT
+        try:
+            yield
+        except psycopg.Error:
+            if time.monotonic() > self._deadline:
+                raise psycopg.OperationalError(f"no answer for {STATEMENT_TIMEOUT} s") from None
+            raise
+        finally:
+            self._deadline = math.inf
 
     def execute(self, sql: str, parameters: Row = (), /) -> Cursor:
-        return self.driver.execute(sql.replace("?", "%s"), _without_nul(parameters) or None)
+        with self._timed():
+            return self.driver.execute(sql.replace("?", "%s"), _without_nul(parameters) or None)
 
     def executemany(self, sql: str, rows: Sequence[Row], /) -> None:
         for start in range(0, len(rows), BATCH):
-            self.driver.cursor().executemany(sql.replace("?", "%s"), map(_without_nul, rows[start : start + BATCH]))
+            with self._timed():
+                self.driver.cursor().executemany(sql.replace("?", "%s"), map(_without_nul, rows[start : start + BATCH]))
 
     def close(self) -> None:
+        self._closed.set()
         self.driver.close()
 
 
@@ -59,29 +82,53 @@ def _without_nul(row: Row) -> Row:
     return [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in row]
 
 
+def _has_own_roots() -> bool:
+    with contextlib.suppress(OSError, RuntimeError):  # the home folder is closed, or there is none
+        return (Path.home() / ".postgresql/root.crt").exists()
+    return False
+
+
+def _system_roots(options: dict[str, Any]) -> dict[str, str]:
+    """Unless it is told, libpq looks for certificate authorities only in the home folder, which the daemon lacks."""
+    is_told = {"sslrootcert", "service"} & options.keys() or {"PGSSLROOTCERT", "PGSERVICE"} & os.environ.keys()
+    if options.get("sslmode") != "verify-full" or is_told or _has_own_roots():
+        return {}
+    # Its own `sslrootcert=system` needs version 16, and means the folder of whichever OpenSSL it was built with.
+    return {"sslrootcert": ssl.get_default_verify_paths().cafile or "system"}
+
+
 class Postgres(Database):
     kind = "postgresql"
     is_shared = True
     KEY = "BIGINT PRIMARY KEY"
     BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"  # a write must see the one for whose lock it waited
     LOCK_SCHEMA = "SELECT pg_advisory_xact_lock(hashtext('filterd'))"  # hosts may all start at once
-    DriverError = psycopg.Error
+    DriverError = (psycopg.Error,)
 
     def __init__(self, schema: Schema, url: str) -> None:
-        super().__init__(schema)
+        super().__init__(schema, f"the {schema.name} in PostgreSQL", "run `filterd restore` on a backup")
         try:
-            self._options: dict[str, Any] = PATIENCE | conninfo_to_dict(url) | {"client_encoding": "utf8"}
+            given = conninfo_to_dict(url)
         except psycopg.Error:  # its text may quote the password
             raise FilterdError("database: this is not a valid PostgreSQL URL") from None
-        self._listener: _Driver | None = None
+        self._options: dict[str, Any] = DEFAULTS | _system_roots(given) | given | {"client_encoding": "utf8"}
+        self._listener: _Connection | None = None
 
-    def _connect(self) -> Connection:
-        return _Connection(self._driver())
-
-    def _driver(self) -> _Driver:
-        driver = _Driver.connect(autocommit=True, **self._options)
-        driver.execute(SESSION)
-        return driver
+    def _connect(self) -> _Connection:
+        connection = _Connection(psycopg.connect(autocommit=True, **self._options))
+        try:
+            connection.execute(SESSION)
+            if (encoding := connection.driver.info.parameter_status("server_encoding")) not in ENCODINGS:
+                raise Unusable(
+                    f"the PostgreSQL database has the encoding {encoding}, which cannot hold all mail: make one with "
+                    "`createdb --encoding UTF8 --template template0`, and fill it with `pg_dump OLD | psql NEW`"
+                )
+            if connection.execute("SHOW transaction_read_only").fetchall() == [("on",)]:
+                raise Unavailable("PostgreSQL: the server is read-only, as a standby is")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
 
     def _translate(self, error: Exception) -> FilterdError:
         first_line = str(error).partition("\n")[0]
@@ -89,9 +136,8 @@ class Postgres(Database):
 
     def scrub(self, *tables: str) -> None:
         try:
-            with self._driver() as driver:
-                driver.is_patient = True  # it copies the whole of each table
-                driver.execute(f"VACUUM FULL {', '.join(tables)}")
+            with contextlib.closing(self._connect()) as connection:
+                connection.driver.execute(f"VACUUM FULL {', '.join(tables)}")  # untimed: it copies each whole table
         except psycopg.Error as error:
             raise self._translate(error) from None
 
@@ -101,11 +147,11 @@ class Postgres(Database):
     def wait(self, seconds: float) -> None:
         try:
             if not self._listener:
-                self._listener = self._driver()
+                self._listener = self._connect()
                 self._listener.execute(f"LISTEN filterd_{self.schema.name}")
                 return  # something may have been written while nobody listened
-            list(self._listener.notifies(timeout=seconds, stop_after=1))
-        except psycopg.Error:
+            list(self._listener.driver.notifies(timeout=seconds, stop_after=1))
+        except (psycopg.Error, Unavailable):
             if self._listener:
                 self._listener.close()
             self._listener = None

@@ -25,8 +25,8 @@ def write(file: BinaryIO, header: Header, counts: memoryview) -> None:
     file.writelines([line, counts, zlib.crc32(counts, zlib.crc32(line)).to_bytes(4)])
 
 
-def load(path: Path, tokenizer: str, counts: memoryview) -> Position:
-    """Fill `counts` and say how far they reach, or raise with the reason and leave them as they were."""
+def read(path: Path) -> tuple[Header, memoryview]:
+    """The header and the counts, or an error with the reason."""
     try:
         data = path.read_bytes()
     except OSError as error:
@@ -35,10 +35,15 @@ def load(path: Path, tokenizer: str, counts: memoryview) -> Position:
     if not start or zlib.crc32(view[:-4]).to_bytes(4) != data[-4:]:
         raise FilterdError("its checksum is wrong")
     try:
-        header = msgspec.json.decode(view[:start], type=Header)
+        return msgspec.json.decode(view[:start], type=Header), view[start:-4]
     except msgspec.DecodeError:
         raise FilterdError("it is in another format") from None
-    if header != Header(tokenizer, header.position) or len(view[start:-4]) != len(counts):
+
+
+def load(path: Path, tokenizer: str, counts: memoryview) -> Position:
+    """Fill `counts` and say how far they reach, or raise with the reason and leave them as they were."""
+    header, saved = read(path)
+    if header != Header(tokenizer, header.position) or len(saved) != len(counts):
         raise FilterdError("it was made by another tokenizer")
-    counts[:] = view[start:-4]
+    counts[:] = saved
     return header.position

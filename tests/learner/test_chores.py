@@ -1,22 +1,11 @@
-import os
-
 import psutil
 import pytest
 
 from filterd.errors import Unavailable
-from filterd.requests import Backup, GetStatus
+from filterd.requests import GetStatus
 from filterd.store import postgres
 from tests.support.host import Host, replayed
 from tests.support.mail import spam
-
-
-def test_an_abandoned_backup_is_deleted_and_one_under_way_is_not(tmp_path):
-    host = Host(tmp_path).train(1)
-    for name in ("transfer.old.tmp", "transfer.new.tmp"):
-        host.ask(Backup(name))
-    os.utime(tmp_path / "transfer.old.tmp", (0, 0))
-    host.desk.chores.tidy()
-    assert [path.name for path in tmp_path.glob("transfer*")] == ["transfer.new.tmp"]
 
 
 def test_a_database_that_has_frozen_is_given_up_and_tried_again(tmp_path, postgres_server, monkeypatch):
@@ -30,7 +19,7 @@ def test_a_database_that_has_frozen_is_given_up_and_tried_again(tmp_path, postgr
 
     try:
         with monkeypatch.context() as impatient:
-            impatient.setattr(postgres, "STATEMENT_PATIENCE", 1)
+            impatient.setattr(postgres, "STATEMENT_TIMEOUT", 1)
             freeze()
             host.desk.chores.follow()
             assert "no answer" in host.ask(GetStatus()).ledger_error

@@ -1,6 +1,7 @@
 """What a release has stored opens whole. Each fixture is a dump of made-up state, and is never edited."""
 
 import contextlib
+import json
 import sqlite3
 from pathlib import Path
 
@@ -8,12 +9,17 @@ import pytest
 
 from filterd.errors import FilterdError
 from filterd.requests import ForgetReports, Search, Selection
-from filterd.store import history, ledger
+from filterd.store import ledger
 from filterd.store.database import Schema
 from filterd.values import Envelope, Rank
+from tests.support.daemon import Daemon
 from tests.support.host import Host
+from tests.support.mail import ham, spam
+from tests.support.programs import eventually
+from tests.support.release import unpack_release
 
 FIXTURES = Path(__file__).with_name("fixtures")
+RELEASED = [1]  # format versions
 
 
 def unpack(name, version, state):
@@ -21,7 +27,7 @@ def unpack(name, version, state):
         connection.executescript((FIXTURES / f"{name}-{version}.sql").read_text())
 
 
-@pytest.mark.parametrize("version", range(1, len(ledger.SCHEMA.steps) + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_each_version_of_the_ledger_opens_whole(tmp_path, version):
     unpack("ledger", version, tmp_path)
     host = Host(tmp_path)
@@ -36,12 +42,25 @@ def test_each_version_of_the_ledger_opens_whole(tmp_path, version):
     assert host.counts.reports == (2, 1), "the label that the user had replaced is back"
 
 
-@pytest.mark.parametrize("version", range(1, len(history.SCHEMA.steps) + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_each_version_of_the_history_opens_whole(tmp_path, version):
     unpack("history", version, tmp_path)
     [seen] = Host(tmp_path).ask(Search(subject="prize"))
     assert seen.scored.envelope == Envelope("smtp", "192.0.2.1", "bounce@example.net", ("reader@example.com",))
     assert (seen.scored.result.verdict, seen.scored.mail.author) == ("unsure", "sender@example.org")
+
+
+def test_the_state_folder_the_spool_and_the_backup_that_the_release_wrote_open_whole(tmp_path):
+    daemon = Daemon(unpack_release(tmp_path), feedback={"spool": str(tmp_path / "spool")})
+    reports, token = json.loads((tmp_path / "reports.json").read_text()), daemon.token()
+    assert "3 ham and 5 spam" in daemon.run("doctor", text=True).stdout
+    assert daemon.json("reports", "list") == reports
+    with daemon:
+        eventually(lambda: len(daemon.labels()) == len(reports) + 2)
+        spooled = {daemon.check(spam("seen"))["id"]: "spam", daemon.check(ham("spooled"))["id"]: "ham"}
+        assert daemon.labels().items() >= spooled.items() and daemon.token() == token
+        assert daemon.json("restore", tmp_path / "backup") == {"reports": len(reports)}
+        assert daemon.json("reports", "list") == reports
 
 
 def test_a_new_step_migrates_the_ledger_and_the_older_filterd_then_refuses_it(tmp_path, database, monkeypatch):

@@ -13,13 +13,22 @@ from tests.support.programs import eventually, free_port, public_folder, require
 
 
 class Postgres:
-    def __init__(self, home):
+    def __init__(self, home, primary=None):
         self.data, self.port, self.names = home / "data", free_port(), itertools.count()
         self.options = {"user": "nobody" if os.geteuid() == 0 else None, "cwd": home}  # it refuses to run as root
         if self.options["user"]:
             shutil.chown(home, "nobody")
         initdb = [require("initdb", "postgresql"), "-D", self.data, "-U", "filterd", "-A", "trust", "-E", "UTF8", "-N"]
+        if primary:
+            standby = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+            initdb = [require("pg_basebackup", "postgresql"), "-D", self.data, "-d", primary.url(), *standby]
         subprocess.run(initdb, check=True, capture_output=True, **self.options)
+
+    def put(self, name, text):
+        """A private file in the server's folder."""
+        (self.data / name).write_text(text)
+        (self.data / name).chmod(0o600)
+        shutil.chown(self.data / name, self.data.owner())
 
     def url(self, name="postgres"):
         return f"postgresql://filterd@127.0.0.1:{self.port}/{name}"
@@ -70,9 +79,10 @@ def _has_ended(process):
 
 
 @contextlib.contextmanager
-def postgres():
+def postgres(primary=None):
+    """A new server, or a standby of `primary`."""
     with public_folder() as home:
-        server = Postgres(home)
+        server = Postgres(home, primary)
         server.start()
         try:
             yield server
