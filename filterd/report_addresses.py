@@ -8,6 +8,7 @@ import re
 from msgspec import structs
 
 from filterd.config.feedback import Feedback
+from filterd.config.types import address_forms, spellings
 from filterd.mail.header import header_end
 from filterd.values import Envelope, Label
 
@@ -15,8 +16,11 @@ STAND_IN = "report@invalid"
 
 
 def label_of(recipient: str, feedback: Feedback) -> Label | None:
-    address = recipient.lower().replace('"', "")
-    return "spam" if address in feedback.spam_addresses else "ham" if address in feedback.ham_addresses else None
+    if feedback.spam_addresses or feedback.ham_addresses:
+        for address in address_forms(recipient):
+            if address in feedback.spam_addresses + feedback.ham_addresses:
+                return "spam" if address in feedback.spam_addresses else "ham"
+    return None
 
 
 def without_secrets(raw: bytes, envelope: Envelope, feedback: Feedback) -> tuple[bytes, Envelope]:
@@ -25,7 +29,13 @@ def without_secrets(raw: bytes, envelope: Envelope, feedback: Feedback) -> tuple
         return raw, envelope
     end = header_end(raw)
     header = raw[:end].lower()
-    if named := [re.escape(secret.encode()) for secret in secrets if secret.encode() in header]:
+    named = [
+        re.escape(local.encode()) + rb'(?:\+[^\s@]{0,64})?"?@' + re.escape(spelling.encode())
+        for local, _, domain in (secret.partition("@") for secret in secrets)
+        if local.encode() in header
+        for spelling in spellings(domain)
+    ]
+    if named:
         raw = re.sub(b"(?i)" + b"|".join(named), STAND_IN.encode(), raw[:end]) + memoryview(raw)[end:]
     recipients = tuple(STAND_IN if label_of(to, feedback) else to for to in envelope.recipients)
     return raw, structs.replace(envelope, recipients=recipients)

@@ -19,10 +19,17 @@ class Http(Section):
     )
 
 
+class Mark(Section):
+    """A milter to put before all others, so that their Authentication-Results can be told from a sender's."""
+
+    listen: Annotated[Address, doc("Where the mail server connects first.")]
+
+
 class Milter(Section):
     """The milter door for Postfix and Sendmail. It is off unless named."""
 
     listen: Annotated[Address, doc("Where the mail server connects.")]
+    mark: Mark | None = None
 
 
 class Spamd(Section):
@@ -56,7 +63,7 @@ class Lists(Section):
     block: Annotated[Entries, doc("Always spam.")] = Entries()
     trusted_hosts: Annotated[
         tuple[Domain, ...],
-        doc("Your servers whose Authentication-Results vouch for From. They must remove forged fields in their name."),
+        doc("The names in your own server's Authentication-Results fields, which then vouch for From."),
     ] = ()
     trusted_networks: Annotated[tuple[Network, ...], doc("Clients that vouch for From by sending the mail.")] = ()
 
@@ -124,7 +131,14 @@ class Settings(Section):
     @property
     def addresses(self) -> dict[str, Address]:
         """Where each door that is on listens."""
-        sections = {"smtp": self.smtp, "http": self.http, "milter": self.milter, "spamd": self.spamd}
+        mark = self.milter.mark if self.milter else None
+        sections = {
+            "smtp": self.smtp,
+            "http": self.http,
+            "milter": self.milter,
+            "milter.mark": mark,
+            "spamd": self.spamd,
+        }
         return {door: section.listen for door, section in sections.items() if section}
 
     def __post_init__(self) -> None:
@@ -133,5 +147,11 @@ class Settings(Section):
         # libpq would take the rest of such a password for the host's name, and quote it in its errors.
         if self.database and not re.fullmatch(r"\w+://([^@/]*@)?[^@?]*(\?.*)?", self.database):
             raise ValueError("database: in a name or a password, write @ as %40 and / as %2F")
+        needs_results = self.lists.trusted_hosts and (self.lists.allow.senders or self.lists.allow.domains)
+        if needs_results and self.milter and not self.milter.mark:
+            raise ValueError(
+                "lists.trusted_hosts: a milter cannot tell your server's Authentication-Results from forged ones; add "
+                "`mark: {listen: 127.0.0.1:11382}` under `milter`, and make that the mail server's first milter"
+            )
         if self.limits.buffered < 2 * self.limits.message_size:
             raise ValueError("limits.buffered: must be at least twice limits.message_size")

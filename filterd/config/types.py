@@ -1,10 +1,16 @@
 """The kinds of value that settings have. Each parses what a person would type, or says what it expected."""
 
+import contextlib
 import ipaddress
 import re
+import unicodedata
 from typing import Any, ClassVar, Self, dataclass_transform
 
+import idna
 from msgspec import Meta, Struct
+
+DOMAIN = r"[a-z0-9_-]+(\.[a-z0-9_-]+)*"
+LONGEST_DOMAIN, LONGEST_LABEL = 255, 63  # RFC 1035 2.3.4; Punycode takes time by the square of the length
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -65,22 +71,57 @@ class Network(str):
         return (getattr(address, "ipv4_mapped", None) or address) in self.block
 
 
+def ascii_domain(name: str) -> str:
+    """The one spelling in which domains are compared (RFC 5890, UTS 46). Any text has one.
+
+    >>> ascii_domain("Bücher.Example.")
+    'xn--bcher-kva.example'
+    """
+    if not name.isascii() and len(name) <= LONGEST_DOMAIN:
+        with contextlib.suppress(UnicodeError):
+            # Label by label, since idna.encode refuses a whole name for an underscore or an emoji in it.
+            labels = idna.uts46_remap(name, std3_rules=False).split(".")
+            if max(map(len, labels)) <= LONGEST_LABEL:
+                name = ".".join(x if x.isascii() else f"xn--{x.encode('punycode').decode()}" for x in labels)
+    return name.lower().removesuffix(".")
+
+
+def spellings(domain: str) -> list[str]:
+    """An ASCII domain as it may stand in a text: itself, and in Unicode if it is international."""
+    with contextlib.suppress(UnicodeError):
+        return list({domain: None, idna.decode(domain): None})
+    return [domain]
+
+
+def address_forms(address: str) -> list[str]:
+    """The entries that would name an address: itself, and then itself without its +detail (RFC 5233).
+
+    >>> address_forms('"Sales+web"@Example.com.')
+    ['sales+web@example.com', 'sales@example.com']
+    """
+    local, at, domain = address.rpartition("@")
+    if not at:
+        return [address.lower()]
+    local, domain = unicodedata.normalize("NFC", re.sub(r'["\\]', "", local).lower()), ascii_domain(domain)
+    return [f"{each}@{domain}" for each in dict.fromkeys([local, local.partition("+")[0] or local])]
+
+
 class Domain(str):
-    """A domain name, in lower case."""
+    """A domain name. Case, a final dot, and Unicode or xn-- make no difference."""
 
     def __new__(cls, value: object) -> Self:
-        name = str(value).strip().lower().removeprefix("@").removesuffix(".")
-        if not isinstance(value, str) or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+        name = ascii_domain(str(value).strip().removeprefix("@"))
+        if not isinstance(value, str) or not re.fullmatch(DOMAIN, name):
             raise ValueError(f"expected one domain such as example.org, with no wildcard, got {value!r}")
         return super().__new__(cls, name)
 
 
 class Mailbox(str):
-    """A mail address, in lower case."""
+    """A mail address, in any case. One without a +detail stands for itself with any."""
 
     def __new__(cls, value: object) -> Self:
-        address = str(value).strip().lower().removeprefix("<").removesuffix(">")
-        if not re.fullmatch(r"[^\s@*,<>]+@[\w.-]+", address):
+        address = address_forms(str(value).strip().removeprefix("<").removesuffix(">"))[0]
+        if not re.fullmatch(rf"[^\s@*,<>]+@{DOMAIN}", address):
             raise ValueError(f"expected one address such as name@example.org, with no wildcard, got {value!r}")
         return super().__new__(cls, address)
 
@@ -118,8 +159,14 @@ class Duration(Quantity):
 
     UNITS: ClassVar = {"": 1} | {
         spelling: seconds
-        for unit, seconds in {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}.items()
-        for spelling in (unit[0], unit[:3], unit, unit + "s")
+        for seconds, names in {
+            1: "s sec secs second seconds",
+            60: "m min mins minute minutes",
+            3600: "h hr hrs hour hours",
+            86400: "d day days",
+            604800: "w wk wks week weeks",
+        }.items()
+        for spelling in names.split()
     }
     MOST = 100 * 366 * 86400  # a century, which still fits in 64 bits as nanoseconds
     EXAMPLE = "a time such as 30s, 5m, 12h or 14d"

@@ -1,41 +1,105 @@
-"""Where a Postfix on this host hands its mail: to filterd at all, and back to filterd in a loop.
+"""Where a Postfix on this host hands its mail: to filterd at all, back to filterd in a loop, or past its milters.
 
-No question short of a message shows either over SMTP, so this reads Postfix's settings.
+No question short of a message shows any of these over SMTP, so this reads Postfix's settings.
 """
 
 import os
+import re
 import shutil
 import subprocess
 
-from filterd.config.smtp import Smtp
-from filterd.doctor.findings import Findings, problem, warning
+from filterd.config import Settings
+from filterd.config.types import Address
+from filterd.doctor.findings import Findings, ok, problem, warning
 
 FILTERS = ("content_filter", "smtpd_proxy_filter")
+MILTER = re.compile(r"(?:inet|unix|local):[^\s,}]+")
 
 
-def check(smtp: Smtp) -> Findings:
-    """Says nothing unless the relay is a service of this host's Postfix."""
-    postconf = shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
-    if not (postconf and smtp.relay.port and smtp.relay.is_local):
+def check(settings: Settings) -> Findings:
+    """Says nothing unless this host's Postfix has filterd's relay as a service, or the milter door is on."""
+    if not (postconf := shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")):
         return
 
-    def read(*arguments: str) -> dict[str, str]:
-        lines = subprocess.run([postconf, *arguments], capture_output=True, text=True, errors="replace").stdout
-        return {name.strip(): value.strip() for name, _, value in (each.partition("=") for each in lines.splitlines())}
+    def run(*arguments: str) -> subprocess.CompletedProcess[str]:
+        return subprocess.run([postconf, *arguments], capture_output=True, text=True, errors="replace")
 
-    def is_filterd(value: str) -> bool:
-        return value.endswith(f":{smtp.listen.path or smtp.listen.port}")
-
-    ports = {str(smtp.relay.port), "smtp"} if smtp.relay.port == 25 else {str(smtp.relay.port)}
-    services = [field.removesuffix("/inet/command") for field in read("-F", "*/inet/command")]
-    if not (relays := [service for service in services if service.rpartition(":")[2] in ports]):
+    main = run("-x", *FILTERS, "smtpd_milters", "receive_override_options")
+    general, options = _values(main.stdout), _values(run("-Px").stdout)
+    services = {
+        name.removesuffix("/command"): {
+            key: options.get(name.replace("/command", f"/{key}"), general[key]) for key in general
+        }
+        for name, command in _values(run("-F", "*/*/command").stdout).items()
+        if command.split()[:1] == ["smtpd"]
+    }
+    smtp = settings.smtp
+    relays = [name for name in services if smtp.relay.is_local and _port(name) == str(smtp.relay.port)]
+    if not (relays or (services and settings.milter)):
         return
-    general, own = read("-x", *FILTERS), read("-Px")
-    for name in FILTERS:
-        if is_filterd(value := own.get(f"{relays[0]}/inet/{name}", general.get(name, ""))):
-            text = f"Postfix hands mail from {smtp.relay} back to filterd, in a loop: {name} = {value}"
-            yield problem(text, f"Add `-o {name}=` to that service in master.cf, and run `postfix reload`.")
-    is_beside = smtp.forward == "xforward" and smtp.listen.port and not smtp.is_exposed
-    if is_beside and not any(map(is_filterd, (general | own).values())):
-        text = f"no filter setting of Postfix names {smtp.listen}, so its mail may not be filtered"
-        yield warning(text, "Give its `smtp inet` service the options that docs/postfix.md shows.")
+    # A second line in main.cf replaces the first, and postconf warns of it.
+    replaced = re.findall(r"overriding earlier entry: smtpd_milters=(.*)", main.stderr)
+    configured = " ".join([*replaced, general["smtpd_milters"]])
+    is_in_front = smtp.is_exposed or smtp.forward != "xforward"
+    for name in relays:
+        for key in FILTERS:
+            if _names(services[name][key], smtp.listen):
+                text = f"Postfix hands mail from {smtp.relay} back to filterd, in a loop: {key} = {services[name][key]}"
+                yield problem(text, f"Add `-o {key}=` to that service in master.cf, and run `postfix reload`.")
+    entrances = [name for name in services if name not in relays and _is_hooked(services[name], settings)]
+    for name in relays if is_in_front and relays else entrances:
+        yield from _milters(name, services[name], configured, settings, is_relay=name in relays)
+    passed_by = [name for name in services if _port(name) == "25" and name not in entrances + relays]
+    if (passed_by or not entrances) and not (is_in_front and relays) and smtp.listen.port:
+        text = "Postfix's service for port 25 does not name filterd, so its mail may not be filtered"
+        yield warning(text, "Add filterd to it as docs/postfix.md shows.")
+
+
+def _milters(name: str, service: dict[str, str], configured: str, settings: Settings, *, is_relay: bool) -> Findings:
+    """Whether the site's other milters still see the mail that comes in by this service, and its client."""
+    own = [address for door, address in settings.addresses.items() if door.startswith("milter")]
+    listed = MILTER.findall(f"{configured} {service['smtpd_milters']}")
+    others = [milter for milter in dict.fromkeys(listed) if not any(_names(milter, address) for address in own)]
+    running = _running(service)
+    if others and service["smtpd_proxy_filter"]:
+        text = f"{name} has smtpd_proxy_filter, so no message reaches the milter {' or '.join(others)}"
+        yield problem(text, "Use filterd as a milter, or after the queue: see docs/postfix.md.")
+    elif missing := [milter for milter in others if milter not in running]:
+        advice = "Keep one smtpd_milters line in main.cf, with every milter for incoming mail, and do not override it."
+        yield problem(f"mail through {name} bypasses the milter {' and '.join(missing)}", advice)
+    elif others and is_relay and settings.smtp.forward == "xforward":
+        text = f"the milters of {name} take every client for filterd, so they may sign its mail or skip their checks"
+        yield problem(text, "Set `smtp.forward` to proxy_v2 or xclient.")
+    elif others:
+        yield ok(f"mail through {name} also passes the milter {' and '.join(others)}")
+    if (milter := settings.milter) and any(_names(each, milter.listen) for each in running):
+        if not _names(running[-1], milter.listen):
+            yield warning(f"filterd is not the last milter of {name}", "Move it to the end of smtpd_milters.")
+        if milter.mark and not _names(running[0], milter.mark.listen):
+            text = f"{milter.mark.listen} is not the first milter of {name}, so allowed senders may not be vouched for"
+            yield problem(text, "Put it at the start of smtpd_milters, as docs/postfix.md shows.")
+
+
+def _is_hooked(service: dict[str, str], settings: Settings) -> bool:
+    is_milter = settings.milter and any(_names(each, settings.milter.listen) for each in _running(service))
+    return bool(is_milter) or any(_names(service[key], settings.smtp.listen) for key in FILTERS)
+
+
+def _running(service: dict[str, str]) -> list[str]:
+    return [] if "no_milters" in service["receive_override_options"] else MILTER.findall(service["smtpd_milters"])
+
+
+def _names(value: str, address: Address) -> bool:
+    """Whether a filter or milter is at this address. Postfix may know a socket by the end of its path alone."""
+    end = value.rpartition(":")[2]
+    return bool(end) and (address.path.endswith(f"/{end.lstrip('/')}") or end == str(address.port))
+
+
+def _port(service: str) -> str:
+    """Of "[HOST:]PORT/inet". Behind postscreen, "smtpd/pass" serves port 25."""
+    port = service.partition("/")[0].rpartition(":")[2]
+    return "25" if port == "smtp" or service.endswith("/pass") else port
+
+
+def _values(lines: str) -> dict[str, str]:
+    return {name.strip(): value.strip() for name, _, value in (line.partition("=") for line in lines.splitlines())}

@@ -35,7 +35,7 @@ def check(settings: Settings) -> Findings:
     if _leads_to(smtp.relay, smtp.listen) or _greets_as_filterd(smtp):
         yield problem(f"{smtp.relay} is filterd, so mail would go round in a loop or be filtered twice", OWN_PORT)
         return
-    yield from postfix.check(smtp)
+    yield from postfix.check(settings)
     try:
         extensions = asyncio.run(_extensions(settings))
     except RelayError as error:

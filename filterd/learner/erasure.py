@@ -5,6 +5,7 @@ import re
 
 from filterd import state
 from filterd.config import Settings
+from filterd.config.types import ascii_domain, spellings
 from filterd.learner.follower import Follower
 from filterd.requests import Erased
 from filterd.store import folder
@@ -15,14 +16,15 @@ from filterd.values import Scored
 
 class Person:
     def __init__(self, address: str) -> None:
-        local, _, self.domain = address.lower().rpartition("@")
-        local, domain = re.escape(local), re.escape(self.domain)
+        local, _, domain = address.lower().rpartition("@")
+        self.domains = spellings(ascii_domain(domain))
+        local, domain = re.escape(local), "|".join(map(re.escape, self.domains))
         # The whole address, with any +detail, and not the end or the start of a longer one.
-        self.pattern = re.compile(rf"(?<![\w.+-]){local}(?:\+[\w.+=-]{{0,64}})?@{domain}(?![\w-]|\.\w)")
+        self.pattern = re.compile(rf"(?<![\w.+-]){local}(?:\+[\w.+=-]{{0,64}})?@(?:{domain})(?![\w-]|\.\w)")
 
     def named_in(self, *texts: str | bytes) -> bool:
         lowered = ((text if isinstance(text, str) else text.decode()).lower() for text in texts)
-        return any(self.domain in text and self.pattern.search(text) for text in lowered)
+        return any(domain in text and self.pattern.search(text) for text in lowered for domain in self.domains)
 
     def had(self, scored: Scored) -> bool:
         envelope, mail = scored.envelope, scored.mail

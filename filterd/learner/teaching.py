@@ -9,6 +9,7 @@ from msgspec import structs
 from filterd import metrics
 from filterd.background import giving_way
 from filterd.config import Learning
+from filterd.config.types import address_forms
 from filterd.errors import CapReached, Refused, Unavailable
 from filterd.learner.follower import Edit, Follower
 from filterd.learner.precedence import adding, agree, ranked
@@ -62,7 +63,8 @@ class Teaching:
 
         The age is checked under the ledger's lock, so whatever is sent after a failure, to any host, commits later.
         """
-        if request.reporter.rank == Rank.USER and request.reporter.name in map(str.lower, self.settings.ignore):
+        ignored = {address_forms(name)[0] for name in self.settings.ignore}
+        if request.reporter.rank == Rank.USER and ignored.intersection(address_forms(request.reporter.name)):
             metrics.REFUSED.inc("ignored")
             raise Refused("the administrator has chosen to ignore this reporter")
         with self.follower.editing(REPORT_LIFE) as edit:

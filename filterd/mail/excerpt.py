@@ -24,7 +24,7 @@ class Mail(Struct, frozen=True, gc=False):
     author: str = ""  # the address in From, in lower case
     subject: str = ""
     message_id: str = ""
-    authentication: tuple[str, ...] = ()  # the Authentication-Results fields, topmost first
+    authentication: tuple[str, ...] = ()  # the Authentication-Results fields above the topmost Received field
 
     @property
     def is_empty(self) -> bool:

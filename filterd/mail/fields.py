@@ -37,7 +37,6 @@ class Header(Struct, gc=False):
     excerpt: bytes
     subject: bytes
     message_id: str
-    authentication: tuple[str, ...]
 
 
 def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
@@ -63,7 +62,6 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> Header:
         excerpt=joined(kept),
         subject=b" ".join(values.get(b"subject", [b""])[0][:8000].split()),
         message_id=plain(values.get(b"message-id", [b""])[0]),
-        authentication=tuple(map(plain, values.get(b"authentication-results", []))),
     )
 
 

@@ -4,6 +4,7 @@ Any bytes are a message here: reading never fails, keeps no state, does not recu
 the size. Line ends, the case of field names and what delivery adds make no difference. docs/reading.md has the limits.
 """
 
+from filterd.mail.authentication import newest_results
 from filterd.mail.body import Body
 from filterd.mail.chunks import CHUNK
 from filterd.mail.delivery import untagged
@@ -55,7 +56,7 @@ def read(raw: bytes) -> Mail:
         author=address(keys.get(b"from", b"")),
         subject=clip(fields.subject, 1000).decode(),
         message_id=fields.message_id,
-        authentication=fields.authentication,
+        authentication=newest_results(raw[start : min(end, start + CHUNK)]),
     )
 
 

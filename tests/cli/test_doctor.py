@@ -18,7 +18,7 @@ from filterd.doctor import feedback, reach
 from tests.support.daemon import Daemon
 from tests.support.host import Host
 from tests.support.pem import certificate_and_key
-from tests.support.postfix import Postfix
+from tests.support.postfix import Postfix, shipped
 from tests.support.programs import eventually, free_port, public_folder, require
 from tests.support.relay import EXTENSIONS, SILENCE, Relay
 
@@ -326,3 +326,32 @@ def test_dovecots_settings_are_held_against_the_daemons(site, doctor, monkeypatc
     assert "problem" not in doctor("dovecot", feedback={"spool": str(site.home / "spool")})
     (site.home / "copy").write_text("stale")
     assert "is not the token for reports" in doctor("dovecot")
+
+
+DKIM, LAST = "inet:localhost:8891", "{ inet:127.0.0.1:11381, default_action=accept }"
+PLAIN = "smtp inet n - n - - smtpd"
+
+
+@pytest.mark.parametrize(
+    ("milters", "master", "expected"),
+    [
+        ([f"{DKIM} {LAST}"], PLAIN, "ok: mail through smtp/inet also passes"),
+        ([DKIM], "after-queue", "ok: mail through smtp/inet also passes"),
+        ([DKIM], "before-queue", "problem: smtp/inet has smtpd_proxy_filter"),
+        ([DKIM, LAST], PLAIN, "problem: mail through smtp/inet bypasses"),
+        ([DKIM], f"{PLAIN} -o smtpd_milters=inet:127.0.0.1:11381", "problem: mail through smtp/inet bypasses"),
+        ([f"{DKIM}\nreceive_override_options = no_milters"], f"{PLAIN} -o content_filter=a:10025", "problem: mail"),
+        ([f"{LAST} {DKIM}"], PLAIN, "warning: filterd is not the last"),
+        ([LAST], f"{PLAIN} -o smtpd_milters=\nsubmission inet n - n - - smtpd", "may not be filtered"),
+    ],
+)
+def test_a_set_up_that_bypasses_a_milter_is_a_problem(site, doctor, tmp_path, milters, master, expected):
+    require("postconf", "postfix")
+    if master.endswith("-queue"):
+        master = shipped(f"postfix/{master}.master.cf", site)
+    port = free_port()
+    for name, text in ("main.cf", "".join(f"smtpd_milters = {each}\n" for each in milters)), ("master.cf", master):
+        (tmp_path / name).write_text(text.replace("11381", str(port)).replace(":10025", f":{site.smtp_port}") + "\n")
+        os.utime(tmp_path / name, (0, 0))
+    found = doctor("relay", milter={"listen": port})
+    assert expected in found and ("problem" in found) == ("problem" in expected)

@@ -78,10 +78,11 @@ def test_a_user_corrects_an_import_and_importing_again_does_not_undo_that(host):
     assert host.labels() == {id: "spam"}
 
 
-def test_an_ignored_reporter_teaches_nothing_in_any_case_of_letters(start_host):
-    host = start_host(learning={"ignore": ["One@Example.com"]})
+@pytest.mark.parametrize("name", ["ONE@bücher.example", "one+phone@xn--bcher-kva.example."])
+def test_an_ignored_reporter_teaches_nothing_in_any_spelling(start_host, name):
+    host = start_host(learning={"ignore": ["One@Bücher.example"]})
     with pytest.raises(Refused, match="ignore"):
-        host.report(spam(), "spam", user("ONE@example.com"))
+        host.report(spam(), "spam", user(name))
     assert host.reports() == []
 
 

@@ -115,9 +115,10 @@ def test_a_display_name_cannot_pose_as_the_author(value, author):
     assert read(b"From: " + value + b"\r\n\r\n").author == author
 
 
-def test_authentication_results_come_in_order_and_undecoded():
-    raw = b"Authentication-Results: mx;\r\n dkim=pass\r\nauthentication-results: =?utf-8?q?mx?=\r\n" + DATED
-    assert (read(raw).authentication, read(raw).message_id) == (("mx; dkim=pass", "=?utf-8?q?mx?="), "<1@example.com>")
+def test_only_authentication_results_above_the_topmost_received_are_kept_and_undecoded():
+    raw = b"Authentication-Results: mx;\r\n dkim=pass\r\nauthentication-results: =?utf-8?q?mx?=\r\n"
+    assert read(raw + b"Received: by mx\r\n" + raw + DATED).authentication == ("mx; dkim=pass", "=?utf-8?q?mx?=")
+    assert read(raw + DATED).authentication == ()
 
 
 @pytest.mark.parametrize(("before", "after"), [(6000, 0), (6000, 1000), (60_000, 0), (2_000_000, 0), (9000, 9000)])

@@ -6,12 +6,14 @@ stop sending, so what passes a limit is let go by, and is still searched for for
 
 import io
 import re
+import secrets
 import struct
 
 from filterd import metrics
 from filterd.budget import Claim, OverLimit
 from filterd.doors.connection import Malformed
 from filterd.doors.milter import frames
+from filterd.mail.authentication import MARK_WORD
 from filterd.mail.stamp import is_verdict_field
 from filterd.values import Envelope
 
@@ -19,6 +21,7 @@ VERSION = 6
 EDIT_FIELDS = 0x01 | 0x10  # SMFIF_ADDHDRS, SMFIF_CHGHDRS
 CHOOSE_MACROS = 0x100  # SMFIF_SETSYMLIST
 LEAVE_OUT = 0x02 | 0x40 | 0x100 | 0x200  # SMFIP_NOHELO, NOEOH, NOUNKNOWN, NODATA
+NO_CONTENT = 0x08 | 0x10 | 0x20  # SMFIP_NORCPT, NOBODY, NOHDRS
 NO_REPLY = {  # SMFIP_NR_*
     frames.FIELD: 1 << 7,
     frames.CONNECT: 1 << 12,
@@ -36,6 +39,9 @@ AT_MAIL = 2  # SMFIM_ENVFROM
 EXTENSION = re.compile(r"\0(x-[!-~]+)")  # only these can be verdict fields, and asking of every name is slow
 LONGEST_PATH = 256  # RFC 5321 4.5.3.1.3
 OTHERS = "..."  # stands for the recipients past the limit, so that no list is taken to hold all of them
+MARK = (
+    f"{MARK_WORD} {secrets.token_hex(16)}"  # made before the workers are forked, so they share it; no sender knows it
+)
 
 
 class Message:
@@ -49,11 +55,11 @@ class Message:
         self.content = io.BytesIO()
         self.verdict_fields: dict[str, int] = {}  # how many came of each name, in lower case
         self.limit = ""  # the limit that the content ran into
-        self.has_begun = self.has_body = self.is_complete = False
+        self.is_marked = self.has_begun = self.has_body = self.is_complete = False
 
     @property
     def envelope(self) -> Envelope:
-        return Envelope("milter", self.client, self.sender, tuple(self.recipients))
+        return Envelope("milter", self.client, self.sender, tuple(self.recipients), is_traced=self.is_marked)
 
     def add_recipient(self, payload: bytes) -> None:
         room = self.claim.budget.limits.recipients - len(self.recipients)
@@ -70,6 +76,7 @@ class Message:
         names = (b"\0" + b"\0".join(strings[::2])).lower().decode("latin-1")
         for name in filter(is_verdict_field, EXTENSION.findall(names)):
             self.verdict_fields[name] = self.verdict_fields.get(name, 0) + 1
+        self.is_marked |= MARK.encode() in strings
         lines = b"%b: %b\n" * len(payloads) % tuple(strings)
         self._keep(lines.replace(b"\r", b"").replace(b"\n", b"\r\n"))  # servers fold a value with a bare LF
 
@@ -99,6 +106,7 @@ class Session:
         self.claim = claim
         self.message: Message | None = None  # once it is complete, `reset` must come before more `feed`
         self.steps: int | None = None  # as negotiated
+        self.leave_out = LEAVE_OUT
         self.has_quit = False
         self._frames = frames.Frames()
         self._client = ""
@@ -142,7 +150,7 @@ class Session:
         version, actions, steps = struct.unpack_from(">III", payload) if len(payload) >= 12 else (0, 0, 0)
         if version < 2 or actions & EDIT_FIELDS != EDIT_FIELDS:
             raise Malformed("the server must speak milter version 2 or later, and let fields be added and removed")
-        self.steps = steps & (LEAVE_OUT | sum(NO_REPLY.values()))
+        self.steps = steps & (self.leave_out | sum(NO_REPLY.values()))
         answer = struct.pack(">III", min(version, VERSION), actions & (EDIT_FIELDS | CHOOSE_MACROS), self.steps)
         if actions & CHOOSE_MACROS:  # so that a login is seen even where the site has cut down its list of macros
             answer += AT_MAIL.to_bytes(4) + b" ".join(LOGIN_MACROS) + b"\0"

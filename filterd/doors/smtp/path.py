@@ -10,6 +10,8 @@ from collections.abc import Container
 
 from msgspec import Struct
 
+from filterd.config.types import ascii_domain
+
 # RFC 1870, 6152, 6531, 3461 and 4954. The relay trusts us, so no parameter that we do not know may reach it.
 PARAMETERS = {
     "FROM": {"SIZE": "SIZE", "BODY": "8BITMIME", "SMTPUTF8": "SMTPUTF8", "RET": "DSN", "ENVID": "DSN", "AUTH": "AUTH"},
@@ -51,8 +53,9 @@ class Path(Struct, frozen=True, gc=False):
         local, at, domain = self.text.rpartition("@")
         if not at:
             return self.text.lower() == "postmaster"  # RFC 5321 4.5.1
-        # Only ASCII is folded: str.lower would turn the Kelvin sign into a k.
-        return domain.encode(errors="replace").lower().decode() in domains and not ROUTING.search(local)
+        name = ascii_domain(domain)
+        # A look-alike of an ASCII name, such as one with the Kelvin sign for a k, may be another domain to the relay.
+        return name in domains and (domain.isascii() or "xn--" in name) and not ROUTING.search(local)
 
 
 def parse(keyword: str, argument: str) -> Path:

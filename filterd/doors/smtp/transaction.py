@@ -86,7 +86,12 @@ class Transaction:
         if self.label:
             return [await reports.learn(core, raw, self.label, self.sender.address)] * count
         envelope = Envelope(
-            settings.smtp.protocol, hop.address, self.sender.address, tuple(self.recipients), hop.is_first
+            settings.smtp.protocol,
+            hop.address,
+            self.sender.address,
+            tuple(self.recipients),
+            hop.is_first,
+            is_traced=not hop.is_first,
         )
         newest = raw[:NEWEST_FIELDS]
         if hop.is_first:

@@ -6,12 +6,13 @@ nothing else: no text from the message, and no clues.
 
 import math
 import os
+import re
 
 from filterd.budget import OverLimit
 from filterd.doors.connection import Malformed
-from filterd.doors.spamd.request import Request
+from filterd.doors.spamd.request import HARAKA, Request
 from filterd.errors import FilterdError, Refused, Unavailable
-from filterd.mail.header import header_end
+from filterd.mail.header import VALUE, header_end
 from filterd.mail.stamp import stamp
 from filterd.scorer import Scorer
 from filterd.values import Action, Receipt, Scored
@@ -19,6 +20,7 @@ from filterd.values import Action, Receipt, Scored
 OK = b"SPAMD/1.1 0 EX_OK\r\n"
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 REJECT = b"Action: reject\n"  # the protocol cannot refuse mail, so the report tells the mail server when to
+SPAM_FIELD = re.compile(rb"^X-Spam-" + VALUE + rb"\n?", re.MULTILINE)
 
 
 def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> list[bytes | memoryview]:
@@ -33,6 +35,8 @@ def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> lis
         body = [f"FILTERD_{result.verdict.upper()}".encode()]
     elif verb == "REPORT" or (verb == "REPORT_IFSPAM" and is_spam):
         body = [scorer.header(result).replace(b"\r", b""), REJECT if scorer.rejects(scored) else b""]
+    elif verb == "HEADERS" and "content-length" not in request.headers and HARAKA.match(raw):  # spamc gives a length
+        body = [_for_haraka(scorer.fields(result), scorer.only_observes), SPAM_FIELD.sub(b"", _without_body(raw))]
     elif verb in ("PROCESS", "HEADERS"):
         if verb == "HEADERS":
             raw = _without_body(raw)
@@ -41,6 +45,15 @@ def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> lis
     if verb == "CHECK" or (verb == "REPORT" and request.version < "1.3"):  # Exim would take a length for the report
         return [head + b"\r\n", *body]
     return [head + b"Content-length: %d\r\n\r\n" % sum(map(len, body)), *body]
+
+
+def _for_haraka(fields: list[tuple[str, str]], only_observes: bool) -> bytes:
+    """Haraka reads only a reply's X-Spam- fields. It takes those names off the message, and adds all but the empty."""
+    values = {name.removeprefix("X-").removeprefix("Spam-"): value for name, value in fields}
+    emptied = () if only_observes else ("Flag", "Status", "Level", "Score", "Bar")
+    return "".join(
+        f"X-Spam-{name}: {value}\r\n" for name, value in (dict.fromkeys(emptied, "") | values).items()
+    ).encode()
 
 
 def _without_body(raw: bytes) -> bytes:

@@ -113,4 +113,5 @@ def unwrap(request: Request, raw: bytes) -> tuple[bytes, Envelope]:
         recipients = []
     else:
         return raw, NO_ENVELOPE
-    return raw[found.end() :], Envelope("spamd", "", (found[1] or b"").decode(errors="replace"), tuple(recipients))
+    sender = (found[1] or b"").decode(errors="replace")
+    return raw[found.end() :], Envelope("spamd", "", sender, tuple(recipients), is_traced=found.re is EXIM)

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from filterd.config.types import Domain
 from filterd.doors.smtp.path import BadPath, parse
 from tests.doors.smtp.properties import check_path
 from tests.doors.smtp.wire import SOURCE_ROUTES
@@ -41,9 +42,19 @@ def test_an_address_that_could_lead_elsewhere_is_not_local(address):
     assert not parse("TO", f"TO:<{address}>").is_within(["example.com", "k.example"])
 
 
-@pytest.mark.parametrize("address", ["a+b@EXAMPLE.com", '"a b"@example.com', "Postmaster", "zoë@bücher.example"])
+@pytest.mark.parametrize(
+    "address",
+    [
+        "a+b@EXAMPLE.com",
+        '"a b"@example.com',
+        "Postmaster",
+        "zoë@Bücher.example",
+        "a@xn--bcher-kva.example",
+        "a@example.com.",
+    ],
+)
 def test_a_plain_address_in_a_listed_domain_is_local(address):
-    assert parse("TO", f"TO:<{address}>").is_within(["example.com", "bücher.example"])
+    assert parse("TO", f"TO:<{address}>").is_within(["example.com", Domain("bücher.example")])
 
 
 PARTS = [*(bytes([byte]) for byte in b'<>"\\@%! a\r\0\xff'), b"@example.com", b" ORCPT=", b" SIZE=", "²".encode()]

@@ -25,6 +25,19 @@ def test_harakas_request_has_no_length_and_gets_one_decimal_and_the_header(filte
     assert reply.score == filterd.check(SPAM)["score"]
 
 
+@pytest.mark.parametrize("action", ["headers", "observe"])
+def test_haraka_gets_the_id_and_the_name_of_each_field_that_it_must_take_off(filterd, port, action):
+    filterd.reload(action=action)
+    lines = b"HEADERS SPAMC/1.4\r\n\r\nX-Envelope-From: a@example.net\r\nX-Haraka-UUID: 1F.1\r\n"
+    raw = mail.ham(fields="X-Spam-Flag: YES\r\nX-Spam-Filterd: spam;\r\n id=0\r\nX-Spam-Other: 1\r\n")
+    fields = dict(re.findall(r"(?m)^X-Spam-(\w+): (.*)\r", SpamdReply.parse(exchange(port, lines + raw)).body.decode()))
+    assert re.fullmatch(f"ham; .* id={filterd.check(raw)['id']}", fields.pop("Filterd"))
+    if action == "headers":
+        assert fields.pop("Status").startswith("No")
+        assert [fields.pop(name) for name in ("Flag", "Level", "Score", "Bar")] == [""] * 4
+    assert not fields
+
+
 @pytest.mark.parametrize("raw", [SPAM, SPAM + b"more text\r\n" * 200_000], ids=["small", "2MB"])
 def test_a_compressed_message_gets_the_same_reply(port, raw):
     plain = spamd(port, raw, "PROCESS")

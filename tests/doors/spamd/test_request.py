@@ -95,7 +95,7 @@ def test_broken_compression_is_refused(packed):
 
 
 def test_exims_envelope_is_taken_off_the_message():
-    envelope = Envelope("spamd", "", "a@example.org", ("b@example.com", "c@example.com"))
+    envelope = Envelope("spamd", "", "a@example.org", ("b@example.com", "c@example.com"), is_traced=True)
     assert unwrap(parse(spamd_request(b"", "REPORT", version="1.2")), EXIM + RAW) == (RAW, envelope)
 
 
