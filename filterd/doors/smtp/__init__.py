@@ -14,16 +14,20 @@ from collections.abc import AsyncIterator
 from filterd.core import Core
 from filterd.doors.serving import serving
 from filterd.doors.smtp.pool import Pool
-from filterd.doors.smtp.session import Session
+from filterd.doors.smtp.session import LmtpSession, Session
 
 
 @contextlib.asynccontextmanager
 async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
     pool = Pool(core)
     sessions: set[Session] = set()
+
+    def accept() -> Session:
+        return (LmtpSession if core.settings.smtp.protocol == "lmtp" else Session)(pool, sessions)
+
     try:
-        async with serving(listener, lambda: Session(pool, sessions), sessions, pool.tick):
+        async with serving(listener, accept, sessions, pool.tick):
             yield
     finally:
         pool.tick(math.inf)
-        await asyncio.gather(*(session.task for session in sessions), return_exceptions=True)
+        await asyncio.gather(*(session.task for session in sessions if session.task), return_exceptions=True)

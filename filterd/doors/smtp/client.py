@@ -5,7 +5,6 @@ Every value here is printable ASCII without spaces, so none can add a command or
 
 import contextlib
 import re
-import socket
 import struct
 from collections.abc import Container
 from email.utils import formatdate
@@ -19,8 +18,8 @@ Attributes = dict[str, str]  # by Postfix's names, in xtext (RFC 3461 4)
 XFORWARD = ("NAME", "ADDR", "PORT", "PROTO", "HELO", "IDENT", "SOURCE")  # Postfix's XFORWARD_README
 XCLIENT = ("NAME", "REVERSE_NAME", "ADDR", "PORT", "PROTO", "HELO")  # Postfix's XCLIENT_README
 UNAVAILABLE = "[UNAVAILABLE]"
-NOWHERE = ("", 0)  # the other end of a Unix socket
-LONGEST_COMMAND = 510  # RFC 5321 4.5.3.1.4
+NO_ADDRESS = ("", 0)  # the other end of a Unix socket
+MAX_COMMAND = 510  # RFC 5321 4.5.3.1.4
 
 ATTRIBUTE = re.compile(r"([A-Za-z_]+)=([!-~]{0,255})")
 NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9.:_\[\]-]")
@@ -29,17 +28,15 @@ NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9.:_\[\]-]")
 def endpoint(name: object) -> Endpoint:
     """What getpeername or getsockname gave, with an IPv4 address in its own form."""
     if not isinstance(name, tuple):
-        return NOWHERE
-    return (plain_address(name[0]) if ":" in name[0] else name[0]), name[1]
+        return NO_ADDRESS
+    return plain_address(name[0]), name[1]
 
 
 def plain_address(text: str) -> str:
     """An IP address in its shortest form, or an empty string if the text is none."""
-    with contextlib.suppress(OSError):
-        return socket.inet_ntoa(socket.inet_pton(socket.AF_INET, text))
     with contextlib.suppress(ValueError):
-        address = IPv6Address(text.lower().removeprefix("ipv6:").partition("%")[0])
-        return str(address.ipv4_mapped or address)
+        address = ip_address(text.lower().removeprefix("ipv6:").partition("%")[0])
+        return str((isinstance(address, IPv6Address) and address.ipv4_mapped) or address)
     return ""
 
 
@@ -82,7 +79,7 @@ def commands(verb: str, attributes: Attributes, offered: str) -> list[str]:
     lines: list[str] = []
     for name in sorted(attributes.keys() & offered.split(), key=lambda name: (name == "ADDR", name)):
         word = f" {name}={attributes[name]}"
-        if not lines or len(lines[-1]) + len(word) > LONGEST_COMMAND:
+        if not lines or len(lines[-1]) + len(word) > MAX_COMMAND:
             lines.append(verb)
         lines[-1] += word
     return lines

@@ -1,60 +1,60 @@
-"""A client's connection: aiosmtpd's command loop, with our own clock, limits, TLS and bulk DATA around it.
+"""A client's connection: aiosmtpd's command loop, with our own time limits, STARTTLS and bulk DATA around it.
 
-The task is never cancelled by what the client does, so a delivery that has begun runs to its end. There is no timer for
-a command: the door calls `tick`.
+aiosmtpd answers each command with one call of `push`, which then hands it the next line. All other input stays here, so
+a message is read in bulk. Nothing that the client does interrupts a command, so a delivery runs to its end.
 """
 
 import asyncio
 import contextlib
 import logging
+import math
 import ssl
 import time
-from typing import cast
+from collections.abc import Awaitable
+from typing import NoReturn, TypeVar, cast
 
-from aiosmtpd import smtp
+from aiosmtpd.proxy_protocol import ProxyData, get_proxy
+from aiosmtpd.smtp import SMTP
 
 from filterd import metrics
-from filterd.budget import Claim
 from filterd.core import Core
 from filterd.doors.serving import overdue
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.upload import Upload
 
+T = TypeVar("T")
+
 SPARE_COMMANDS = 1000  # for one message, beyond its recipients, as Postfix's smtpd_recipient_overshoot_limit
-MOST_ERRORS = 20  # as Postfix's smtpd_hard_error_limit
-TLS_LINGER = 1  # seconds to wait for the client's close_notify, in which the socket is outside the budget
+MAX_ERRORS = 20  # as Postfix's smtpd_hard_error_limit
 TOO_SLOW = {"idle_time": "421 4.4.2 Silent for too long", "message_time": "421 4.4.2 The message is taking too long"}
+LAST_REPLIES = ("221", "421", "502 5.5.1 Too many")  # the third is aiosmtpd's, to a fifth unknown command
 
-# aiosmtpd would log what strangers type. Even with its log off, it masks passwords in each command, twice.
-logging.getLogger("mail.log").disabled = True
-vars(smtp)["sanitized_log"] = lambda *_: None
+logging.getLogger("mail.log").disabled = True  # aiosmtpd would log what strangers type
 
 
-class Connection(smtp.SMTP):
+class Connection(SMTP):
     transport: asyncio.Transport
-    __ident__ = "ESMTP filterd"
-    # As Postfix's line_length_limit. aiosmtpd uses its shared table of limits only if `session.extended_smtp` is set.
-    command_size_limit = 2048
-    enable_SMTPUTF8 = _tls_handshake_okay = True
-    require_starttls = _auth_required = _enforce_call_limit = False
-    _proxy_timeout = None
+    command_size_limit = 2048  # as Postfix's line_length_limit; it holds while `session.extended_smtp` is not set
+    line_length_limit = 4 * command_size_limit
 
-    def __init__(self, core: Core) -> None:
-        # aiosmtpd's own __init__ inspects the object for AUTH methods, which costs more than relaying a message.
+    def __init__(self, core: Core, ident: str) -> None:
+        # aiosmtpd's timeout would cut off a slow upload. The door calls `tick` instead.
+        super().__init__(None, hostname=core.settings.smtp.name, ident=ident, enable_SMTPUTF8=True, timeout=math.inf)
         self.core = core
-        self.loop = asyncio.get_running_loop()
-        self.session = smtp.Session(self.loop)
-        self._handle_hooks = {}
+        self._input = asyncio.StreamReader(self.command_size_limit)
+        self.task: asyncio.Task[None] | None = None  # aiosmtpd's, once it greets
         self.is_secure = False
-        self.is_working = False  # on a command, so that it is not the client who is slow
-        self._held = ""  # replies that wait for those of the commands pipelined behind them
-        self._upload: Upload | None = None
+        self.is_waiting = False  # for the client
         self.heard = time.monotonic()
         self.start_message()
 
-    @property
-    def is_stranger(self) -> bool:
-        """Whether the client's errors are limited."""
+    async def opened(self) -> None:
+        """Called before the greeting."""
+
+    def closed(self) -> None:
+        """Called once the last command has ended."""
+
+    def is_first_hop(self) -> bool:
         raise NotImplementedError
 
     def start_message(self) -> None:
@@ -62,33 +62,20 @@ class Connection(smtp.SMTP):
         self._commands = self._errors = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        self._writer = cast(asyncio.StreamWriter, transport)  # aiosmtpd's loop only ever closes it
-        self._read_afresh()
-        self._reader.set_transport(transport)
+        super().connection_made(transport)
+        self._socket = cast(asyncio.Transport, transport)  # which stays beneath TLS
+        self._input.set_transport(transport)
 
     def data_received(self, data: bytes) -> None:
-        if not self._upload:
-            self._reader.feed_data(data)
-            return
-        self.heard = time.monotonic()
-        rest = self._upload.feed(data)
-        if rest is not None:
-            self._upload, self.is_working = None, True
-            self._unread += rest  # feed_data would refuse it after the end of the stream
-        else:
-            self.core.pacer.after_reading(data, self._upload.size, self.transport)
+        self._input.feed_data(data)
 
     def eof_received(self) -> bool:
-        """A client may send its last commands and close its side before it reads the replies."""
-        self._reader.feed_eof()
-        return not (self._upload or self.is_secure)
+        """A client may send its last commands and close its side before it reads the replies. TLS cannot do that."""
+        self._input.feed_eof()
+        return not self.is_secure
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._reader.set_exception(ConnectionResetError())
-        if self._upload:
-            self._upload.abandon()
-            self._upload = None
+        self._input.set_exception(ConnectionResetError())
 
     def pause_writing(self) -> None:
         """The client has left so many replies unread that even the kernel's buffers are full."""
@@ -97,74 +84,110 @@ class Connection(smtp.SMTP):
     def resume_writing(self) -> None:
         pass
 
-    def _reset_timeout(self, duration: float | None = None) -> None:
-        """aiosmtpd calls this before each command that it knows."""
-        self.is_working = True
-
     def tick(self, now: float) -> None:
-        if not self.is_working and (limit := overdue(self.core.settings.limits, now - self.heard, now - self._started)):
+        if self.is_waiting and (limit := overdue(self.core.settings.limits, now - self.heard, now - self._started)):
             self.hang_up(TOO_SLOW[limit])
 
     def hang_up(self, reply: str) -> None:
-        if not self.transport.is_closing():
-            self.transport.write(f"{self._held}{reply}\r\n".encode(errors="surrogateescape"))
-        self.close()
+        assert self.task
+        self._write(reply)
+        self._close()
+        self.task.cancel()
 
-    def close(self) -> None:
-        if not self.transport.is_closing():
-            # A client that does not read would keep a closing socket open for ever.
-            (self.transport.abort if self.transport.get_write_buffer_size() else self.transport.close)()
-        self.connection_lost(None)
+    async def push(self, status: str) -> None:  # type: ignore[override]
+        """Reply, and wait for the next command."""
+        if not self.task:
+            self.task = asyncio.current_task()
+            assert self.task
+            self.task.add_done_callback(self._clean_up)
+            await self.opened()
+        self.reply(status)
+        super().data_received(await self._wait_for(self._read_line()))
 
-    async def push(self, status: str, *, may_wait: bool = False) -> None:  # type: ignore[override]
-        """Reply. One that `may_wait` shares a write with the next, if that command is here already (RFC 2920 3.2)."""
-        self.is_working, self.heard = False, time.monotonic()
+    def reply(self, status: str) -> None:
+        """If the reply is one that ends the connection, this does not return."""
+        self.heard = time.monotonic()
         self._commands += 1
-        if status[0] == "5":
-            self._errors += self.is_stranger
-            if status.startswith(("500", "501")):
-                metrics.PROTOCOL_ERRORS.inc(self.core.settings.smtp.protocol)
-        if self._errors > MOST_ERRORS or self._commands > self.core.settings.limits.recipients + SPARE_COMMANDS:
+        self._errors += status[0] == "5" and self.is_first_hop()
+        if status.startswith(("500", "501")):
+            metrics.PROTOCOL_ERRORS.inc(self.core.settings.smtp.protocol)
+        if self._errors > MAX_ERRORS or self._commands > self.core.settings.limits.recipients + SPARE_COMMANDS:
             REFUSALS.inc("errors")
             status = "421 4.7.0 Too many errors, or commands that lead to no message"
-        if status[:3] in ("221", "421") or self.transport.is_closing():
-            self.hang_up(status)
-            raise ConnectionResetError  # the way out of aiosmtpd's loop
-        if may_wait and b"\n" in self._unread:
-            self._held += status + "\r\n"
-        else:
-            self.transport.write(f"{self._held}{status}\r\n".encode("utf-8", "surrogateescape"))
-            self._held = ""
+        self._write(status)
+        if status.startswith(LAST_REPLIES) or self.transport.is_closing():
+            self._end()
 
-    def _read_afresh(self) -> None:
-        self._reader = asyncio.StreamReader(self.command_size_limit, self.loop)
-        self._unread: bytearray = self._reader._buffer  # type: ignore[attr-defined]  # there is no other way to peek
+    async def read_proxy_header(self) -> ProxyData:
+        return await self._wait_for(get_proxy(self._input))
 
-    async def receive(self, claim: Claim) -> Upload:
+    async def receive(self, upload: Upload) -> None:
         """Invite a message and read it to its end."""
-        await self.push("354 End data with <CR><LF>.<CR><LF>")
-        upload = self._upload = Upload(claim, self.loop.create_future())
-        if self._unread:
-            self.data_received(await self._reader.read(len(self._unread)))
-        if self._reader.at_eof() and self._upload:
-            self.close()
-        if not await upload.ended:
-            raise ConnectionResetError
-        return upload
+        self.reply("354 End data with <CR><LF>.<CR><LF>")
+        while data := await self._wait_for(self._input.read(1 << 30)):  # all that has come
+            self.heard = time.monotonic()
+            if (rest := upload.feed(data)) is not None:
+                self._unread(rest)
+                return
+            self.core.pacer.after_reading(data, upload.size, self.transport)
+        self._end()
 
-    async def secure(self, context: ssl.SSLContext) -> None:
-        await self.push("220 2.0.0 Ready to start TLS")
-        self.is_working = self.is_secure = True
-        # A new reader, for commands that were sent in the clear must not be obeyed under TLS (CVE-2011-0411).
-        self._read_afresh()
-        secured = None
+    async def start_tls(self, context: ssl.SSLContext) -> None:
+        """aiosmtpd's own could be given twice, and would not see the input that is kept here."""
+        self.reply("220 2.0.0 Ready to start TLS")
+        self._input = asyncio.StreamReader(self.command_size_limit)  # forget what came in the clear (CVE-2011-0411)
+        self.is_secure, secured = True, None
         with contextlib.suppress(OSError):
-            secured = await self.loop.start_tls(
-                self.transport, self, context, server_side=True, ssl_shutdown_timeout=TLS_LINGER
-            )
+            secured = await self.loop.start_tls(self.transport, self, context, server_side=True)
         if not secured:
             REFUSALS.inc("tls")
-            raise ConnectionResetError
-        self.transport, self._writer = secured, cast(asyncio.StreamWriter, secured)
-        self._reader.set_transport(secured)
-        self.is_working = False
+            self._end()
+        self.transport = secured
+        self._input.set_transport(secured)
+        super().data_received(await self._wait_for(self._read_line()))
+
+    def _unread(self, data: bytes) -> None:
+        """Put back the end of all that has come."""
+        if has_ended := self._input.at_eof():
+            self._input = asyncio.StreamReader(self.command_size_limit)
+        self._input.feed_data(data)
+        if has_ended:
+            self._input.feed_eof()
+
+    async def _wait_for(self, reading: Awaitable[T]) -> T:
+        self.is_waiting = True
+        try:
+            return await reading
+        except (asyncio.IncompleteReadError, ConnectionResetError):
+            self._end()
+        finally:
+            self.is_waiting = False
+
+    async def _read_line(self) -> bytes:
+        """Of a line that is too long, only enough is kept for aiosmtpd to refuse it."""
+        excess = b""
+        while True:
+            try:
+                line = await self._input.readuntil()
+                return excess or line
+            except asyncio.LimitOverrunError as error:
+                await self._input.read(error.consumed)
+                excess = b"x" * (self.command_size_limit + 1) + b"\n"
+
+    def _write(self, reply: str) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(f"{reply}\r\n".encode(errors="surrogateescape"))
+
+    def _close(self) -> None:
+        if self._socket.get_write_buffer_size():  # a client that does not read would keep a closing socket for ever
+            self._socket.abort()
+        self.transport.close()
+
+    def _end(self) -> NoReturn:
+        self._close()
+        raise asyncio.CancelledError  # the way out of aiosmtpd's loop
+
+    def _clean_up(self, _: object) -> None:
+        self._close()
+        super().connection_lost(None)  # only now, since it cancels the task
+        self.closed()

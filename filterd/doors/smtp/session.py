@@ -1,14 +1,10 @@
 """The commands of SMTP (RFC 5321) and LMTP (RFC 2033), and whom the client is taken to be.
 
-NOOP, HELP and EXPN are aiosmtpd's own. Once a transaction has failed on our side, every command in it gets a 4xx: a
+NOOP, HELP, EXPN and QUIT are aiosmtpd's own. Its other commands would rewrite addresses, refuse DSN parameters, or
+leave the relay in mid-transaction. Once a transaction has failed on our side, every command in it gets a 4xx: a
 pipelining client would take a 503 as final for its recipient.
 """
 
-import asyncio
-import contextlib
-import functools
-
-from aiosmtpd.proxy_protocol import get_proxy
 from aiosmtpd.smtp import syntax
 
 from filterd import log, metrics
@@ -21,106 +17,80 @@ from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.pool import Origin, Pool
 from filterd.doors.smtp.relay import Relay
 from filterd.doors.smtp.transaction import Hop, Transaction
+from filterd.doors.smtp.upload import Upload
 
-COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "NOOP", "QUIT", "VRFY", "EXPN", "HELP", "STARTTLS", "XFORWARD", "XCLIENT")
 MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
 FAULT = "451 4.3.0 Internal error; try again later"
 BUSY = "421 4.7.0 Too many connections; try again later"
 GOODBYE = "421 4.3.2 Shutting down; try again later"
 OK = "250 2.0.0 Ok"
-PATIENCE = 5  # seconds of silence after which, when the daemon is stopping, a message no longer counts as under way
+STOPPING_IDLE_TIMEOUT = 5  # seconds for which a stopping daemon waits for a client that is silent in mid-message
 
 
 class Session(Connection):
+    is_lmtp = False
+    smtp_AUTH = None  # type: ignore[assignment]
+
     def __init__(self, pool: Pool, sessions: set["Session"]) -> None:
-        super().__init__(pool.core)
+        super().__init__(pool.core, "LMTP filterd" if self.is_lmtp else "ESMTP filterd")
         self.pool, self._sessions = pool, sessions
-        self.hostname = self.core.settings.smtp.name
-        self.is_lmtp = self.core.settings.smtp.protocol == "lmtp"
         self.helo = self.protocol = ""
         self.offered: dict[str, str] = {}  # the relay's extensions, as we knew them at EHLO
         self.claimed: client.Attributes = {}  # by XCLIENT, for the rest of the connection
         self.forwarded: client.Attributes = {}  # by XFORWARD, for one message
         self.transaction: Transaction | None = None
         self.failure = ""  # the reply for what remains of a transaction that has failed
-        self._admitted: str | None = None
-        self._smtp_methods = {name: getattr(self, "smtp_" + name) for name in COMMANDS}
-        if self.is_lmtp:
-            self.__ident__ = "LMTP filterd"
-            self._smtp_methods["LHLO"] = self.smtp_EHLO
-        else:
-            self._smtp_methods.update(EHLO=self.smtp_EHLO, HELO=self.smtp_HELO)
+        self._is_admitted = False
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        super().connection_made(transport)
-        self.peer = client.endpoint(transport.get_extra_info("peername"))
-        self.server = client.endpoint(transport.get_extra_info("sockname"))
-        self.task = self.loop.create_task(self._run())
+    async def opened(self) -> None:
         self._sessions.add(self)
+        self.peer = peer = client.endpoint(self.transport.get_extra_info("peername"))
+        self.server = client.endpoint(self.transport.get_extra_info("sockname"))
+        if not _is_among(peer[0] or "127.0.0.1", self.core.settings.smtp.proxy_from):
+            return self._admit(peer, peer[0] or "127.0.0.1")
+        self._admit(client.NO_ADDRESS, "")
+        header = await self.read_proxy_header()
+        if not header:
+            REFUSALS.inc("proxy_header")
+            log.event("proxy_header_refused", client=peer[0], cause=header.error)
+            self.reply("421 4.7.0 Expected a PROXY header")
+        source = client.plain_address(str(header.src_addr))
+        self.server = client.plain_address(str(header.dst_addr)), header.dst_port or 0
+        return self._admit((source, header.src_port or 0) if source else peer, source)
+
+    def closed(self) -> None:
+        self._sessions.remove(self)
+        self._reset()
+        self._leave()
+        self.pool.retire(self._origin())
 
     def wind_down(self, now: float) -> None:
-        if not self.is_working and (not self.transaction or now - self.heard > PATIENCE):
+        if self.is_waiting and (not self.transaction or now - self.heard > STOPPING_IDLE_TIMEOUT):
             self.hang_up(GOODBYE)
 
     def drop(self) -> None:
         self.hang_up(GOODBYE)
-        self.task.cancel()
 
-    async def _run(self) -> None:
-        try:
-            with contextlib.suppress(ConnectionResetError):
-                if _is_among(self.peer[0] or "127.0.0.1", self.core.settings.smtp.proxy_from):
-                    await self._read_proxy_header()
-                else:
-                    await self._meet(self.peer, self.peer[0] or "127.0.0.1")
-                await self._handle_client()
-        finally:
-            self._reset()
-            self._leave()
-            self.pool.retire(self._origin())
-            self.close()
-            self._smtp_methods.clear()  # they refer back to us
-            self._sessions.remove(self)
+    def is_first_hop(self) -> bool:
+        """Whether the client may be anyone at all, and not a mail server of this site."""
+        return bool(self.core.settings.smtp.local_domains) and not (self.is_lmtp or self.forwarded)
 
-    async def _meet(self, peer: client.Endpoint, trusted_as: str) -> None:
+    def _admit(self, peer: client.Endpoint, trusted_as: str) -> None:
         """Take the client to be at this address, with that address's rights and its share of the connections."""
         smtp = self.core.settings.smtp
         self._leave()
         if not self.core.budget.admit(peer[0]):
-            await self.push(BUSY)
-        self.peer, self._admitted = peer, peer[0]
+            self.reply(BUSY)
+        self.peer, self._is_admitted = peer, True
         self.may_xforward = _is_among(trusted_as, smtp.forwarders)
         self.may_xclient = _is_among(trusted_as, smtp.xclient_from)
 
-    @property
-    def is_stranger(self) -> bool:
-        """Whether the client may be anyone at all, and not a mail server of this site."""
-        return bool(self.core.settings.smtp.local_domains) and not (self.is_lmtp or self.forwarded)
-
     def _leave(self) -> None:
-        if self._admitted is not None:
-            self.core.budget.leave(self._admitted)
-            self._admitted = None
-
-    async def _read_proxy_header(self) -> None:
-        balancer = self.peer
-        await self._meet(client.NOWHERE, "")
-        try:
-            header = await get_proxy(self._reader)
-        except asyncio.IncompleteReadError:  # a health check
-            raise ConnectionResetError from None
-        if not header:
-            REFUSALS.inc("proxy_header")
-            log.event("proxy_header_refused", client=balancer[0], cause=header.error)
-            await self.push("421 4.7.0 Expected a PROXY header")
-        source = client.plain_address(str(header.src_addr))
-        self.server = client.plain_address(str(header.dst_addr)), header.dst_port or 0
-        await self._meet((source, header.src_port or 0) if source else balancer, source)
+        if self._is_admitted:
+            self.core.budget.leave(self.peer[0])
+            self._is_admitted = False
 
     async def handle_exception(self, error: Exception) -> str:
-        if isinstance(error, asyncio.IncompleteReadError):  # the client has closed its side
-            self.close()
-            return FAULT
         if isinstance(error, path.BadPath):
             return str(error)
         self._reset()
@@ -141,7 +111,7 @@ class Session(Connection):
 
     def _origin(self) -> Origin:
         """A local client that speaks for nobody else is nothing to tell the relay of, unless it insists."""
-        if self.forwarded or not (self.is_stranger or self.core.settings.smtp.forward != "xforward"):
+        if self.forwarded or not (self.is_first_hop() or self.core.settings.smtp.forward != "xforward"):
             return Origin(self.forwarded, self.server)
         return Origin(client.describe(self.peer, self.helo, self.protocol) | self.claimed, self.server)
 
@@ -182,12 +152,12 @@ class Session(Connection):
             return await self.push("502 5.5.1 STARTTLS is not offered")
         self._reset()
         self.helo = ""  # RFC 3207 4.2
-        return await self.secure(self.core.tls.server)
+        return await self.start_tls(self.core.tls.server)
 
     async def smtp_XFORWARD(self, arg: str | None) -> None:
         if attributes := await self._attributes(arg, client.XFORWARD, self.may_xforward):
             self.forwarded |= attributes
-            await self.push(OK, may_wait=True)
+            await self.push(OK)
 
     async def smtp_XCLIENT(self, arg: str | None) -> None:
         if attributes := await self._attributes(arg, client.XCLIENT, self.may_xclient):
@@ -195,7 +165,7 @@ class Session(Connection):
             self.claimed, self.helo = self.claimed | attributes, ""
             if "ADDR" in attributes:
                 peer = client.peer_of(self.claimed)
-                await self._meet(peer, peer[0])
+                self._admit(peer, peer[0])
             await self.push(f"220 {self.hostname} {self.__ident__}")
 
     async def _attributes(self, arg: str | None, names: tuple[str, ...], trusted: bool) -> client.Attributes | None:
@@ -222,19 +192,19 @@ class Session(Connection):
             return await self.push(SMTP_REPLIES["message_size"])
         address = client.peer_of(self.forwarded)[0] if self.forwarded else self.peer[0]
         protocol = f"{self.protocol}S" if self.is_secure and self.protocol != "SMTP" else self.protocol
-        hop = Hop(address, self.helo, protocol, self.is_stranger, self.forwarded)
+        hop = Hop(address, self.helo, protocol, self.is_first_hop(), self.forwarded)
         relay = Relay(self.pool, self._origin(), self.offered)
         self.transaction, self.failure = Transaction(self.core, relay, hop, sender), ""
         reply = await self.transaction.begin()
         if not reply.startswith("2"):
             self._reset()
-        return await self.push(reply, may_wait=True)
+        return await self.push(reply)
 
     @syntax("RCPT TO:<address>")
     async def smtp_RCPT(self, arg: str | None) -> None:
         if not self.transaction:
             return await self.push(self.failure or "503 5.5.1 Send MAIL first")
-        return await self.push(await self.transaction.add(path.parse("TO", arg or "")), may_wait=True)
+        return await self.push(await self.transaction.add(path.parse("TO", arg or "")))
 
     @syntax("DATA")
     async def smtp_DATA(self, arg: str | None) -> None:
@@ -243,15 +213,15 @@ class Session(Connection):
         if not self.transaction.recipients:
             return await self.push(self.transaction.deferral or "503 5.5.1 No valid recipients")
         count = len(self.transaction.recipients) if self.is_lmtp else 1
-        claim = Claim(self.core.budget)
+        upload = Upload(Claim(self.core.budget))
         try:
-            replies = await self.transaction.finish(await self.receive(claim), count)
-        except ConnectionResetError:
-            raise
+            await self.receive(upload)
+            replies = await self.transaction.finish(upload, count)
         except Exception as error:  # here, for LMTP wants an answer for each recipient
             replies = [self._failed(error)] * count
         finally:
-            claim.release()
+            upload.message.close()
+            upload.claim.release()
         self._reset()
         self.start_message()
         return await self.push("\r\n".join(replies))
@@ -259,17 +229,18 @@ class Session(Connection):
     @syntax("RSET")
     async def smtp_RSET(self, arg: str | None) -> None:
         self._reset()
-        await self.push(OK, may_wait=True)
+        await self.push(OK)
 
     @syntax("VRFY address")
     async def smtp_VRFY(self, arg: str | None) -> None:
         await self.push("252 2.0.0 Send mail to find out")  # RFC 5321 3.5.3
 
-    @syntax("QUIT")
-    async def smtp_QUIT(self, arg: str | None) -> None:
-        await self.push("221 2.0.0 Bye")
+
+class LmtpSession(Session):
+    is_lmtp = True
+    smtp_LHLO = Session.smtp_EHLO
+    smtp_EHLO = smtp_HELO = None  # type: ignore[assignment]
 
 
-@functools.lru_cache(256)  # parsing an address is a tenth of what a connection costs
 def _is_among(address: str, networks: tuple[Network, ...]) -> bool:
     return any(network.holds(address) for network in networks)

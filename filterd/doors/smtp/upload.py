@@ -1,6 +1,5 @@
 """A message as it comes in. Past a limit, its memory is given back and the rest is read and dropped."""
 
-import asyncio
 import io
 
 from filterd.budget import SMTP_REPLIES, Claim, OverLimit
@@ -8,9 +7,8 @@ from filterd.doors.smtp.data import DataReader
 
 
 class Upload:
-    def __init__(self, claim: Claim, ended: asyncio.Future[bool]) -> None:
+    def __init__(self, claim: Claim) -> None:
         self.claim = claim
-        self.ended = ended  # true at the final dot, and false if the client left before it
         self.reader = DataReader()
         self.message = io.BytesIO()  # its getvalue gives bytes without a copy
         self.size = 0  # of all that has come, kept or not
@@ -22,29 +20,16 @@ class Upload:
         self.size += len(data)
         part = self.reader.feed(data)
         if not self.refusal:
-            self._keep(part)
+            try:
+                self.claim.grow(len(part))
+                self.message.write(part)
+            except OverLimit as error:
+                self._refuse(error)
         if self.reader.rest is not None:
-            self._end(is_whole=True)
+            self.claim.on_evict = None
         return self.reader.rest
-
-    def abandon(self) -> None:
-        self.message.close()
-        self._end(is_whole=False)
-
-    def _keep(self, part: bytes) -> None:
-        try:
-            self.claim.grow(len(part))
-        except OverLimit as error:
-            self._refuse(error)
-        else:
-            self.message.write(part)
 
     def _refuse(self, error: OverLimit) -> None:
         self.refusal = SMTP_REPLIES[error.limit]
         self.message.close()
         self.claim.release()
-
-    def _end(self, *, is_whole: bool) -> None:
-        self.claim.on_evict = None
-        if not self.ended.done():
-            self.ended.set_result(is_whole)

@@ -170,7 +170,7 @@ def test_a_load_balancer_must_send_a_proxy_header(start_proxy, first):
 def test_a_client_without_an_address_still_gets_a_valid_proxy_header(version):
     async def parse():
         reader = asyncio.StreamReader()
-        reader.feed_data(client.proxy_header(version, client.NOWHERE, client.NOWHERE))
+        reader.feed_data(client.proxy_header(version, client.NO_ADDRESS, client.NO_ADDRESS))
         return await get_proxy(reader)
 
     header = asyncio.run(parse())

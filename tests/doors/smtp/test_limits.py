@@ -105,3 +105,14 @@ def test_a_flood_of_commands_is_cut_off(proxy, rise):
     with contextlib.suppress(ConnectionError):
         wire.socket.sendall(b"NOOP\r\n" * 10_000)
     eventually(lambda: refusals() == 1 and proxy.core.budget.connections == 0)
+
+
+def test_a_fifth_unknown_command_ends_the_connection_at_once(proxy):
+    wire = proxy.connect()
+    assert [*wire.pipeline(*["WHAT"] * 5), wire.reply()] == ["500"] * 4 + ["502", ""]
+
+
+def test_no_part_of_a_long_line_is_taken_for_a_command(proxy):
+    wire = proxy.connect()
+    lines = [" " * size + "QUIT" for size in (3000, 8192, 500_000)]
+    assert wire.pipeline(*lines, "NOOP") == ["500", "500", "500", "250"]

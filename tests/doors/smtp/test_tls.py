@@ -75,3 +75,12 @@ def test_no_mail_goes_to_a_relay_that_cannot_prove_itself(start_proxy, certify, 
     smtp = {"relay_tls": True, "relay_ca": trusted.files["certificate"], "relay_name": name}
     proxy = start_proxy({"tls": None if flaw == "no TLS" else tls.server}, smtp=smtp)
     assert (proxy.connect().begin(), failures()) == (["451"] * 3, 1)
+
+
+def test_a_tls_client_that_never_closes_does_not_keep_its_connection(start_proxy, certify):
+    tls = certify()
+    proxy = start_proxy(smtp={"tls": tls.files})
+    wire = proxy.connect()
+    wire.start_tls(tls.client)
+    assert (wire.ask("QUIT")[:3], wire.reply()) == ("221", "")
+    eventually(lambda: proxy.core.budget.connections == 0)
