@@ -29,5 +29,9 @@ class Damaged(Unusable):
     """What is stored is not what was written."""
 
 
+class TooNew(Unusable):
+    """What is stored has the format of a later filterd."""
+
+
 class BehindHorizon(Unavailable):
     """The ledger no longer has, or never had, the position that it was to be read from."""

@@ -5,8 +5,8 @@ import contextlib
 from filterd import control
 from filterd.config import Settings
 from filterd.doctor import reach
-from filterd.doctor.findings import Fault, Findings, ok, problem, warning
-from filterd.errors import Unavailable, Unusable
+from filterd.doctor.findings import Fault, Findings, ok, warning
+from filterd.errors import TooNew, Unavailable, Unusable
 from filterd.model.tuning import READY
 from filterd.requests import GetStatus, more_of
 from filterd.store import folder, ledger
@@ -25,12 +25,12 @@ def check(settings: Settings) -> Findings:
         if reach.is_running(settings):
             _ask_daemon(settings)
         reports = _postgres(settings) if settings.database else _sqlite(settings)
+    except TooNew as error:
+        raise Fault(str(error), "Upgrade filterd on every host that uses this ledger.") from None
     except Unusable as error:
-        yield problem(str(error), "Until then, reports can fail and filterd may not start.")
-        return
+        raise Fault(str(error), "Until then, reports can fail and filterd may not start.") from None
     except Unavailable as error:
-        yield problem(str(error), ADVICE[kind])
-        return
+        raise Fault(str(error), ADVICE[kind]) from None
     yield ok(f"the ledger ({kind}) has {reports['ham']:,} ham and {reports['spam']:,} spam reports")
     if needs := more_of({label: READY - count for label, count in reports.items()}):
         yield warning(f"nothing is flagged until it has {needs}", "Run `filterd learn --ham PATH --spam PATH`.")

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Protocol
 
-from filterd.errors import Damaged, FilterdError, Unusable
+from filterd.errors import Damaged, FilterdError, TooNew
 
 Row = Sequence[Any]
 
@@ -135,7 +135,7 @@ class Database(ABC):
         if not isinstance(version, int) or version < 0:
             raise self.damaged("its format version is lost")
         if version > latest:
-            raise Unusable(
+            raise TooNew(
                 f"the {name} has format version {version}, and this filterd knows only up to {latest}: upgrade it. "
                 f"If no newer filterd has written {self.name}, it is damaged: put it aside"
             )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filterd import state
 from filterd.config import Settings
-from filterd.errors import Damaged, FilterdError, Unavailable, Unusable
+from filterd.errors import Damaged, FilterdError, TooNew, Unavailable
 from filterd.store import backup, history, ledger, snapshot
 from filterd.store.database import Database, Schema
 from filterd.store.sqlite import DURABLE, QUICK, SCRATCH, Sqlite
@@ -69,9 +69,10 @@ def replace_ledger(settings: Settings, source: ledger.Ledger) -> int:
             return backup.copy(source, target)
         try:
             target.head()
-        except Unavailable as error:
-            if type(error) is Unusable:  # a newer filterd's, which is left as it is
-                raise
+        except TooNew:
+            raise
+        except Unavailable:
+            pass  # nothing in it is needed
     with state.writing_to(settings.state), state.replacing(old.path) as file:
         with contextlib.closing(Sqlite(ledger.SCHEMA, Path(file.name), SCRATCH, backup.UNCHANGED)) as new:
             reports = backup.copy(source, ledger.Ledger(new))

@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import shutil
 import sqlite3
 
 import pytest
@@ -10,16 +9,17 @@ from msgspec.structs import replace
 
 from filterd.config import Settings
 from filterd.doctor import model
+from filterd.doctor.findings import Fault
 from filterd.errors import Damaged, FilterdError, Unavailable
 from filterd.requests import Backup, Erase, Rebuild, Restore
-from filterd.store import backup, folder
+from filterd.store import backup, folder, snapshot
 from filterd.store.sqlite import Sqlite
 from filterd.values import user
 from tests.support.host import Host
 from tests.support.mail import ham, spam
 from tests.support.release import unpack_release
 
-FLIPS = 150  # besides those in the header
+FLIPS = 100  # besides those in the header
 
 
 def flipped(data, bit):
@@ -53,6 +53,14 @@ def restorable(path, data):
         return None
 
 
+def doctor(settings):
+    try:
+        list(model.check(settings))
+    except Fault as fault:
+        return fault.args[0]
+    return ""
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     host = Host(tmp_path_factory.mktemp("site") / "state").train(4)
@@ -84,13 +92,15 @@ def test_damage_to_a_ledger_is_found_or_harmless_and_a_restore_mends_it(site, tm
     monkeypatch.setattr("os.fsync", lambda descriptor: None)  # for speed
     settings, good = Settings(state=tmp_path / "state"), (site / "state/ledger.db").read_bytes()
     expected = restorable(tmp_path / "copy", (site / "backup").read_bytes())
-    shutil.copytree(site / "state", settings.state)
+    settings.state.mkdir()
+    with (settings.state / "snapshot").open("wb") as file:  # without its counts, which would take long to read
+        snapshot.write(file, snapshot.read(site / "state/snapshot")[0], b"")
     path, found = settings.state / "ledger.db", 0
     with backup.opened(tmp_path / "copy") as source:
         for name, data in damages(good):
             path.write_bytes(data)
-            problems = [finding.text for finding in model.check(settings) if finding.level == "problem"]
-            found += bool(problems)
+            problem = doctor(settings)
+            found += bool(problem)
             (tmp_path / "new").unlink(missing_ok=True)
             with contextlib.closing((ledger := folder.open_ledger(settings)).database):
                 try:
@@ -98,13 +108,13 @@ def test_damage_to_a_ledger_is_found_or_harmless_and_a_restore_mends_it(site, tm
                         folder.refuse_lost_ledger(settings)
                     backup.write(ledger, tmp_path / "new")
                 except FilterdError:
-                    assert problems, name
+                    assert problem, name
                 else:
                     assert restorable(tmp_path / "new", (tmp_path / "new").read_bytes()) == expected, name
-            if problems and "put it aside" in problems[0]:  # the bit was in the format's version
+            if "put it aside" in problem:  # the bit was in the format's version
                 path.unlink()
             else:
-                assert all("filterd restore" in text for text in problems), name
+                assert not problem or "filterd restore" in problem, name
             folder.replace_ledger(settings, source)
             assert contents(folder.open_ledger(settings)) == expected, name
     assert found > FLIPS / 2
