@@ -129,7 +129,8 @@ class Core:
         """Learn a message, take its report back, or forget it. Raises as `ask` and `parse` do."""
         made = time.monotonic()  # before the reading, in which a later report may overtake this one
         raw, _ = without_secrets(raw, NO_ENVELOPE, self.settings.feedback)  # so that it reads as it was scored
-        return await self.ask(structs.replace(report_of(await self.read(raw), action, reporter), made=made))
+        mail = await self.parse(read_mail, raw, reporter=reporter.name)
+        return await self.ask(structs.replace(report_of(mail, action, reporter), made=made))
 
 
 def note_failure(failure: ReadFailed, **logged: str) -> None:

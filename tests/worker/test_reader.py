@@ -16,6 +16,8 @@ from filterd.worker.quarantine import Quarantine
 from filterd.worker.reader import INLINE_SIZE
 from tests.support import mail
 from tests.support.daemon import FILTERD, Daemon
+from tests.support.dovecot import Dovecot
+from tests.support.feedback import User, account, delivered
 from tests.support.programs import eventually
 from tests.support.relay import Relay
 
@@ -106,6 +108,19 @@ def test_a_spooled_report_is_set_aside_and_the_next_is_learned(daemon):
     [kept] = folder.iterdir()
     assert raw in kept.read_bytes() and kept.name in daemon.events("report_set_aside")[0]
     assert daemon.metric("filterd_spool_reports_total", outcome="set_aside") == 1
+
+
+def test_a_watched_account_goes_on_past_a_message_that_hangs(tmp_path):
+    with Dovecot() as dovecot, User(dovecot) as user, contextlib.ExitStack() as stack:
+        user.make("Junk")
+        daemon = Daemon(tmp_path, feedback={"imap": [account(dovecot, tmp_path, poll="1s")]}).start(faulty(tmp_path))
+        stack.callback(daemon.stop)
+        eventually(lambda: daemon.events("imap_watching"))
+        for raw in (poison("c-loop", "imap"), mail.spam()):
+            user.put("Junk", delivered(raw))
+        eventually(lambda: daemon.metric("filterd_model_reports", label="spam") == 1)
+        assert "it takes too long" in daemon.events("report_refused")[0]
+        assert (tries(daemon), daemon.metric("filterd_restarts_total")) == (1, 0)
 
 
 def test_no_message_is_blamed_for_a_reader_that_was_killed_while_idle(daemon):
