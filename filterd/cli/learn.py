@@ -15,7 +15,7 @@ from filterd.cli.sources import Skipped, absolute, add_ham_and_spam, named_mail
 from filterd.config import Settings
 from filterd.errors import FilterdError
 from filterd.importing import Importer, batches
-from filterd.mailboxes import Stored
+from filterd.mailboxes import Stored, Unreadable
 from filterd.mailboxes.walk import Skip
 from filterd.requests import GetStatus, Rebuild, Status, more_of
 from filterd.values import LABELS
@@ -27,7 +27,7 @@ WORDS = {"ham": "ham", "spam": "spam", "aside": "left out", "unknown": "unsorted
 def arguments(parser: argparse.ArgumentParser) -> None:
     whole = "a user's whole mail: Junk is spam, Trash, Drafts and Sent are left out, and the rest is ham"
     parser.add_argument("mailboxes", nargs="*", type=Path, metavar="MAILBOX", help=whole)
-    add_ham_and_spam(parser, "a Maildir, an mbox, a folder or a message, plain or gzip")
+    add_ham_and_spam(parser, "a Maildir, an mbox, a folder or a message, plain or compressed")
     parser.add_argument("--imap", action="append", default=[], metavar="USER", help="an account of feedback.imap")
     parser.add_argument("--since", type=moment, metavar="WHEN", help="only mail that came since, as 90d or 2026-12-31")
     parser.add_argument("--dry-run", action="store_true", help="show what would be learned from each folder")
@@ -42,10 +42,12 @@ def run(args: argparse.Namespace) -> int:
         found = [
             each for each in _find(args, settings, skipped.add) if args.since is None or each.arrival() >= args.since
         ]
+        if args.dry_run:
+            found = list(_readable(found, skipped.add))
     folders = Counter((printable(stored.folder), WORDS[stored.kind]) for stored in found)
     messages = [stored for stored in found if stored.kind in LABELS]
     if not messages:
-        raise FilterdError(_why_none(found, args))
+        raise FilterdError(_why_none(found, args, skipped))
     lines = [f"{count:9,}  {kind:8}  {folder}" for (folder, kind), count in sorted(folders.items())]
     result: dict[str, object] = {
         "found": {label: sum(stored.kind == label for stored in messages) for label in LABELS},
@@ -64,7 +66,13 @@ def run(args: argparse.Namespace) -> int:
     result |= {"import": importer.name, "rebuilt": is_rebuilt, "needs": status.needs}
     result.update(importer.tallies.items())
     lines = lines if len(lines) <= MOST_FOLDERS else []
-    show(args, result, "\n".join([*lines, *_summary(importer, status, len(skipped.causes))]))
+    show(
+        args, result, "\n".join([*lines, *_summary(importer, status, len(skipped.causes), len(found) - len(messages))])
+    )
+    for label, tally in importer.tallies.items():
+        is_expected = getattr(args, label) or any(stored.kind == label for stored in messages)
+        if is_expected and skipped.causes and not (tally.learned or tally.known):
+            raise FilterdError(f"none of the {label} could be read")
     return 0
 
 
@@ -79,7 +87,19 @@ def _find(args: argparse.Namespace, settings: Settings, skip: Skip) -> Iterator[
             yield from imap.find(account, args.since, download=not args.dry_run)
 
 
-def _why_none(found: list[Stored], args: argparse.Namespace) -> str:
+def _readable(found: list[Stored], skip: Skip) -> Iterator[Stored]:
+    for stored in found:
+        try:
+            if stored.kind in LABELS and stored.size:  # a dry run does not download an account's mail
+                stored.read()
+            yield stored
+        except Unreadable as error:
+            skip(error)
+
+
+def _why_none(found: list[Stored], args: argparse.Namespace, skipped: Skipped) -> str:
+    if skipped.causes:
+        return "found no ham or spam that can be read"
     if found and all(stored.kind == "aside" for stored in found):
         return "all of this mail is left out, as Trash, Drafts and Sent are: to learn such a folder, name it with --ham"
     if found:
@@ -120,11 +140,13 @@ def _learn(
         return learner.ask(GetStatus()), is_due
 
 
-def _summary(importer: Importer, status: Status, unreadable: int) -> Iterator[str]:
+def _summary(importer: Importer, status: Status, unreadable: int, left_out: int) -> Iterator[str]:
     ham, spam = importer.tallies["ham"], importer.tallies["spam"]
     yield f"Learned {ham.learned:,} ham and {spam.learned:,} spam."
     if known := ham.known + spam.known:
         yield f"Known already: {counted(known, 'message')}."
+    if left_out:
+        yield f"Left out: {counted(left_out, 'message')}. With --dry-run, each folder is listed."
     if unreadable:
         yield f"Skipped as unreadable: {unreadable:,}."
     if ham.learned or spam.learned:

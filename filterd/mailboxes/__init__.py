@@ -1,4 +1,4 @@
-"""Mail where people keep it: a Maildir, an mbox, a folder of either or of messages, one message, and gzip of any file.
+"""Mail where people keep it: a Maildir, an mbox, a folder of either or of messages, or one message, compressed or not.
 
     messages = list(find(path, skip=print))     # cheap handles: shuffle them, sort them by time, pickle them
     raw = messages[0].read()

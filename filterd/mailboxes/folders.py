@@ -43,7 +43,9 @@ WRITTEN = _names("""
     πρόχειρα, отправленные, черновики, надіслані, чернетки, 送信済み, 送信済みアイテム, 送信済みメール, 下書き, 已发送,
     已发送邮件, 草稿, 草稿箱, 寄件備份, 보낸편지함, 보낸 편지함, 임시보관함, 임시 보관함
 """)
-GOOD = _names("inbox, ham, not spam, notspam, non-spam, nonspam, not junk, false positives")
+GOOD = _names("""
+    inbox, ham, not spam, notspam, non-spam, nonspam, not junk, false positives, all mail including spam and trash
+""")
 
 
 def kind_of(name: str, parent: Kind) -> Kind:
@@ -63,7 +65,7 @@ def kind_of(name: str, parent: Kind) -> Kind:
 def kind_on_disk(name: str, parent: Kind) -> Kind:
     """The same for a file name: `.Lists.Garden` of Maildir++, `Inbox.sbd` of Thunderbird, `Junk.mbox.gz`."""
     name = re.sub(r"&([A-Za-z0-9+,]+)-", _from_utf7, name)
-    name = re.sub(r"(?i)(?:\.(?:sbd|mbox|mbx))?(?:\.gz)?$", "", name, count=1)
+    name = re.sub(r"(?i)(?:\.(?:sbd|mbox|mbx))?(?:\.(?:gz|bz2|xz|zst))?$", "", name, count=1)
     is_nested = name.lower().startswith((".", "inbox."))  # unlike the folder of a domain, such as bulk.example.com
     for level in name.split(".") if is_nested else [name]:
         parent = kind_of(level, parent)

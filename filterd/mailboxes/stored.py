@@ -1,21 +1,18 @@
 """A handle to one message on disk."""
 
 import contextlib
-import gzip
 import io
-import os
 import re
-import zlib
+from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 
 from filterd.errors import FilterdError
-from filterd.mailboxes import marks, mbox
+from filterd.mailboxes import flags, formats, mbox
 from filterd.mailboxes.folders import Kind
 
-GZIP = b"\x1f\x8b"
 LARGEST = 256 * 1024**2  # four times what the daemon accepts by default
-READ_ERRORS = (OSError, EOFError, zlib.error)
 QUOTED_FROM = re.compile(rb"\n>(>*From )")
 
 
@@ -27,7 +24,16 @@ class Unreadable(FilterdError):
         return cls(f"{name}: {getattr(cause, 'strerror', None) or cause}")
 
 
-class Stored(Struct, frozen=True, gc=False):
+@contextlib.contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turns a failure to read or unpack into Unreadable."""
+    try:
+        yield
+    except formats.READ_ERRORS as error:
+        raise Unreadable.because(name, error) from None
+
+
+class Stored(Struct, frozen=True):
     """It can be read by any process of this user, for as long as the process that found it lives."""
 
     path: str
@@ -46,19 +52,15 @@ class Stored(Struct, frozen=True, gc=False):
         return f"{self.path}:{self.number}" if self.number else self.path
 
     def arrival(self) -> float:
-        """Worked out only when asked for, since it takes as long as finding the message."""
         if self.is_dated_by_header:
             with contextlib.suppress(OSError):  # `read` will say what is wrong
-                head = self._bytes(min(self.size, mbox.CHUNK))
-                return marks.arrival(mbox.header_of(head), self.time)
+                return flags.arrival(mbox.header_of(self._bytes(mbox.CHUNK)), self.time)
         return self.time
 
     def read(self) -> bytes:
         """The message, without what an mbox has added to it. Raises Unreadable."""
-        try:
-            raw = gunzipped(self._bytes(self.size), self.name)  # Dovecot may compress the files of a Maildir
-        except READ_ERRORS as error:
-            raise Unreadable.because(self.name, error) from None
+        with reading(self.name):
+            raw = unpacked(self._bytes(LARGEST + 1))  # Dovecot may compress the files of a Maildir
         if not raw or raw.isspace():
             raise Unreadable.because(self.name, "it is empty")
         if not self.number:
@@ -67,24 +69,19 @@ class Stored(Struct, frozen=True, gc=False):
             raise Unreadable.because(self.name, "the mailbox has changed since it was listed")
         return (QUOTED_FROM.sub(rb"\n\1", raw) if self.is_quoted else raw).partition(b"\n")[2]
 
-    def _bytes(self, size: int) -> bytes:
-        """Its first `size` bytes, or all for -1."""
-        file = os.open(self.copy or self.path, os.O_RDONLY)
-        try:
-            size = os.fstat(file).st_size if size < 0 else size
-            _refuse_too_large(size, self.name)
-            return os.pread(file, size, self.start)
-        finally:
-            os.close(file)
+    def _bytes(self, most: int) -> bytes:
+        with Path(self.copy or self.path).open("rb") as file:
+            size = file.seek(0, io.SEEK_END) if self.size < 0 else self.size
+            file.seek(self.start)
+            return file.read(min(size, most))
 
 
-def gunzipped(raw: bytes, name: str) -> bytes:
-    """Raises Unreadable if that is too large, or one of READ_ERRORS."""
-    raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(LARGEST + 1) if raw.startswith(GZIP) else raw
-    _refuse_too_large(len(raw), name)
+def unpacked(raw: bytes) -> bytes:
+    """Raises one of READ_ERRORS if that is damaged, too large, or not mail."""
+    file = io.BufferedReader(io.BytesIO(raw))
+    if (stream := formats.unpacked(file)) is not file:
+        raw = stream.read(LARGEST + 1)
+    if len(raw) > LARGEST:
+        raise ValueError(f"it is larger than {LARGEST >> 20} MB")
+    formats.check(raw[: mbox.CHUNK])
     return raw
-
-
-def _refuse_too_large(size: int, name: str) -> None:
-    if size > LARGEST:
-        raise Unreadable.because(name, f"it is larger than {LARGEST >> 20} MB")

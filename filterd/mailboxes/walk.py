@@ -1,6 +1,5 @@
 """Finding every message under a path, each with the kind that its folder and its flags give it."""
 
-import os
 import re
 import stat
 from collections.abc import Callable, Iterator
@@ -8,7 +7,8 @@ from pathlib import Path
 
 from filterd.mailboxes.files import messages_in
 from filterd.mailboxes.folders import Kind, kind_on_disk
-from filterd.mailboxes.stored import Stored, Unreadable
+from filterd.mailboxes.formats import DOVECOT
+from filterd.mailboxes.stored import Stored, Unreadable, reading
 
 LEAVES = ("cur", "new")  # tmp holds deliveries that are not finished
 DELETED_OR_DRAFT = re.compile(r"[:;!]2,[A-Z]*[TD][A-Za-z]*$")  # ";" and "!" stand for ":" where a name cannot have one
@@ -30,9 +30,9 @@ def find(path: Path, kind: Kind | None = None, *, skip: Skip) -> Iterator[Stored
     """
     kind = kind or kind_by_name(path)
     if path.is_dir():
-        yield from _Walk(skip).folder(str(path), kind, is_named=True)
+        yield from _walk(path, kind, skip, seen=set(), only_maildirs=False)
     elif _is_leaf(path.absolute().parent) and path.exists():
-        yield _delivered(str(path), str(path.parent.parent), kind, path.stat().st_mtime)
+        yield _delivered(path, kind, path.stat().st_mtime)
     else:
         yield from messages_in(str(path), kind, is_named=True)
 
@@ -51,47 +51,35 @@ def _is_leaf(path: Path) -> bool:
     return path.name in LEAVES and _is_maildir(path.parent)
 
 
-def _delivered(path: str, folder: str, kind: Kind, modified: float) -> Stored:
+def _delivered(path: Path, kind: Kind, modified: float) -> Stored:
     """Copying a Maildir renews its files' times, and copying over IMAP their names. The earlier is the arrival."""
-    name = path.rpartition("/")[2]
-    named = DELIVERY_TIME.match(name)
-    kind = "aside" if DELETED_OR_DRAFT.search(name) else "ham" if kind == "unknown" else kind
-    return Stored(path, folder, kind, min(modified, float(named[0])) if named else modified)
+    named = DELIVERY_TIME.match(path.name)
+    kind = "aside" if DELETED_OR_DRAFT.search(path.name) else "ham" if kind == "unknown" else kind
+    return Stored(str(path), str(path.parent.parent), kind, min(modified, float(named[0])) if named else modified)
 
 
-class _Walk:
-    def __init__(self, skip: Skip) -> None:
-        self.skip = skip
-        self.seen: set[Path] = set()  # links may lead to a folder twice, or in a circle
-
-    def folder(self, path: str, kind: Kind, *, is_named: bool = False, only_maildirs: bool = False) -> Iterator[Stored]:
-        try:
-            if (real := Path(path).resolve()) in self.seen:
-                return
-            self.seen.add(real)
-            is_leaf, is_maildir = _is_leaf(Path(path).absolute()), _is_maildir(real)
-            names = sorted(os.listdir(path))  # noqa: PTH208  (a Path for each message costs more than its stat)
-        except OSError as error:
-            if is_named:
-                raise Unreadable.because(path, error) from None
-            self.skip(Unreadable.because(path, error))
+def _walk(path: Path, kind: Kind, skip: Skip, seen: set[Path], only_maildirs: bool) -> Iterator[Stored]:
+    with reading(str(path)):
+        if (real := path.resolve()) in seen:  # links may lead to a folder twice, or in a circle
             return
-        owner = str(Path(path).parent)
-        for name in names:
-            child = f"{path}/{name}"
-            try:
-                status = os.stat(child)  # noqa: PTH116
-                if stat.S_ISDIR(status.st_mode):
-                    if not (is_maildir and name == "tmp"):
-                        hides = only_maildirs or is_maildir or name.startswith(".")
-                        yield from self.folder(child, kind_on_disk(name, kind), only_maildirs=hides)
-                elif not stat.S_ISREG(status.st_mode) or name.startswith("."):
-                    continue
-                elif is_leaf:
-                    yield _delivered(child, owner, kind, status.st_mtime)
-                elif not (is_maildir or only_maildirs or NOT_MAIL.fullmatch(name)):
-                    yield from messages_in(child, kind, is_named=False)
-            except OSError as error:
-                self.skip(Unreadable.because(child, error))
-            except Unreadable as error:
-                self.skip(error)
+        seen.add(real)
+        if real.name == "dbox-Mails" or (real / "mailboxes/INBOX/dbox-Mails").is_dir():
+            raise Unreadable.because(path, f"it is in Dovecot's sdbox or mdbox format: {DOVECOT}")
+        is_leaf, is_maildir, children = _is_leaf(path.absolute()), _is_maildir(real), sorted(path.iterdir(), key=str)
+    for child in children:
+        name = child.name
+        try:
+            with reading(str(child)):
+                status = child.stat()
+            if stat.S_ISDIR(status.st_mode):
+                if not (is_maildir and name == "tmp"):
+                    hides = only_maildirs or is_maildir or name.startswith(".")
+                    yield from _walk(child, kind_on_disk(name, kind), skip, seen, only_maildirs=hides)
+            elif not stat.S_ISREG(status.st_mode) or name.startswith("."):
+                continue
+            elif is_leaf:
+                yield _delivered(child, kind, status.st_mtime)
+            elif not (is_maildir or only_maildirs or NOT_MAIL.fullmatch(name)):
+                yield from messages_in(str(child), kind, is_named=False)
+        except Unreadable as error:
+            skip(error)

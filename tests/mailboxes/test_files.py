@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import lzma
 import os
 import pickle
 import subprocess
@@ -14,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filterd.mail.read import read
-from filterd.mailboxes import Unreadable, find, mbox
+from filterd.mailboxes import Unreadable, find, formats, mbox
 from tests.support import mail
 from tests.support.mailboxes import SEPARATOR, dovecot_mbox, mboxrd, unix
 
@@ -71,6 +73,9 @@ def test_a_wrong_content_length_is_not_believed(listed, length):
         lambda box: box.rstrip(),
         lambda box: box.replace(b"\n\nFrom s", b"\nFrom s"),
         gzip.compress,
+        bz2.compress,
+        lzma.compress,
+        formats.zstd.compress,
         lambda box: gzip.compress(box[:300]) + gzip.compress(box[300:]),
     ],
 )
@@ -125,6 +130,25 @@ def test_a_saved_message_is_never_split(listed):
     assert ids(listed(SEPARATOR + HOLDS_AN_MBOX, "saved.eml")) == ids([HOLDS_AN_MBOX])
 
 
+def test_a_saved_patch_is_never_split(listed):
+    patch = b"\nFrom 0123abcd Mon Sep 17 00:00:00 2001\nFrom: ann@example.com\n\nA fix\n\n"
+    assert len(listed(SEPARATOR + unix(mail.ham()) + patch * 2, "saved.eml")) == 1
+
+
+@pytest.mark.parametrize("box", [mboxrd(MESSAGES[:2]), mboxrd(MESSAGES).rstrip(), gzip.compress(mboxrd(MESSAGES))])
+def test_an_mbox_is_split_whatever_its_name(listed, box):
+    assert ids(listed(box, "saved.eml")) == ids(listed(box))
+
+
+@pytest.mark.parametrize(
+    "name", ["All mail Including Spam and Trash", "Tous les messages, y compris Spam et Corbeille"]
+)
+def test_the_labels_sort_all_mail_of_google_takeout(listed, name):
+    messages = [mail.ham(fields=f"X-Gmail-Labels: {label}\r\n") for label in ("Archived", "Spam", "Trash")]
+    box = mboxrd(messages, b"From 1786543210987654321@xxx Sat Jan 03 10:00:00 +0000 2026\n")
+    assert [each.kind for each in listed(box, f"{name}.mbox")] == ["ham", "spam", "aside"]
+
+
 def test_a_pipe_is_read_like_a_file(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[mboxrd(MESSAGES)]).start()
@@ -145,6 +169,12 @@ def test_a_file_that_is_not_mail_is_refused_with_the_reason(listed):
         (b"!BDN" + bytes(100), "Outlook"),
         (mboxrd(MESSAGES).replace(b"\n", b"\r"), "CR alone"),
         (gzip.compress(mboxrd(MESSAGES))[:-20], "ended before"),
+        (formats.zstd.compress(mboxrd(MESSAGES))[:-20], "ended before"),
+        (lzma.compress(mboxrd(MESSAGES))[:12] + bytes(range(99)), "Corrupt"),
+        (gzip.compress(bz2.compress(mail.ham())), "does not look like mail"),
+        (mail.ham().decode().encode("utf-16-le"), "does not look like mail"),
+        (b"368       \n" + unix(mail.ham()), "Apple Mail"),
+        (b"\1\1\1\1\n" + unix(mail.ham()), "MMDF"),
     ]:
         with pytest.raises(Unreadable, match=f"box: .*{reason}"):
             listed(content)

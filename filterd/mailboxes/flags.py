@@ -8,7 +8,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from filterd.mailboxes.folders import JUNK, TRASH, WRITTEN, Kind, plain
 
-MARK = re.compile(rb"\n([Xx]-(?i:gmail-labels|status|mozilla-status2?|imap)):(.*(?:\n[ \t].*)*)")
+FLAG = re.compile(rb"\n([Xx]-(?i:gmail-labels|status|mozilla-status2?|imap)):(.*(?:\n[ \t].*)*)")
 DELETED_BITS = {b"x-mozilla-status": 0x8, b"x-mozilla-status2": 0x200000}  # Expunged, IMAPDeleted: nsMsgMessageFlags
 DATES = (
     re.compile(rb"\AFrom \S* +(.*)"),
@@ -25,9 +25,9 @@ def arrival(header: bytes, default: float) -> float:
     return default
 
 
-def marked(header: bytes, kind: Kind) -> Kind:
+def kind_of(header: bytes, kind: Kind) -> Kind:
     """The kind of a message in a folder of this kind."""
-    for name, value in MARK.findall(b"\n" + header):
+    for name, value in FLAG.findall(b"\n" + header):
         if _is_deleted(name.lower(), value.strip()):
             return "aside"
         if name.lower() == b"x-gmail-labels" and kind != "aside":
