@@ -19,7 +19,7 @@ from filterd.requests import teach_or_forget
 from filterd.values import Rank, reporter_of
 from filterd.worker.reader import ReadFailed
 
-INTERVAL = 0.25  # seconds between looks
+INTERVAL = 0.25  # seconds between listings
 RETRY = 2  # seconds after a failure
 STRAY_LIFE = 600  # seconds; no writer takes this long over a file
 ASIDE, ASIDE_LIFE = ".unreadable", 30 * 86400
@@ -48,11 +48,11 @@ async def _drain(core: Core, folder: Path, access: Access) -> None:
     alarm = log.Alarm("spool", effect="its reports are kept, and tried again")
     while True:
         try:
-            waiting = await asyncio.to_thread(_look, folder)
+            waiting = await asyncio.to_thread(_list_and_clean, folder)
             WAITING.set(len(waiting))
             for entry in waiting:
                 outcome = await _hand_over(core, folder / entry.name, access)
-                await asyncio.to_thread(_remove, folder / entry.name)
+                await asyncio.to_thread(_remove, folder / entry.name, is_report=outcome != "unusable")
                 DRAINED.inc(outcome)
                 WAITING.inc(by=-1)
         except (Unavailable, OSError) as error:
@@ -89,7 +89,7 @@ async def _hand_over(core: Core, path: Path, access: Access) -> str:
     return "taken"
 
 
-def _look(folder: Path) -> list[spool.Entry]:
+def _list_and_clean(folder: Path) -> list[spool.Entry]:
     """The entries, once what a killed writer or a stranger has left is cleared away."""
     waiting = spool.entries(folder)
     for path in () if waiting else folder.iterdir():
@@ -100,7 +100,8 @@ def _look(folder: Path) -> list[spool.Entry]:
     return waiting
 
 
-def _remove(path: Path) -> None:
+def _remove(path: Path, *, is_report: bool) -> None:
     with contextlib.suppress(FileNotFoundError, IsADirectoryError):
         path.unlink()
-    state.sync_folder(path.parent)  # if it came back after a power cut, it would overtake the reports that followed it
+    if is_report:  # if it came back after a power cut, it would overtake the reports that followed it
+        state.sync_folder(path.parent)

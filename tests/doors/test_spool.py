@@ -1,7 +1,12 @@
 import contextlib
+import fcntl
+import hmac
 import os
+import signal
 import sqlite3
+import time
 
+import msgspec
 import pytest
 
 from filterd import spool
@@ -102,6 +107,53 @@ def test_forged_refused_and_odd_files_teach_nothing_and_hold_nothing_up(daemon, 
     for name in ("1-1-00000000", "2-1-00000000", "3-1-00000000"):  # as if swapped in after the listing
         with pytest.raises(FilterdError):
             spool.take(folder / name, [token], PLENTY)
+
+
+def test_no_stray_name_hides_reorders_or_crowds_out_later_reports(daemon, folder):
+    daemon.kill()
+    for order in ("9" * 19, "9" * 30, "9" * 240, time.time_ns() + spool.CENTURY, 0):
+        (folder / f"{order}-0-00000000").touch()
+    (folder / "5-999999999999-00000000").touch()
+    (folder / os.fsdecode(b"\xff\n")).touch()
+    for label, raw in [("spam", SPAM), ("ham", SPAM), ("spam", mail.spam(1))]:
+        assert report(daemon, label, raw) == {"spooled": True}
+    labels = {id: label for id, (label, *_) in drained(daemon.start(), folder).items()}
+    assert labels == {read(SPAM).id: "ham", read(mail.spam(1)).id: "spam"}
+
+
+def test_stray_files_take_none_of_the_spools_room(folder):
+    spool.prepare(folder)
+    for number in range(5):
+        (folder / f"{number}-{spool.LEAST_SIZE}-00000000").write_bytes(bytes(spool.LEAST_SIZE + spool.SIGNATURE))
+    spool.put(folder, note := spool.Note("spam", "alice", id="0"), "token", spool.LEAST_SIZE)
+    assert spool.take(folder / spool.entries(folder)[-1].name, ["token"], PLENTY)[0] == note
+
+
+def test_a_leased_sparse_or_linked_file_is_refused_unread_but_a_linked_report_is_taken(folder, tmp_path):
+    spool.prepare(folder)
+    spool.put(folder, note := spool.Note("spam", "alice", message=SPAM * 1000), "token", PLENTY)
+    [path] = folder.iterdir()
+    (folder / "1-1-00000000").hardlink_to(path)
+    (folder / "2-1-00000000").touch()
+    os.truncate(folder / "2-1-00000000", 10**7)
+    with (folder / "3-1-00000000").open("wb") as leased:
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)  # which is ignored
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        for number, cause in enumerate(["hard link", "sparse", "cannot be opened"], 1):
+            with pytest.raises(FilterdError, match=cause):
+                spool.take(folder / f"{number}-1-00000000", ["token"], PLENTY)
+    assert spool.take(path, ["token"], PLENTY)[0] == note
+
+
+def test_a_file_of_the_first_release_is_taken_before_a_later_report(daemon, folder):
+    daemon.kill()
+    for number, raw in enumerate([SPAM, mail.spam(1)]):
+        content = msgspec.msgpack.encode({"label": "spam", "reporter": "alice", "id": "", "message": raw})
+        signature = hmac.digest(daemon.token("report-token").encode(), content, "sha256")
+        (folder / f"{time.time_ns()}-{len(content)}-5ca1ab1{number}").write_bytes(signature + content)
+    report(daemon, "ham", SPAM)
+    labels = {id: label for id, (label, *_) in drained(daemon.start(), folder).items()}
+    assert labels == {read(SPAM).id: "ham", read(mail.spam(1)).id: "spam"}
 
 
 def test_a_full_spool_refuses_and_keeps_what_it_has(folder):
