@@ -94,16 +94,16 @@ def capture_libraries() -> None:
 class Alarm:
     """A failure that lasts: it is logged when it starts or changes, and when it is over."""
 
-    def __init__(self, subject: str, effect: str) -> None:
-        self.subject, self.effect = subject, effect
+    def __init__(self, subject: str, effect: str, **fields: object) -> None:
+        self.subject, self.effect, self.fields = subject, effect, fields
         self.cause: str | None = None
 
     def sound(self, error: Exception) -> None:
         if str(error) != self.cause:
             self.cause = str(error)
-            event(f"{self.subject}_failed", cause=self.cause, effect=self.effect)
+            event(f"{self.subject}_failed", **self.fields, cause=self.cause, effect=self.effect)
 
     def clear(self) -> None:
-        if self.cause:
+        if self.cause is not None:
             self.cause = None
-            event(f"{self.subject}_recovered")
+            event(f"{self.subject}_recovered", **self.fields)

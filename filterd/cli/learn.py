@@ -84,7 +84,7 @@ def _find(args: argparse.Namespace, settings: Settings, skip: Skip) -> Iterator[
         if not (accounts := [account for account in settings.feedback.imap if account.user.lower() == user.lower()]):
             raise FilterdError(f"feedback.imap has no account whose user is {user}")
         for account in accounts:
-            yield from imap.find(account, args.since, download=not args.dry_run)
+            yield from imap.find(account, args.since, download=not args.dry_run, skip=skip)
 
 
 def _readable(found: list[Stored], skip: Skip) -> Iterator[Stored]:

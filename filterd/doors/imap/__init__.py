@@ -10,16 +10,18 @@ from collections.abc import AsyncIterator
 from filterd import log
 from filterd.config.feedback import Account
 from filterd.core import Core
-from filterd.doors.imap.memory import MemoryFile
-from filterd.doors.imap.moves import Look
+from filterd.doors.imap.moves import Poll
+from filterd.doors.imap.state import StateFile
 from filterd.errors import FilterdError, Unavailable
-from filterd.mailboxes.imap import Head, Session, connect
+from filterd.mailboxes import Unreadable
+from filterd.mailboxes.imap import Session, Summary, connect
 from filterd.meters import Counter, Gauge
 from filterd.values import LABELS, Label, user
 
 FIRST_RETRY, LAST_RETRY = 1, 300  # seconds; many wrong logins get an account locked
-BREATH = 0.2  # seconds between looks at least, however busy Junk is
-STOP_PATIENCE = 5
+STABLE = 60  # seconds that a connection must last for the delay to start again from FIRST_RETRY
+MIN_INTERVAL = 0.2  # seconds between polls, however busy Junk is
+STOP_TIMEOUT = 5
 
 FAILING = Gauge("filterd_imap_accounts_failing", "Watched accounts whose latest look has failed.")
 FAILURES = Counter("filterd_imap_failures_total", "Connections to watched accounts that failed or broke.")
@@ -36,7 +38,7 @@ async def serve(core: Core) -> AsyncIterator[None]:
     finally:
         for watcher in watchers:
             watcher.stop()
-        deadline = time.monotonic() + STOP_PATIENCE
+        deadline = time.monotonic() + STOP_TIMEOUT
         for watcher in watchers:
             await asyncio.to_thread(watcher.join, deadline - time.monotonic())
 
@@ -48,8 +50,7 @@ class Watcher(threading.Thread):
         self.loop = asyncio.get_running_loop()
         self.stopping = threading.Event()
         self.session: Session | None = None
-        self.failure = ""
-        self.retry = FIRST_RETRY
+        self.alarm = log.Alarm("imap", effect="moves are learned once it is back", account=account.user)
 
     def stop(self) -> None:
         self.stopping.set()
@@ -57,52 +58,52 @@ class Watcher(threading.Thread):
             session.interrupt()
 
     def run(self) -> None:
+        delay = FIRST_RETRY
         while not self.stopping.is_set():
+            started = time.monotonic()
             try:
                 with connect(self.account) as self.session:
                     self._watch(self.session)
             except Exception as error:
-                if not self.stopping.is_set():
-                    self._failed(error)
-            self.stopping.wait(self.retry)
-            self.retry = min(2 * self.retry, LAST_RETRY)
+                if self.stopping.is_set():
+                    return
+                FAILURES.inc()
+                FAILING.inc(by=self.alarm.cause is None)
+                if not isinstance(error, FilterdError) and str(error) != self.alarm.cause:
+                    log.fault("watching an IMAP account has failed", error, account=self.account.user)
+                self.alarm.sound(error)
+            delay = FIRST_RETRY if time.monotonic() - started > STABLE else delay
+            self.stopping.wait(delay)
+            delay = min(2 * delay, LAST_RETRY)
 
     def _watch(self, session: Session) -> None:
-        file = MemoryFile(self.core.settings.state, self.account)
-        memory, is_first = file.load(), True
+        file = StateFile(self.core.settings.state, self.account)
+        sync, is_first = file.load(), True
         while not self.stopping.is_set():
-            look = Look(session, memory, functools.partial(self._report, session))
+            poll = Poll(session, sync, functools.partial(self._report, session))
             try:
-                look.run()
+                poll.run()
             finally:
-                file.save(memory)
+                file.save(sync)
             if is_first:
-                log.event("imap_watching", account=self.account.user, junk=look.main)
-                FAILING.inc(by=-bool(self.failure))
-                self.failure, self.retry, is_first = "", FIRST_RETRY, False
-            self.stopping.wait(BREATH)
-            if not look.is_stale() and not session.idle(self.account.poll):
+                log.event("imap_watching", account=self.account.user, junk=poll.main)
+                FAILING.inc(by=-(self.alarm.cause is not None))
+                self.alarm.clear()
+                is_first = False
+            self.stopping.wait(MIN_INTERVAL)
+            if not poll.is_stale() and not session.idle(self.account.poll):
                 self.stopping.wait(self.account.poll)
 
-    def _report(self, session: Session, label: Label, head: Head) -> None:
+    def _report(self, session: Session, label: Label, summary: Summary) -> None:
         try:
-            if head.size > self.core.settings.limits.message_size:
+            if summary.size > self.core.settings.limits.message_size:
                 raise FilterdError("the message is over limits.message_size")
-            for raw in session.bodies([head.uid]).values():
+            for raw in session.bodies([summary.uid]).values():
+                if isinstance(raw, Unreadable):
+                    raise raw
                 asyncio.run_coroutine_threadsafe(self.core.report(raw, label, self.reporter), self.loop).result()
-        except Unavailable:
+        except (Unavailable, Unreadable):
             raise
         except FilterdError as error:
             log.event("report_refused", door="imap", reporter=self.reporter.name, cause=str(error))
         MOVES.inc(label)
-
-    def _failed(self, error: Exception) -> None:
-        FAILURES.inc()
-        FAILING.inc(by=not self.failure)
-        if (cause := str(error) or repr(error)) == self.failure:
-            return
-        self.failure = cause
-        if isinstance(error, FilterdError):
-            log.event("imap_failed", account=self.account.user, cause=cause, effect="moves are learned once it is back")
-        else:
-            log.fault("watching an IMAP account has failed", error, account=self.account.user)
