@@ -23,7 +23,7 @@ STABLE = 60  # seconds that a connection must last for the delay to start again 
 MIN_INTERVAL = 0.2  # seconds between polls, however busy Junk is
 STOP_TIMEOUT = 5
 
-FAILING = Gauge("filterd_imap_accounts_failing", "Watched accounts whose latest look has failed.")
+FAILING = Gauge("filterd_imap_accounts_failing", "Watched accounts whose latest poll has failed.")
 FAILURES = Counter("filterd_imap_failures_total", "Connections to watched accounts that failed or broke.")
 MOVES = Counter("filterd_imap_moves_total", "Moves into and out of Junk seen in watched accounts.", label=LABELS)
 
