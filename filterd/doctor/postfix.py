@@ -51,7 +51,7 @@ def check(settings: Settings) -> Findings:
         yield from _milters(name, services[name], configured, settings, is_relay=name in relays)
     passed_by = [name for name in services if _port(name) == "25" and name not in entrances + relays]
     if (passed_by or not entrances) and not (is_in_front and relays) and smtp.listen.port:
-        text = "Postfix's service for port 25 does not name filterd, so its mail may not be filtered"
+        text = "Postfix's service for port 25 does not hand filterd its mail, which may not be filtered"
         yield warning(text, "Add filterd to it as docs/postfix.md shows.")
 
 
@@ -82,7 +82,9 @@ def _milters(name: str, service: dict[str, str], configured: str, settings: Sett
 
 def _is_hooked(service: dict[str, str], settings: Settings) -> bool:
     is_milter = settings.milter and any(_names(each, settings.milter.listen) for each in _running(service))
-    return bool(is_milter) or any(_names(service[key], settings.smtp.listen) for key in FILTERS)
+    if is_milter and not service["smtpd_proxy_filter"]:  # which keeps the message from every milter
+        return True
+    return any(_names(service[key], settings.smtp.listen) for key in FILTERS)
 
 
 def _running(service: dict[str, str]) -> list[str]:

@@ -341,6 +341,7 @@ PLAIN = "smtp inet n - n - - smtpd"
         ([DKIM, LAST], PLAIN, "problem: mail through smtp/inet bypasses"),
         ([DKIM], f"{PLAIN} -o smtpd_milters=inet:127.0.0.1:11381", "problem: mail through smtp/inet bypasses"),
         ([f"{DKIM}\nreceive_override_options = no_milters"], f"{PLAIN} -o content_filter=a:10025", "problem: mail"),
+        ([LAST], f"{PLAIN} -o smtpd_proxy_filter=127.0.0.1:10024", "may not be filtered"),
         ([f"{LAST} {DKIM}"], PLAIN, "warning: filterd is not the last"),
         ([LAST], f"{PLAIN} -o smtpd_milters=\nsubmission inet n - n - - smtpd", "may not be filtered"),
     ],

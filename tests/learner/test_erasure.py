@@ -23,6 +23,13 @@ def test_only_the_whole_address_names_a_person(text, named):
     assert Person(ADDRESS).named_in(text) == named
 
 
+@pytest.mark.parametrize("address", ["leaver@bücher.example", "leaver@xn--bcher-kva.example"])
+def test_an_international_domain_names_a_person_in_both_spellings(address):
+    assert Person(address).named_in("leaver@Bücher.example") and Person(address).named_in(
+        "leaver@xn--bcher-kva.example"
+    )
+
+
 def test_erase_leaves_nothing_of_a_persons_mail_in_any_file(host):
     host.train(5).score(ham())
     before = host.fingerprint()

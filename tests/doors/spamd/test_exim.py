@@ -65,3 +65,13 @@ def test_mail_flows_unscored_when_filterd_refuses_or_is_down(start_daemon):
         assert verdict_fields(deliver(exim, mail.ham(2) + b"text\r\n" * 100_000, client=client)) == unscored
         daemon.stop()
         assert verdict_fields(deliver(exim, mail.ham(3, fields=FORGED), client=client)) == unscored
+
+
+def test_only_exims_own_authentication_results_vouch(start_daemon):
+    lists = {"allow": {"domains": ["example.org"]}, "trusted_hosts": ["mx.example.com"]}
+    port = start_daemon(spamd={"listen": free_port()}, lists=lists).settings["spamd"]["listen"]
+    field = "Authentication-Results: mx.example.com; dkim=pass header.d=example.org"
+    with exim_with(port, f"acl_smtp_predata = accept add_header = :at_start:{field}") as exim:
+        assert b"score=-100.0" in deliver(exim, mail.ham())
+    with exim_with(port) as exim:
+        assert b"score=-100.0" not in deliver(exim, mail.ham(fields=f"{field}\r\nReceived: by mx.example.com\r\n"))
