@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 import socket
 
 from msgspec.structs import replace
@@ -10,14 +9,11 @@ from msgspec.structs import replace
 from filterd.config import Settings
 from filterd.config.smtp import Smtp
 from filterd.config.types import Address
-from filterd.core import Core
 from filterd.doctor import postfix, reach
 from filterd.doctor.findings import Findings, ok, problem, warning
-from filterd.doors.smtp import client
-from filterd.doors.smtp.link import RelayError
-from filterd.doors.smtp.pool import Origin, Pool
-from filterd.messenger import Messenger
-from filterd.model.counts import Counts
+from filterd.doors.smtp import client, handshake
+from filterd.doors.smtp.relay_connection import RelayError
+from filterd.tls import Tls
 
 OWN_PORT = "Point `smtp.relay` at the mail server's own port."
 ADVICE = {
@@ -37,7 +33,7 @@ def check(settings: Settings) -> Findings:
         return
     yield from postfix.check(settings)
     try:
-        extensions = asyncio.run(_extensions(settings))
+        extensions = asyncio.run(_extensions(smtp))
     except RelayError as error:
         text = f"{smtp.relay}: {error}"
         if error.reason == "connect" and settings.milter and not smtp.is_exposed:
@@ -67,22 +63,18 @@ def _lacks(smtp: Smtp, extensions: dict[str, str]) -> Findings:
         yield warning("it does not offer 8BITMIME, so senders re-encode mail, which breaks DKIM", "Turn that on in it.")
 
 
-async def _extensions(settings: Settings) -> dict[str, str]:
+async def _extensions(smtp: Smtp) -> dict[str, str]:
     """Open a connection just as the daemon would for a client on this host."""
-    smtp, here = replace(settings.smtp, tls=None), ("127.0.0.1", 25)  # our own certificate has a check to itself
-    pool = Pool(Core(replace(settings, smtp=smtp), Counts(), Messenger(settings.state)))
-    patience = min(reach.PATIENCE, smtp.command_timeout)
+    here, seconds = ("127.0.0.1", 25), min(reach.PATIENCE, smtp.command_timeout)
+    info = client.ClientInfo(client.describe(here, smtp.name, "ESMTP"), here)
+    tls = Tls(replace(smtp, tls=None)).relay  # our own certificate has a check to itself
     try:
-        async with asyncio.timeout(patience):
-            deadline = asyncio.get_running_loop().time() + 2 * patience
-            link = await pool.open(Origin(client.describe(here, smtp.name, "ESMTP"), here), deadline)
-            with contextlib.suppress(RelayError):
-                await link.ask("QUIT")
+        async with asyncio.timeout(seconds):
+            connection = await handshake.connect(smtp, tls, info)
     except TimeoutError:
-        raise RelayError("timeout", f"no answer in {patience} s") from None
-    finally:
-        pool.tick(math.inf)
-    return link.extensions
+        raise RelayError("timeout", f"no answer in {seconds} s") from None
+    connection.quit()
+    return connection.extensions
 
 
 def _leads_to(relay: Address, listen: Address) -> bool:

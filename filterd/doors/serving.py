@@ -30,14 +30,13 @@ async def serving(
     listener: socket.socket,
     connection: Callable[[], asyncio.Protocol],
     clients: Collection[Client],
-    tick: Callable[[float], None] = lambda now: None,
 ) -> AsyncIterator[None]:
-    """A connection is among `clients` until it has ended, and puts itself there. `tick` is the door's own."""
+    """A connection is among `clients` until it has ended, and puts itself there."""
 
     async def keep_time() -> None:
         while True:
             await asyncio.sleep(TICK)
-            tick(now := time.monotonic())
+            now = time.monotonic()
             for client in list(clients):
                 client.tick(now)
 

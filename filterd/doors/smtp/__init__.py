@@ -1,13 +1,12 @@
 """The SMTP and LMTP proxy. It has no queue: the client hears 250 only after the relay has said it.
 
 A message passes through `connection` (the client's socket), `session` (its commands), `upload`, `transaction` (the
-verdict, or `reports`), `relay` (the dialogue with the mail server) and a `link` from the `pool`. The parsers `path`,
-`data` and `client` do no I/O.
+verdict, or `reports`), `relay` (the dialogue with the mail server) and a `relay_connection`, which comes from the
+`pool` or from a new `handshake`. The parsers `path`, `data` and `client` do no I/O.
 """
 
 import asyncio
 import contextlib
-import math
 import socket
 from collections.abc import AsyncIterator
 
@@ -26,8 +25,8 @@ async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
         return (LmtpSession if core.settings.smtp.protocol == "lmtp" else Session)(pool, sessions)
 
     try:
-        async with serving(listener, accept, sessions, pool.tick):
+        async with serving(listener, accept, sessions):
             yield
     finally:
-        pool.tick(math.inf)
         await asyncio.gather(*(session.task for session in sessions if session.task), return_exceptions=True)
+        pool.close()

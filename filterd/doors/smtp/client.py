@@ -11,6 +11,7 @@ from email.utils import formatdate
 from ipaddress import IPv6Address, ip_address
 
 from aiosmtpd.proxy_protocol import V2_SIGNATURE
+from msgspec import Struct
 
 Endpoint = tuple[str, int]
 Attributes = dict[str, str]  # by Postfix's names, in xtext (RFC 3461 4)
@@ -23,6 +24,13 @@ MAX_COMMAND = 510  # RFC 5321 4.5.3.1.4
 
 ATTRIBUTE = re.compile(r"([A-Za-z_]+)=([!-~]{0,255})")
 NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9.:_\[\]-]")
+
+
+class ClientInfo(Struct, frozen=True):
+    """What the relay is told of the client."""
+
+    attributes: Attributes
+    server: Endpoint  # where the client connected
 
 
 def endpoint(name: object) -> Endpoint:

@@ -190,4 +190,5 @@ class Connection(SMTP):
     def _clean_up(self, _: object) -> None:
         self._close()
         super().connection_lost(None)  # only now, since it cancels the task
+        self._input = asyncio.StreamReader()  # aiosmtpd's object refers to itself, so it lingers until a collection
         self.closed()

@@ -27,18 +27,18 @@ CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 ROUTING = re.compile(r"[%!@<]")
 
 
-class BadPath(Exception):
+class BadCommand(Exception):
     """Its text is the reply."""
 
 
-class Path(Struct, frozen=True, gc=False):
+class Path(Struct, frozen=True):
     text: str  # what stood between the angle brackets; bytes that are not UTF-8 are surrogates
     parameters: dict[str, str]  # from the name in upper case to the whole parameter, as it was sent
 
     @property
     def address(self) -> str:
         """For the log, the lists and the history."""
-        return self.text if self.text.isascii() else self.text.encode(errors="surrogateescape").decode(errors="replace")
+        return self.text.encode(errors="surrogateescape").decode(errors="replace")
 
     @property
     def size(self) -> int:
@@ -62,12 +62,12 @@ def parse(keyword: str, argument: str) -> Path:
     """Parse `FROM:<path> parameters` or `TO:<path> parameters`, whichever the keyword says."""
     found = None if CONTROL.search(argument) else ARGUMENT.fullmatch(argument)
     if not found or found[1].upper() != keyword or (keyword == "TO" and found[2] == ""):
-        raise BadPath(f"501 5.5.4 Expected {keyword}:<address>")
+        raise BadCommand(f"501 5.5.4 Expected {keyword}:<address>")
     parameters = {}
     for parameter in filter(None, found[4].split(" ")) if found[4] else ():
         name = parameter.partition("=")[0]
         if not name.isascii() or name.upper() not in PARAMETERS[keyword]:
-            raise BadPath("555 5.5.4 Unsupported parameter")
+            raise BadCommand("555 5.5.4 Unsupported parameter")
         if name.upper() != "AUTH":  # RFC 4954 5: the claim of a client that has not logged in is not passed on
             parameters[name.upper()] = parameter
     return Path(found[2] or found[3] or "", parameters)

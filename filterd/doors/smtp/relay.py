@@ -1,119 +1,105 @@
 """One message's way through the relay: its envelope in lock-step, and then the message.
 
 A reply is the relay's own or a 4xx. If the relay hangs up while the client is slow, the envelope is given again on a
-new link. The message itself is offered only once, so filterd never makes a duplicate.
+new connection. The message itself is offered only once, so filterd never makes a duplicate.
 """
 
-import math
 import time
 from collections.abc import Container, Iterable
 
 from filterd.doors.smtp import client, data, metrics
-from filterd.doors.smtp.link import Link, RelayError
 from filterd.doors.smtp.path import EXTENSION_OF, Path
-from filterd.doors.smtp.pool import Origin, Pool
+from filterd.doors.smtp.pool import Pool
+from filterd.doors.smtp.relay_connection import RelayConnection, RelayError
 
 
-class Relay:
-    def __init__(self, pool: Pool, origin: Origin, offered: Container[str]) -> None:
-        self.pool, self.origin = pool, origin
+class RelayTransaction:
+    def __init__(self, pool: Pool, info: client.ClientInfo, offered: Container[str]) -> None:
+        self.pool, self.info = pool, info
         self.offered = offered  # the extensions that the client was told of
-        self.link: Link | None = None
+        self.connection: RelayConnection | None = None
         self.accepted: list[str] = []  # the MAIL command, and each RCPT command that the relay took
 
     async def mail(self, sender: Path) -> str:
         """Raises RelayError, as `rcpt` does."""
-        command, deadline = sender.line("MAIL FROM"), self._deadline()
-        self.link = self.pool.take(self.origin, deadline)
-        if self.link:
+        command = sender.line("MAIL FROM")
+        self.connection = self.pool.acquire(self.info)
+        if self.connection:
             try:
-                self._require_extensions(self.link, sender)
-                if not (reply := await self._begin(self.link, command)).startswith("421"):
-                    return self._note(self.link, command, reply)
-            except RelayError as error:  # a kept link may have been closed at this very moment
+                self._require_extensions(self.connection, sender)
+                if not (reply := await self._begin(self.connection, command)).startswith("421"):
+                    return self._record(command, reply)
+            except RelayError as error:  # an idle connection may have been closed at this very moment
                 if error.reason == "timeout":
                     raise
             self.close()
-        self.link = await self.pool.open(self.origin, deadline)
-        self._require_extensions(self.link, sender)
-        return self._note(self.link, command, await self._begin(self.link, command))
+        self.connection = await self.pool.open(self.info)
+        self._require_extensions(self.connection, sender)
+        return self._record(command, await self._begin(self.connection, command))
 
     async def rcpt(self, recipient: Path) -> str:
-        command, link = recipient.line("RCPT TO"), self._live() or await self._reopen()
-        self._require_extensions(link, recipient)
-        return self._note(link, command, (await link.ask(command))[0])
+        command, connection = recipient.line("RCPT TO"), await self._connected()
+        self._require_extensions(connection, recipient)
+        return self._record(command, (await connection.ask(command))[0])
 
     async def deliver(self, pieces: Iterable[bytes | memoryview], count: int) -> list[str]:
         """Send the message, and return `count` replies: one, or in LMTP one for each recipient."""
         started, replies = time.perf_counter(), []
         try:
-            link = self._live() or await self._reopen()
-            (reply,) = await link.ask("DATA")
+            connection = await self._connected()
+            (reply,) = await connection.ask("DATA")
             if not reply.startswith("354"):
                 return [_one_of("45", reply)] * count
             for number, (block, is_last) in enumerate(data.blocks(pieces)):
+                connection.write(block)
                 if not is_last:
-                    await link.stream(block)
+                    await connection.drain()
                     await self.pool.core.pacer.turn(number * data.BLOCK)
-                    link.deadline = self._deadline()
-            link.deadline = time.monotonic() + self.pool.core.settings.smtp.message_timeout
-            answer = link.send(block, count)
+            connection.expect(count)
             try:
-                await answer
+                await connection.read_replies(connection.settings.message_timeout)
             finally:  # in LMTP, those who were answered before a failure do have the message
-                replies = [_one_of("245", reply) for reply in link.replies]
+                replies = [_one_of("245", reply) for reply in connection.replies]
         except RelayError as error:
             return replies + [self.pool.failed(error)] * (count - len(replies))
         metrics.RELAY_DURATION.observe(time.perf_counter() - started)
         if replies[-1].startswith("2"):
-            self.pool.keep(link, self.origin)
-            self.link = None
+            self.pool.release(connection)
+            self.connection = None
         return replies
 
     def close(self) -> None:
         """End a transaction that is still open. Unlike RSET, this also clears the relay's count of errors."""
-        if self.link:
-            self.link.quit()
-            self.link = None
+        if self.connection:
+            self.connection.quit()
+            self.connection = None
 
-    def _require_extensions(self, link: Link, path: Path) -> None:
+    def _require_extensions(self, connection: RelayConnection, path: Path) -> None:
         """The relay would refuse for good a parameter that the client sent only because we invited it."""
         for parameter in path.parameters:
-            if (name := EXTENSION_OF[parameter]) not in link.extensions and name in self.offered:
+            if (name := EXTENSION_OF[parameter]) not in connection.extensions and name in self.offered:
                 raise RelayError("extension", f"the client was offered {name}, which the relay turns out to lack")
 
-    async def _begin(self, link: Link, command: str) -> str:
-        commands = [command]
-        if self.origin.attributes and self.pool.core.settings.smtp.forward == "xforward":
-            # XFORWARD is only for the relay's log, so mail goes on whatever the answer to it.
-            commands[:0] = client.commands("XFORWARD", self.origin.attributes, link.extensions.get("XFORWARD", ""))
-        while len(commands) > 1 and "PIPELINING" not in link.extensions:
-            await link.ask(commands.pop(0))
-        return (await link.ask(*commands))[-1]
+    async def _begin(self, connection: RelayConnection, command: str) -> str:
+        if connection.settings.forward == "xforward":  # only for the relay's log, so mail goes on whatever the answer
+            for line in client.commands("XFORWARD", self.info.attributes, connection.extensions.get("XFORWARD", "")):
+                await connection.ask(line)
+        return (await connection.ask(command))[0]
 
-    def _note(self, link: Link, command: str, reply: str) -> str:
-        link.deadline = math.inf  # it is the client's turn
+    def _record(self, command: str, reply: str) -> str:
         if _one_of("245", reply).startswith("2"):
             self.accepted.append(command)
         return reply
 
-    def _live(self) -> Link | None:
-        if not self.link or self.link.error:
-            return None
-        self.link.deadline = self._deadline()
-        return self.link
-
-    async def _reopen(self) -> Link:
-        self.link = link = await self.pool.open(self.origin, self._deadline())
-        replies = [await self._begin(link, self.accepted[0])]
-        for command in self.accepted[1:]:
-            replies += await link.ask(command)
-        if not all(reply.startswith("2") for reply in replies):
-            raise RelayError("closed", "the relay hung up, and then refused the envelope that it had accepted")
-        return link
-
-    def _deadline(self) -> float:
-        return time.monotonic() + self.pool.core.settings.smtp.command_timeout
+    async def _connected(self) -> RelayConnection:
+        if not self.connection or self.connection.error:
+            self.connection = await self.pool.open(self.info)
+            replies = [await self._begin(self.connection, self.accepted[0])]
+            for command in self.accepted[1:]:
+                replies += await self.connection.ask(command)
+            if not all(reply.startswith("2") for reply in replies):
+                raise RelayError("closed", "the relay hung up, and then refused the envelope that it had accepted")
+        return self.connection
 
 
 def _one_of(classes: str, reply: str) -> str:

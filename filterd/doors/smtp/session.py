@@ -12,10 +12,10 @@ from filterd.budget import SMTP_REPLIES, Claim
 from filterd.config.types import Network
 from filterd.doors.smtp import client, path
 from filterd.doors.smtp.connection import Connection
-from filterd.doors.smtp.link import RelayError
 from filterd.doors.smtp.metrics import REFUSALS
-from filterd.doors.smtp.pool import Origin, Pool
-from filterd.doors.smtp.relay import Relay
+from filterd.doors.smtp.pool import Pool
+from filterd.doors.smtp.relay import RelayTransaction
+from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.transaction import Hop, Transaction
 from filterd.doors.smtp.upload import Upload
 
@@ -36,8 +36,8 @@ class Session(Connection):
         self.pool, self._sessions = pool, sessions
         self.helo = self.protocol = ""
         self.offered: dict[str, str] = {}  # the relay's extensions, as we knew them at EHLO
-        self.claimed: client.Attributes = {}  # by XCLIENT, for the rest of the connection
-        self.forwarded: client.Attributes = {}  # by XFORWARD, for one message
+        self.xclient: client.Attributes = {}  # for the rest of the connection
+        self.xforward: client.Attributes = {}  # for one message
         self.transaction: Transaction | None = None
         self.failure = ""  # the reply for what remains of a transaction that has failed
         self._is_admitted = False
@@ -62,7 +62,7 @@ class Session(Connection):
         self._sessions.remove(self)
         self._reset()
         self._leave()
-        self.pool.retire(self._origin())
+        self.pool.close(self._client_info())
 
     def wind_down(self, now: float) -> None:
         if self.is_waiting and (not self.transaction or now - self.heard > STOPPING_IDLE_TIMEOUT):
@@ -73,7 +73,7 @@ class Session(Connection):
 
     def is_first_hop(self) -> bool:
         """Whether the client may be anyone at all, and not a mail server of this site."""
-        return bool(self.core.settings.smtp.local_domains) and not (self.is_lmtp or self.forwarded)
+        return bool(self.core.settings.smtp.local_domains) and not (self.is_lmtp or self.xforward)
 
     def _admit(self, peer: client.Endpoint, trusted_as: str) -> None:
         """Take the client to be at this address, with that address's rights and its share of the connections."""
@@ -91,7 +91,7 @@ class Session(Connection):
             self._is_admitted = False
 
     async def handle_exception(self, error: Exception) -> str:
-        if isinstance(error, path.BadPath):
+        if isinstance(error, path.BadCommand):
             return str(error)
         self._reset()
         self.failure = self._failed(error)
@@ -107,31 +107,29 @@ class Session(Connection):
     def _reset(self) -> None:
         if self.transaction:
             self.transaction.relay.close()
-        self.transaction, self.failure, self.forwarded = None, "", {}
+        self.transaction, self.failure, self.xforward = None, "", {}
 
-    def _origin(self) -> Origin:
+    def _client_info(self) -> client.ClientInfo:
         """A local client that speaks for nobody else is nothing to tell the relay of, unless it insists."""
-        if self.forwarded or not (self.is_first_hop() or self.core.settings.smtp.forward != "xforward"):
-            return Origin(self.forwarded, self.server)
-        return Origin(client.describe(self.peer, self.helo, self.protocol) | self.claimed, self.server)
+        if self.xforward or not (self.is_first_hop() or self.core.settings.smtp.forward != "xforward"):
+            return client.ClientInfo(self.xforward, self.server)
+        return client.ClientInfo(client.describe(self.peer, self.helo, self.protocol) | self.xclient, self.server)
 
-    def _greeted(self, name: str, protocol: str) -> None:
+    def _record_hello(self, name: str | None, protocol: str) -> None:
+        if not name:
+            raise path.BadCommand("501 5.5.4 Expected your host name")
         self._reset()
-        self.helo, self.protocol = client.clean_name(self.claimed.get("HELO") or name), protocol
+        self.helo, self.protocol = client.clean_name(self.xclient.get("HELO") or name), protocol
 
     @syntax("HELO hostname")
     async def smtp_HELO(self, hostname: str | None) -> None:
-        if not hostname:
-            return await self.push("501 5.5.4 Expected your host name")
-        self._greeted(hostname, "SMTP")
+        self._record_hello(hostname, "SMTP")
         return await self.push(f"250 {self.hostname}")
 
     @syntax("EHLO hostname")
     async def smtp_EHLO(self, hostname: str | None) -> None:
-        if not hostname:
-            return await self.push("501 5.5.4 Expected your host name")
-        self._greeted(hostname, "LMTP" if self.is_lmtp else "ESMTP")
-        theirs = self.offered = await self.pool.extensions(self._origin())
+        self._record_hello(hostname, "LMTP" if self.is_lmtp else "ESMTP")
+        theirs = self.offered = await self.pool.extensions(self._client_info())
         lines = [self.hostname, *(name for name in MIRRORED if name in theirs)]
         if "SIZE" in theirs:
             ours = self.core.settings.limits.message_size
@@ -155,30 +153,27 @@ class Session(Connection):
         return await self.start_tls(self.core.tls.server)
 
     async def smtp_XFORWARD(self, arg: str | None) -> None:
-        if attributes := await self._attributes(arg, client.XFORWARD, self.may_xforward):
-            self.forwarded |= attributes
-            await self.push(OK)
+        self.xforward |= self._attributes(arg, client.XFORWARD, self.may_xforward)
+        await self.push(OK)
 
     async def smtp_XCLIENT(self, arg: str | None) -> None:
-        if attributes := await self._attributes(arg, client.XCLIENT, self.may_xclient):
-            self._reset()
-            self.claimed, self.helo = self.claimed | attributes, ""
-            if "ADDR" in attributes:
-                peer = client.peer_of(self.claimed)
-                self._admit(peer, peer[0])
-            await self.push(f"220 {self.hostname} {self.__ident__}")
+        attributes = self._attributes(arg, client.XCLIENT, self.may_xclient)
+        self._reset()
+        self.xclient, self.helo = self.xclient | attributes, ""
+        if "ADDR" in attributes:
+            peer = client.peer_of(self.xclient)
+            self._admit(peer, peer[0])
+        await self.push(f"220 {self.hostname} {self.__ident__}")
 
-    async def _attributes(self, arg: str | None, names: tuple[str, ...], trusted: bool) -> client.Attributes | None:
+    def _attributes(self, arg: str | None, names: tuple[str, ...], trusted: bool) -> client.Attributes:
         if not trusted:
             REFUSALS.inc("untrusted")
-            await self.push("550 5.7.0 Not from this address")
-        elif self.transaction:
-            await self.push("503 5.5.1 A message is under way")
-        elif attributes := client.parse_attributes(arg or "", names):
-            return attributes
-        else:
-            await self.push("501 5.5.4 Expected NAME=value, with the names that were offered")
-        return None
+            raise path.BadCommand("550 5.7.0 Not from this address")
+        if self.transaction:
+            raise path.BadCommand("503 5.5.1 A message is under way")
+        if not (attributes := client.parse_attributes(arg or "", names)):
+            raise path.BadCommand("501 5.5.4 Expected NAME=value, with the names that were offered")
+        return attributes
 
     @syntax("MAIL FROM:<address>")
     async def smtp_MAIL(self, arg: str | None) -> None:
@@ -190,10 +185,10 @@ class Session(Connection):
         if sender.size > self.core.settings.limits.message_size:
             metrics.LIMITED.inc("message_size")
             return await self.push(SMTP_REPLIES["message_size"])
-        address = client.peer_of(self.forwarded)[0] if self.forwarded else self.peer[0]
+        address = client.peer_of(self.xforward)[0] if self.xforward else self.peer[0]
         protocol = f"{self.protocol}S" if self.is_secure and self.protocol != "SMTP" else self.protocol
-        hop = Hop(address, self.helo, protocol, self.is_first_hop(), self.forwarded)
-        relay = Relay(self.pool, self._origin(), self.offered)
+        hop = Hop(address, self.helo, protocol, self.is_first_hop(), self.xforward)
+        relay = RelayTransaction(self.pool, self._client_info(), self.offered)
         self.transaction, self.failure = Transaction(self.core, relay, hop, sender), ""
         reply = await self.transaction.begin()
         if not reply.startswith("2"):

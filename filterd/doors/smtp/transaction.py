@@ -10,10 +10,10 @@ from msgspec import Struct
 from filterd import log, metrics
 from filterd.core import LARGE, Core
 from filterd.doors.smtp import client, reports
-from filterd.doors.smtp.link import ClientRefused, RelayError
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
-from filterd.doors.smtp.relay import Relay
+from filterd.doors.smtp.relay import RelayTransaction
+from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.upload import Upload
 from filterd.mail.header import header_start
 from filterd.mail.stamp import stamp
@@ -23,7 +23,7 @@ from filterd.values import Envelope, Label
 NEWEST_FIELDS = 16 * 1024  # room for the signatures that a mail server may put above its own Received line
 
 
-class Hop(Struct, frozen=True, gc=False):
+class Hop(Struct, frozen=True):
     """How a message reaches us."""
 
     address: str  # of the host that it came from, or came to our mail server from
@@ -34,7 +34,7 @@ class Hop(Struct, frozen=True, gc=False):
 
 
 class Transaction:
-    def __init__(self, core: Core, relay: Relay, hop: Hop, sender: Path) -> None:
+    def __init__(self, core: Core, relay: RelayTransaction, hop: Hop, sender: Path) -> None:
         self.core, self.relay, self.hop, self.sender = core, relay, hop, sender
         self.recipients: list[str] = []
         self.label: Label | None = None  # if the recipients are report addresses
@@ -47,7 +47,7 @@ class Transaction:
         try:
             return await self.relay.mail(self.sender)
         except RelayError as error:
-            if isinstance(error, ClientRefused) or not (feedback.spam_addresses or feedback.ham_addresses):
+            if error.refusal or not (feedback.spam_addresses or feedback.ham_addresses):
                 raise
             self.outage = error
             return "250 2.1.0 Ok"

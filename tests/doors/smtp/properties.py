@@ -34,7 +34,7 @@ def check_path(argument):
     for keyword in ("FROM", "TO"):
         try:
             parsed = path.parse(keyword, argument.decode(errors="surrogateescape"))
-        except path.BadPath:
+        except path.BadCommand:
             continue
         line = parsed.line(keyword).encode(errors="surrogateescape")
         assert not re.search(rb"[\0\r\n]", line)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filterd.config.types import Domain
-from filterd.doors.smtp.path import BadPath, parse
+from filterd.doors.smtp.path import BadCommand, parse
 from tests.doors.smtp.properties import check_path
 from tests.doors.smtp.wire import SOURCE_ROUTES
 
@@ -27,13 +27,13 @@ def test_a_lax_argument_is_passed_on_in_the_proper_form(argument, line):
     ["", "TO:", "TO:<>", "FROM:<a@b>", "TO:<a@b", "TO:<a@b>x", 'TO:<"a@b>', "TO:<a\rb@c>", "TO:<a@b> ORCPT=\0"],
 )
 def test_a_malformed_path_is_a_syntax_error(argument):
-    with pytest.raises(BadPath, match=r"^501"):
+    with pytest.raises(BadCommand, match=r"^501"):
         parse("TO", argument)
 
 
 @pytest.mark.parametrize("parameter", ["XVERP", "NOTIFY=NEVER", "ſize=1"])
 def test_an_unknown_parameter_does_not_reach_the_relay(parameter):
-    with pytest.raises(BadPath, match=r"^555"):
+    with pytest.raises(BadCommand, match=r"^555"):
         parse("FROM", f"FROM:<a@example.org> {parameter}")
 
 

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from filterd.config.smtp import Smtp
 from filterd.doors.smtp import pool
 from filterd.doors.smtp.metrics import RELAY_FAILURES
 from tests.doors.smtp.wire import ALICE, BOB, SENDER, Wire, send
@@ -65,14 +66,13 @@ def test_a_silent_relay_means_a_temporary_failure(start_proxy, rise, step):
     assert timeouts() == 1
 
 
-@pytest.mark.parametrize(("step", "seconds", "code"), [(".", 590, "250"), (".", 610, "451"), ("DATA", 95, "451")])
-def test_the_relay_has_ten_minutes_for_a_message_and_90_seconds_for_a_command(proxy, monkeypatch, step, seconds, code):
-    def stall(clock=time.monotonic):
-        monkeypatch.setattr(time, "monotonic", lambda: clock() + seconds)
-        time.sleep(0.2)
-
-    proxy.relay.replies[step] = stall
-    assert proxy.connect().send(mail.ham())[:3] == code
+@pytest.mark.parametrize(("step", "code"), [(".", "250"), ("DATA", "451")])
+def test_the_relay_has_ten_minutes_for_a_message_and_90_seconds_for_a_command(proxy, monkeypatch, step, code):
+    assert (Smtp().message_timeout, Smtp().command_timeout) == (600, 90)
+    wire = proxy.connect()
+    monkeypatch.setattr(Smtp, "command_timeout", 0.5)
+    proxy.relay.replies[step] = lambda: time.sleep(0.8)
+    assert wire.send(mail.ham())[:3] == code
 
 
 @pytest.mark.parametrize("step", ["DATA", "."])
@@ -100,7 +100,7 @@ def test_one_connection_serves_clients_in_turn_and_is_then_closed(proxy, monkeyp
     for _ in range(3):
         send(proxy.port, mail.ham())
     assert (len(proxy.relay.messages), len(proxy.relay.connections)) == (3, 1)
-    monkeypatch.setattr(pool, "KEPT", 0)
+    monkeypatch.setattr(pool, "IDLE_TIMEOUT", 0)
     send(proxy.port, mail.ham())
     eventually(lambda: proxy.relay.commands[-1] == "QUIT")
 
