@@ -9,13 +9,15 @@ from types import SimpleNamespace
 import pytest
 
 from filterd import spool
+from filterd.doctor import dovecot as doctor
+from filterd.doctor.findings import Fault
 from filterd.mail.read import read
 from filterd.mailboxes import find
 from filterd.mailboxes.folders import TRASH, plain
-from tests.support import mail
+from tests.support import mail, site_rules
 from tests.support.daemon import Daemon
 from tests.support.dovecot import Dovecot
-from tests.support.feedback import REPORTERS, User, account, delivered, public_filterd, sieving_dovecot
+from tests.support.feedback import REPORTERS, User, account, delivered, install, public_filterd, sieving_dovecot
 from tests.support.postfix import CONFIG, MAIL_USER, Postfix, shipped
 from tests.support.programs import eventually, public_folder, require
 
@@ -41,14 +43,20 @@ def site_of(daemon, dovecot):
 
 
 @pytest.fixture(scope="module")
-def site():
+def program():
     require("dovecot", "dovecot-imapd", root=True)
+    with public_folder() as home:
+        yield public_filterd(home)
+
+
+@pytest.fixture(scope="module")
+def site(program):
     with public_folder() as home:
         daemon = Daemon(home, feedback={"spool": str(home / "spool")}, learning={"ignore": ["bob"]})
         daemon.config.chmod(0o600)
         with (
             daemon,
-            sieving_dovecot(public_filterd(home), daemon, OLD_MAIL) as dovecot,
+            sieving_dovecot(program, daemon, OLD_MAIL) as dovecot,
             site_of(daemon.train(), dovecot) as site,
         ):
             site.spool = home / "spool"
@@ -122,6 +130,130 @@ def test_a_refused_report_is_logged_and_the_move_goes_through(site):
         bob.drag("INBOX", "Junk")
         assert bob.newest("Junk") and not bob.newest("INBOX")
     eventually(lambda: "chosen to ignore this reporter" in site.dovecot.log)
+
+
+def test_a_folder_whose_name_only_begins_like_junk_teaches_nothing(site):
+    id = site.send(mail.ham("boats"))
+    site.user.drag("INBOX", "Junks and sampans")
+    assert site.label(id) is None
+
+
+@pytest.fixture(scope="module")
+def ruled(program, site):
+    """A Dovecot that had Sieve rules of its own."""
+    dovecot = sieving_dovecot(program, site.daemon, site_rules.CONFIG["2.3"], site_rules.FILES | {"site/calls": ""})
+    with dovecot:
+        (dovecot.home / "site/note").chmod(0o755)
+        (dovecot.home / "site/calls").chmod(0o666)
+        yield dovecot
+
+
+def deliver(dovecot, user, subject, script=None):
+    """The folders in which a flagged message arrives."""
+    if script:
+        dovecot.doveadm("mailbox", "list", "-u", user)  # which makes the home folder
+        (dovecot.home / "mail" / user / ".dovecot.sieve").write_text(script)
+    with smtplib.LMTP("127.0.0.1", dovecot.lmtp_port) as client:
+        client.sendmail("sender@example.org", user, delivered(mail.spam(subject, subject=subject), "spam"))
+    return re.findall("mailbox: (.*)", dovecot.doveadm("fetch", "-u", user, "mailbox", "subject", subject))
+
+
+@pytest.mark.parametrize("rule", ["before", "default", "after"])
+def test_the_sites_own_scripts_still_file_mail(ruled, rule):
+    assert deliver(ruled, "alice", f"to-{rule}") == [rule]
+
+
+def test_a_users_rule_comes_before_filterds_and_keeps_its_extensions(ruled):
+    assert deliver(ruled, "bob", "rescued", site_rules.RESCUE) == ["INBOX"]
+    assert deliver(ruled, "bob", "other") == ["Junk"]
+    assert deliver(ruled, "bob", "extended", site_rules.USERS_EXTENSIONS) == ["own"]
+
+
+@pytest.mark.parametrize(("name", "labels"), [("alice", ["spam", "ham"]), ("bob", [None, None])])
+def test_the_sites_imapsieve_rules_run_whether_filterd_takes_the_report_or_not(site, ruled, name, labels):
+    (ruled.home / "site/calls").write_text("")
+    id, found = site.send(raw := mail.ham(f"both {name}")), []
+    with User(ruled, name) as user:
+        user.put("INBOX", raw)
+        for move in (("INBOX", "Junk"), ("Junk", "INBOX")):
+            user.drag(*move)
+            found.append(site.label(id))
+    assert (found, (ruled.home / "site/calls").read_text().split()) == (labels, ["in", "out"])
+
+
+@pytest.fixture
+def home(ruled, monkeypatch, tmp_path):
+    """Dovecot's folder, for a test to change and the doctor to look at."""
+    monkeypatch.setattr(doctor, "FOLDER", ruled.home / "filterd")
+    monkeypatch.setattr(doctor, "TRANSPORTS", ())
+    subprocess.run(["cp", "-a", ruled.home / "dovecot.conf", ruled.home / "filterd", tmp_path], check=True)
+    yield ruled.home
+    subprocess.run(["cp", "-a", *tmp_path.iterdir(), ruled.home], check=True)
+
+
+def problems():
+    return "\n".join(finding.text for finding in doctor.check(None) if finding.level != "ok")
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("  sieve_after =", "  sieve_after2 = /new\n  sieve_after =", "displace your `sieve_after2 = /new`"),
+        ("+editheader", "+editheader +spamtest", "displace your `sieve_global_extensions = spamtest`"),
+        ("dovecot,news", "dovecot,news,uucp", "displace your `service imap/extra_groups = uucp`"),
+        ("  sieve_after =", "  imapsieve_mailbox3_name = Sent\n  sieve_after =", "displace your `imapsieve_mailbox3"),
+        ("-environment", "+environment", "take the extension environment away"),
+        ("  sieve_after =", "  #", "lmtp lacks file-spam.sieve"),
+        ("  imapsieve_mailbox2_name", "  #", "imap lacks report-ham.sieve"),
+        ("!include_try", "#", "imap lacks report-spam.sieve"),
+    ],
+)
+def test_the_doctor_finds_a_rule_that_no_longer_runs(home, old, new, found):
+    edit(home / "dovecot.conf", old, new)
+    assert found in problems()
+
+
+def test_installing_again_makes_room_for_new_rules(home):
+    edit(home / "dovecot.conf", "  sieve_after =", "sieve_after2 = /new\nimapsieve_mailbox3_name = Sent\nsieve_after =")
+    assert (install(home).returncode, problems()) == (0, "")
+
+
+def test_the_doctor_finds_broken_files(home):
+    (home / "filterd/report-ham.sieve").unlink()
+    (home / "filterd/report-token").chmod(0o600)
+    edit(home / "filterd/filterd-report", "exec ", "exec /moved")
+    assert re.search("(?s)cannot run .*cannot read .*report-token.*report-ham.sieve does not compile", problems())
+    edit(home / "dovecot.conf", "ssl = no", "no_such = setting")
+    with pytest.raises(Fault, match="no_such"):
+        problems()
+
+
+def test_the_first_releases_file_fails_the_doctor_and_installing_replaces_it(home):
+    (home / "conf.d").mkdir()
+    (home / "conf.d/95-filterd.conf").write_text(f"plugin {{\n  sieve_before = {home}/filterd/file-spam.sieve\n}}\n")
+    edit(home / "dovecot.conf", "filterd/dovecot.conf", "conf.d/*.conf")
+    assert "file-spam.sieve, or runs it out of turn" in problems()
+    assert (install(home).returncode, problems()) == (0, "")
+    before = subprocess.check_output(["doveconf", "-c", home / "dovecot.conf", "-h", "plugin/sieve_before"], text=True)
+    assert before == f"{home}/site/before.sieve\n"
+
+
+def test_installing_keeps_the_folders_name_and_a_failure_changes_nothing(home):
+    def files():
+        return [
+            (home / name).read_text() for name in ("dovecot.conf", "filterd/dovecot.conf", "filterd/file-spam.sieve")
+        ]
+
+    assert install(home, "Bulk mail").returncode == 0
+    before = files()
+    assert 'fileinto :create "Bulk mail"' in "".join(before)
+    assert (install(home).returncode, files()) == (0, before)
+    assert (install(home, 'a"b').returncode, files()) == (1, before)
 
 
 def test_the_script_knows_every_name_for_trash_that_filterd_does():

@@ -11,7 +11,7 @@ import msgspec
 from filterd.cli.common import counted, printable, show
 from filterd.config import Settings
 from filterd.config.load import load, locate
-from filterd.doctor import daemon, feedback, folder, model, reach, relay, secrets, settings_file
+from filterd.doctor import daemon, dovecot, feedback, folder, model, reach, relay, secrets, settings_file
 from filterd.doctor.findings import Fault, Finding, Findings, as_owner, problem
 from filterd.errors import FilterdError
 
@@ -26,8 +26,9 @@ CHECKS: dict[str, Callable[[Settings], Findings]] = {
     "spool": feedback.check_spool,
     "token": feedback.check_token,
     "dovecot": feedback.check_dovecot,
+    "sieve": dovecot.check,
 }
-FOR_MAIL_USERS = ("token", "dovecot")  # which the daemon need not be able to read
+FOR_MAIL_USERS = ("token", "dovecot", "sieve")  # which the daemon need not be able to read
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -59,10 +59,11 @@ class Dovecot:
     """`config` is further lines of dovecot.conf, and `files` go beside it. In both, @HOME@ stands for the folder.
 
     The mail is MAIL_USER's. `fields` gives a user extra userdb fields, as {"bob": "userdb_quota_rule=*:bytes=1"}.
+    `prepare` is called with the folder before Dovecot starts.
     """
 
-    def __init__(self, config="", files=None, fields=None):
-        self.config, self.files, self.fields = config, files or {}, fields or {}
+    def __init__(self, config="", files=None, fields=None, prepare=lambda home: None):
+        self.config, self.files, self.fields, self.prepare = config, files or {}, fields or {}, prepare
         self.imap_port, self.lmtp_port = free_port(), free_port()
 
     def __enter__(self):
@@ -70,6 +71,7 @@ class Dovecot:
         with contextlib.ExitStack() as stack:
             self.home = stack.enter_context(public_folder())
             self._configure()
+            self.prepare(self.home)
             stack.enter_context(running([dovecot, "-F", "-c", self.home / "dovecot.conf"], self.lmtp_port))
             eventually(lambda: "starting up" in self.log)
             self._stack = stack.pop_all()

@@ -1,6 +1,5 @@
 """A user at a real IMAP client, and Dovecot with the files of config/dovecot."""
 
-import contextlib
 import itertools
 import shutil
 import subprocess
@@ -16,7 +15,6 @@ from tests.support.dovecot import PASSWORD, Dovecot
 from tests.support.postfix import CONFIG
 from tests.support.programs import lacking, require
 
-SCRIPTS = ("file-spam.sieve", "report-spam.sieve", "report-ham.sieve")
 REPORTERS = "mail"  # a group of every Debian, which the mail user is not in
 _deliveries = itertools.count()
 
@@ -74,29 +72,30 @@ def public_filterd(folder):
     return program
 
 
-@contextlib.contextmanager
-def sieving_dovecot(program, daemon, more=""):
-    """The set-up of docs/feedback.md, with other paths."""
-    sievec = require("sievec", "dovecot-sieve")
+def install(home, *arguments):
+    return subprocess.run(["sh", home / "source/install", *arguments], capture_output=True, text=True)
+
+
+def sieving_dovecot(program, daemon, config="", files=None):
+    """The set-up of docs/dovecot.md, with other paths, on a Dovecot that has this config and these files already."""
+    require("sievec", "dovecot-sieve")
     paths = {
-        "/etc/dovecot/filterd": "@HOME@/filterd",
+        "/etc/dovecot": "@HOME@",
         "/opt/filterd/bin/filterd": str(program),
+        "/var/lib/filterd": "@HOME@/source",
         "/var/spool/filterd": daemon.settings["feedback"]["spool"],
         "filterd-reporters": REPORTERS,
         "11380": str(daemon.http_port),
     }
-
-    def shipped(name):
-        text = (CONFIG / "dovecot" / name).read_text()
+    source = {"source/report-token": daemon.token("report-token")}
+    for path in (CONFIG / "dovecot").iterdir():
+        text = path.read_text()
         for theirs, ours in paths.items():
             text = text.replace(theirs, ours)
-        return text
+        source[f"source/{path.name}"] = text
 
-    files = {f"filterd/{name}": shipped(name) for name in (*SCRIPTS, "filterd-report", "report.yaml")}
-    files["filterd/report-token"] = daemon.token("report-token")
-    with Dovecot(more + shipped("filterd-2.3.conf"), files) as dovecot:
-        shutil.copymode(CONFIG / "dovecot" / "filterd-report", dovecot.home / "filterd" / "filterd-report")
-        shutil.chown(token := dovecot.home / "filterd" / "report-token", "root", REPORTERS)
-        token.chmod(0o640)
-        subprocess.run([sievec, "-c", dovecot.home / "dovecot.conf", dovecot.home / "filterd"], check=True)
-        yield dovecot
+    def prepare(home):
+        done = install(home)
+        assert (done.returncode, done.stderr) == (0, "")
+
+    return Dovecot(config, source | (files or {}), prepare=prepare)

@@ -18,14 +18,17 @@ from tests.support.programs import eventually, lacking, public_folder, require
 REPOSITORY = Path(__file__).parents[2]
 PYTHON = "/usr/bin/python3"  # the tests' own may lie in a home folder, which the unit hides
 NAMESPACES = ["--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup"]
+ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/usr/sbin"}
 FOLDERS = "usr proc sys dev run tmp root home var/tmp var/lib var/log var/spool opt/libraries opt/source/filterd"
-BOOT = """
-set -e
+MOUNTS = """
 mount --bind "$1" "$1"
 cd "$1"
 mount --bind -o ro /usr usr
 mount --bind -o ro "$2" opt/libraries
 mount --bind -o ro "$3" opt/source/filterd
+export SYSTEMD_UNIT_PATH=/etc/systemd/system
+"""
+BOOT = """
 mount -t proc proc proc
 mount --bind -o ro proc/sys proc/sys
 mount -t sysfs -o ro sysfs sys
@@ -40,17 +43,19 @@ pivot_root . home
 umount -l /home
 mount --make-rshared /
 exec setpriv --bounding-set -sys_boot,-sys_module,-sys_time,-sys_rawio \
-    env -i container=test SYSTEMD_UNIT_PATH=/etc/systemd/system /lib/systemd/systemd --log-target=null
+    env container=test /lib/systemd/systemd --log-target=null
 """
 
 
 class System:
     def __init__(self, root):
         self.root, self.pid = root, None
+
+    def furnish(self):
         for folder in FOLDERS.split():
-            (root / folder).mkdir(parents=True)
+            (self.root / folder).mkdir(parents=True)
         for link in ("bin", "sbin", "lib", "lib64"):
-            (root / link).symlink_to(f"usr/{link}")
+            (self.root / link).symlink_to(f"usr/{link}")
         self.write("/etc/passwd", "root:x:0:0::/root:/bin/sh\nreader:x:1000:1000::/:/bin/sh\n")
         self.write("/etc/group", "root:x:0:\nreader:x:1000:\n")
         self.write("/etc/hosts", "127.0.0.1 localhost\n")
@@ -69,7 +74,7 @@ class System:
     def attempt(self, *command, user=None, input=None):
         become = ["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"] if user else []
         line = ["nsenter", f"--target={self.pid}", *NAMESPACES, *become, *command]
-        return subprocess.run(line, input=input, capture_output=True, timeout=100, env={"PATH": "/usr/bin:/usr/sbin"})
+        return subprocess.run(line, input=input, capture_output=True, timeout=100, env=ENVIRONMENT)
 
     def run(self, *command, **options):
         done = self.attempt(*command, **options)
@@ -118,22 +123,31 @@ def _control_group(name):
 
 
 @contextlib.contextmanager
-def booted():
-    require("systemctl", "systemd", root=True)
-    if not shutil.which(PYTHON) or subprocess.run(["unshare", *NAMESPACES, "--fork", "true"]).returncode:
-        lacking(f"needs {PYTHON}, and the right to make namespaces")
-    with public_folder() as root, _control_group(root.name) as group:
-        system = System(root)
+def started(system, mounts, *arguments):
+    """`mounts` is a script that makes a root of $1, and goes there. Its mounts end with the system."""
+    with _control_group(system.root.name) as group:
         join = ["sh", "-c", 'echo $$ > "$0" && exec "$@"', group / "cgroup.procs"]
-        boot = ["sh", "-c", BOOT, "boot", root, sysconfig.get_path("platlib"), REPOSITORY / "filterd"]
+        boot = ["sh", "-ec", mounts + BOOT, "boot", system.root, *arguments]
         line = [*join, "unshare", *NAMESPACES, "--kill-child", *boot]
-        with subprocess.Popen(line, stdin=subprocess.DEVNULL, start_new_session=True) as process:
+        with subprocess.Popen(line, stdin=subprocess.DEVNULL, start_new_session=True, env=ENVIRONMENT) as process:
             try:
                 [first] = eventually(psutil.Process(process.pid).children)
                 eventually(lambda: first.name() == "systemd")
                 system.pid = first.pid
                 eventually(system.path("/run/systemd/private").exists)
-                system.install_filterd()
                 yield system
             finally:
                 process.kill()
+
+
+@contextlib.contextmanager
+def booted():
+    require("systemctl", "systemd", root=True)
+    if not shutil.which(PYTHON) or subprocess.run(["unshare", *NAMESPACES, "--fork", "true"]).returncode:
+        lacking(f"needs {PYTHON}, and the right to make namespaces")
+    with public_folder() as root:
+        system = System(root)
+        system.furnish()
+        with started(system, MOUNTS, sysconfig.get_path("platlib"), REPOSITORY / "filterd"):
+            system.install_filterd()
+            yield system
