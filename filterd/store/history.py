@@ -14,7 +14,7 @@ import msgspec
 
 from filterd.requests import Search
 from filterd.store.database import Database, Row, Schema, marks
-from filterd.store.omitted import digest
+from filterd.store.omitted import digest, shortened
 from filterd.values import CLOCK_SKEW, Scored, Verdict
 
 SCHEMA = Schema(
@@ -38,7 +38,8 @@ decode = msgspec.msgpack.Decoder(Scored).decode
 
 
 def encode(scored: Scored) -> bytes:
-    return _encode(scored)
+    data = _encode(scored)
+    return data if len(data) <= LARGE else _encode(shortened(scored))
 
 
 def _future() -> int:

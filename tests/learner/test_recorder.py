@@ -4,7 +4,7 @@ import pytest
 
 from filterd.errors import NotFound, Unavailable
 from filterd.learner import recorder
-from filterd.requests import Find, GetActivity, Search, Teach
+from filterd.requests import Erase, Erased, Find, GetActivity, Search, Teach
 from filterd.store import history
 from filterd.values import ADMIN
 from tests.support.host import Host
@@ -96,6 +96,27 @@ def test_a_long_backlog_expires_whole(start_host, monkeypatch):
     host.desk.recorder.flush()
     host.desk.chores.trim_history()
     assert subjects(host) == ["29", "28"]
+
+
+RESULTS = "".join(
+    f"Authentication-Results: mx.example.com; {'x ' * 400}header.i=n{n}@example.net\r\n" for n in range(68)
+)
+CROWD = tuple(f"{'x' * 2000}{n}@example.com" for n in range(998))
+HUGE = {"sender": f"{'y' * 2000}@example.org", "recipients": (*CROWD, "Last+tag@example.com", "blind@example.com")}
+
+
+@pytest.mark.parametrize("address", ["last@example.com", "n67@example.net", CROWD[500], HUGE["sender"]], ids=len)
+def test_a_row_is_bounded_and_erasing_still_finds_its_people(host, address):
+    host.score(message("text", fields=f"{RESULTS}Received: by mx.example.com\r\n"), **HUGE)
+    [seen] = host.ask(Search(recipient="Blind@example.com"))
+    assert len(seen.scored.envelope.recipients) + seen.scored.more_recipients == 1000
+    [row] = host.desk.history.database.query("SELECT words, scored FROM messages JOIN details USING (time)")
+    assert sum(map(len, row)) < 40_000
+    assert host.ask(Erase("other@example.com", dry_run=True)) == Erased(0, 0)
+    host.ask(Teach(seen.scored.mail.id, "spam", ADMIN))
+    assert host.ask(Erase(address, dry_run=True)) == Erased(1, 1)
+    host.desk.history.delete([seen.scored.time])
+    assert host.ask(Erase(address, dry_run=False)) == Erased(1, 0), "the report alone is found too"
 
 
 YEAR = 365 * 86400

@@ -2,7 +2,7 @@ import pytest
 
 from filterd.errors import NotFound
 from filterd.mail.read import read
-from filterd.requests import Search, Teach
+from filterd.requests import Erase, Search, Teach
 from filterd.values import ADMIN, user
 from tests.support.mail import message
 
@@ -59,3 +59,9 @@ def test_a_report_by_id_teaches_the_twin_that_the_reporter_is_known_to_have_seen
     assert taught(host) == as_read(SEEN)
     host.ask(Teach(ID, "ham", ADMIN))
     assert taught(host) == as_read(SEEN), "correcting oneself is about the same message"
+
+
+def test_erasing_finds_a_person_in_a_twin_that_does_not_count(host):
+    host.report(TWIN, "ham", ANN)
+    host.report(SEEN, "spam")
+    assert host.ask(Erase("clerk@example.org", dry_run=False)).reports == 1
