@@ -22,7 +22,7 @@ import msgspec
 
 from filterd import state
 from filterd.errors import FilterdError, Unavailable
-from filterd.values import Label
+from filterd.values import Action
 
 MODE = 0o3777
 NAME = re.compile(r"([0-9]+)-([0-9]+)-[0-9a-f]{8}")
@@ -34,7 +34,7 @@ CENTURY = 100 * 365 * 86400 * 10**9  # nanoseconds; no clock is set back further
 class Note(msgspec.Struct, frozen=True):
     """A report as the command makes it: of a message, or of an id."""
 
-    label: Label | None  # None to forget
+    label: Action
     reporter: str
     id: str = ""
     message: bytes = b""
@@ -64,16 +64,12 @@ def put(folder: Path, note: Note, token: str, capacity: int) -> None:
     now = time.time_ns()
     last = max((entry.order for entry in waiting if entry.order < now + CENTURY), default=0)
     order = max(now, last + 1 + int.from_bytes(os.urandom(2)))  # random, or two writers could choose one name
-    scratch = folder / f"{os.urandom(8).hex()}{state.SCRATCH}"  # it must not tell others which name to occupy
-    try:
-        with state.created(scratch) as file:
-            os.fchmod(file.fileno(), 0o640)
-            file.writelines([_signature(content, token), content])
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.rename(folder / _name(f"{order}-{len(content)}", scratch.stat().st_uid, token))
-    finally:
-        scratch.unlink(missing_ok=True)
+    with state.scratch(folder / os.urandom(8).hex()) as file:  # its name must not tell others which one to occupy
+        os.fchmod(file.fileno(), 0o640)
+        file.writelines([_signature(content, token), content])
+        file.flush()
+        os.fsync(file.fileno())
+        os.rename(file.name, folder / _name(f"{order}-{len(content)}", os.fstat(file.fileno()).st_uid, token))
     state.sync_folder(folder)
 
 

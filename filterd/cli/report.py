@@ -20,14 +20,18 @@ from filterd.config.types import Address
 from filterd.errors import FilterdError, Unavailable
 from filterd.requests import teach_or_forget
 from filterd.spool import Note
-from filterd.values import Rank, Receipt, reporter_of, user
+from filterd.values import LABELS, Rank, Receipt, reporter_of, user
 
 PATIENCE = 4  # seconds; Dovecot kills a program after 10, and the spool must still be written by then
 PATIENCE_WITHOUT_SPOOL = 60
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("label", choices=["spam", "ham", "forget"])
+    parser.add_argument(
+        "label",
+        choices=["spam", "ham", "take-back", "forget"],
+        help="take-back removes your own report; so does forget, which with no --reporter removes everyone's",
+    )
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard input")
     parser.add_argument("--id", help="a message of the history, as in its X-Filterd field")
     parser.add_argument("--reporter", metavar="NAME", help="the user who reports; default: the administrator")
@@ -49,15 +53,18 @@ def run(args: argparse.Namespace) -> int:
         spool.put(folder, note, token, settings.feedback.spool_size)
         show(args, {"spooled": True}, f"Kept in {folder}, until the daemon takes it: {error}.")
         return 0
-    show(args, receipt, _outcome(receipt))
+    show(args, receipt, _outcome(note, receipt))
     return 0
 
 
-def _outcome(receipt: Receipt) -> str:
+def _outcome(note: Note, receipt: Receipt) -> str:
     id, label = receipt.id, receipt.label
-    if receipt.changed:
-        return f"Learned {id} as {label}." if label else f"Forgot {id}."
-    return f"{id} is {label} already." if label else f"{id} had not been learned."
+    if label and note.label in LABELS:
+        return f"Learned {id} as {label}." if receipt.changed else f"{id} is {label} already."
+    if label:
+        done = f"Took back your report of {id}." if receipt.changed else f"You have no report of {id}."
+        return f"{done} By another report it is {label}."
+    return f"Forgot {id}." if receipt.changed else f"{id} had not been learned."
 
 
 def _note(args: argparse.Namespace, settings: Settings) -> Note:
@@ -66,7 +73,7 @@ def _note(args: argparse.Namespace, settings: Settings) -> Note:
     if args.id is not None:
         if args.file or not (args.id.strip().isascii() and args.id.strip().isalnum()):
             raise FilterdError("give a file, or --id with the value of `id=` in a message's X-Filterd field")
-        return Note(label, reporter, id=args.id.strip().lower())
+        return Note(label, reporter, id=args.id.strip())
     message = message_of(args.file, is_for_learning=True)
     if len(message) > settings.limits.message_size:
         raise FilterdError("the message is over limits.message_size")
