@@ -69,7 +69,7 @@ def put(folder: Path, note: Note, token: str, capacity: int) -> None:
         file.writelines([_signature(content, token), content])
         file.flush()
         os.fsync(file.fileno())
-        os.rename(file.name, folder / _name(f"{order}-{len(content)}", os.fstat(file.fileno()).st_uid, token))
+        Path(file.name).rename(folder / _name(f"{order}-{len(content)}", os.fstat(file.fileno()).st_uid, token))
     state.sync_folder(folder)
 
 
