@@ -66,9 +66,8 @@ def run(args: argparse.Namespace) -> int:
     result |= {"import": importer.name, "rebuilt": is_rebuilt, "needs": status.needs}
     result.update(importer.tallies.items())
     lines = lines if len(lines) <= MOST_FOLDERS else []
-    show(
-        args, result, "\n".join([*lines, *_summary(importer, status, len(skipped.causes), len(found) - len(messages))])
-    )
+    lines += _summary(importer, status, len(skipped.causes), left_out=len(found) - len(messages))
+    show(args, result, "\n".join(lines))
     for label, tally in importer.tallies.items():
         is_expected = getattr(args, label) or any(stored.kind == label for stored in messages)
         if is_expected and skipped.causes and not (tally.learned or tally.known):

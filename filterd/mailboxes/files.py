@@ -1,10 +1,11 @@
 """The messages in one file, which may be one message or an mbox, and may be compressed or a pipe."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
-from io import BufferedIOBase
 from pathlib import Path
+from typing import IO
 
 from filterd.mailboxes import flags, formats, mbox, scratch
 from filterd.mailboxes.folders import Kind, kind_on_disk
@@ -21,11 +22,27 @@ def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
         if not (head := stream.read(mbox.CHUNK)) and not is_named:
             return  # an empty mbox
         formats.check(head, needs_header=not is_named)
-        if stream is file and file.seekable():
-            yield from _messages(file.fileno(), head, 0, path, "", kind, is_named)
-        else:
-            start = _copy(head, stream)
-            yield from _messages(scratch.file().fileno(), head, start, path, scratch.path(), kind, is_named)
+        source: IO[bytes] = file
+        start, copy = 0, ""
+        if stream is not file or not file.seekable():
+            source, start, copy = scratch.file(), scratch.append(head), scratch.path()
+            while chunk := stream.read(1024**2):
+                if scratch.append(chunk) - start > LARGEST and not mbox.is_mbox(head):
+                    break  # `read` will say that it is too large
+        end, modified = source.seek(0, os.SEEK_END), os.fstat(file.fileno()).st_mtime
+        directory, name = path.rpartition("/")[0] or ".", path.rpartition("/")[2].lower()
+        if not _is_mailbox(name, head, source, start, end):
+            kind = flags.kind_of(mbox.header_of(head), kind)
+            yield Stored(path, directory, kind, modified, 0, start, end - start, copy=copy, is_dated_by_header=True)
+            return
+        kind = kind if is_named else kind_on_disk(Path(path).name, kind)
+        if kind == "aside" and TAKEOUT.match(head) and "spam" in name:
+            kind = "unknown"  # "All mail Including Spam and Trash", in any language: the labels decide
+        for number, span in enumerate(mbox.spans(source, start, end), 1):
+            is_alone = number == 1 and span.end >= end - 2  # a saved message as likely as a mailbox
+            folder, size = directory if is_alone else path, span.end - span.start
+            own = flags.kind_of(span.header, "ham" if kind == "unknown" and not is_alone else kind)
+            yield Stored(path, folder, own, modified, number, span.start, size, span.is_quoted, copy, True)
 
 
 def unpack(raw: bytes, path: str) -> tuple[bytes, int]:
@@ -33,46 +50,19 @@ def unpack(raw: bytes, path: str) -> tuple[bytes, int]:
 
     The number is of the messages that they seem to hold. If that is more than one, all come as one.
     """
-    path = "/dev/stdin" if path == "-" else path
-    with reading(path), os.fdopen(os.memfd_create("mail"), "wb") as copy:
-        copy.write(raw := unpacked(raw))
-        copy.flush()
-        place = f"/proc/self/fd/{copy.fileno()}"
-        found = list(_messages(copy.fileno(), raw[: mbox.CHUNK], 0, path, place, "unknown", is_named=True))
-        return found[0].read() if len(found) == 1 else raw, len(found)
+    with reading("/dev/stdin" if path == "-" else path):
+        file = io.BytesIO(raw := unpacked(raw))
+    if not _is_mailbox(path.lower(), raw, file, 0, len(raw)):
+        return raw, 1
+    first, *others = mbox.spans(file, 0, len(raw))
+    return raw if others else mbox.message_of(raw[first.start : first.end], first.is_quoted), 1 + len(others)
 
 
-def _copy(head: bytes, rest: BufferedIOBase) -> int:
-    """Returns where it starts in the scratch file."""
-    start = scratch.append(head)
-    while chunk := rest.read(1024**2):
-        if scratch.append(chunk) - start > LARGEST and not mbox.is_mbox(head):
-            break  # `read` will say that it is too large
-    return start
-
-
-def _messages(file: int, head: bytes, start: int, path: str, copy: str, kind: Kind, is_named: bool) -> Iterator[Stored]:
-    """Those from `start`, where `head` was read, to the end of an open file, which is `path` or its copy."""
-    end, modified = os.fstat(file).st_size, Path(path).stat().st_mtime
-    directory, _, name = path.rpartition("/")
-    if not mbox.is_mbox(head) or (".eml" in Path(name.lower()).suffixes and _is_one_message(file, start, end)):
-        kind = flags.kind_of(mbox.header_of(head), kind)
-        yield Stored(path, directory or ".", kind, modified, 0, start, end - start, copy=copy, is_dated_by_header=True)
-        return
-    kind = kind if is_named else kind_on_disk(name, kind)
-    if kind == "aside" and TAKEOUT.match(head) and "spam" in name.lower():
-        kind = "unknown"  # "All mail Including Spam and Trash", in any language: the labels decide
-    for number, span in enumerate(mbox.spans(file, start, end), 1):
-        is_alone = number == 1 and span.end >= end - 2  # a saved message as likely as a mailbox
-        folder = (directory or ".") if is_alone else path
-        own = flags.kind_of(span.header, "ham" if kind == "unknown" and not is_alone else kind)
-        size = span.end - span.start
-        yield Stored(path, folder, own, modified, number, span.start, size, span.is_quoted, copy, True)
-
-
-def _is_one_message(file: int, start: int, end: int) -> bool:
-    """Whether a file that starts like an mbox is what its name says: a message, which may quote a patch or another."""
+def _is_mailbox(name: str, head: bytes, file: IO[bytes], start: int, end: int) -> bool:
+    """A file named .eml may start like an mbox, and be one message that quotes another or a patch."""
+    if not mbox.is_mbox(head) or ".eml" not in Path(name).suffixes:
+        return mbox.is_mbox(head)
     first, *others = mbox.spans(file, start, end)
     others = [span for span in others if PATCH.match(first.header) or not PATCH.match(span.header)]
     empty_line = 2 if first.header.partition(b"\n")[0].endswith(b"\r") else 1  # with which an mbox would end
-    return not others or (len(others) == 1 and others[0].end + empty_line != end)
+    return len(others) > 1 or (len(others) == 1 and others[0].end + empty_line == end)

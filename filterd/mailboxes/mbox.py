@@ -4,10 +4,9 @@ Most programs quote a body line that starts with "From ". Dovecot does not, and 
 field is believed when it leads exactly to the next message, and otherwise the next "From " line is looked for.
 """
 
-import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from filterd.mail.header import header_end
 
@@ -19,6 +18,7 @@ SEPARATOR = re.compile(
     rb"(?=[!-9;-~]{1,200} {0,9}:|>From )"
 )
 NEXT = re.compile(rb"\n" + SEPARATOR.pattern)
+QUOTED_FROM = re.compile(rb"\n>(>*From )")
 LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
 LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,12})[ \t]*\r?\n", re.I)
 
@@ -44,11 +44,17 @@ def header_of(head: bytes) -> bytes:
     return head[: header_end(head)]
 
 
-def spans(file: int, start: int, end: int) -> Iterator[Span]:
+def message_of(entry: bytes, is_quoted: bool) -> bytes:
+    """Without what the mbox has added."""
+    return (QUOTED_FROM.sub(rb"\n\1", entry) if is_quoted else entry).partition(b"\n")[2]
+
+
+def spans(file: IO[bytes], start: int, end: int) -> Iterator[Span]:
     """The messages between two offsets of an open file."""
 
     def read(offset: int, size: int) -> bytes:
-        return os.pread(file, max(0, min(size, end - offset)), offset)
+        file.seek(offset)
+        return file.read(max(0, min(size, end - offset)))
 
     def after_length(header: bytes) -> int | None:
         if lengths := LENGTH.findall(header):
@@ -60,14 +66,13 @@ def spans(file: int, start: int, end: int) -> Iterator[Span]:
 
     def next_separator() -> int:
         for offset in range(start, end, CHUNK - LOOKAHEAD):
-            if found := NEXT.search(head if offset == start else read(offset, CHUNK)):
+            if found := NEXT.search(read(offset, CHUNK)):
                 return offset + found.start() + 1
         return end
 
     start += lead(read(start, CHUNK))
     while start < end:
-        head = read(start, CHUNK)
-        header = header_of(head)
+        header = header_of(read(start, CHUNK))
         by_length = after_length(header)
         following = by_length or next_separator()
         tail = read(following - 3, 3)

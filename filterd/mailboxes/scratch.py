@@ -25,7 +25,7 @@ def path() -> str:
 
 def append(data: bytes) -> int:
     """Returns the offset at which the data starts."""
-    start = file().tell()
+    start = file().seek(0, os.SEEK_END)
     file().write(data)
     file().flush()
     return start

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from filterd.mailboxes import flags, formats, mbox
 from filterd.mailboxes.folders import Kind
 
 LARGEST = 256 * 1024**2  # four times what the daemon accepts by default
-QUOTED_FROM = re.compile(rb"\n>(>*From )")
 
 
 class Unreadable(FilterdError):
@@ -61,13 +59,9 @@ class Stored(Struct, frozen=True):
         """The message, without what an mbox has added to it. Raises Unreadable."""
         with reading(self.name):
             raw = unpacked(self._bytes(LARGEST + 1))  # Dovecot may compress the files of a Maildir
-        if not raw or raw.isspace():
-            raise Unreadable.because(self.name, "it is empty")
-        if not self.number:
-            return raw
-        if not raw.startswith(b"From "):
+        if self.number and not raw.startswith(b"From "):
             raise Unreadable.because(self.name, "the mailbox has changed since it was listed")
-        return (QUOTED_FROM.sub(rb"\n\1", raw) if self.is_quoted else raw).partition(b"\n")[2]
+        return mbox.message_of(raw, self.is_quoted) if self.number else raw
 
     def _bytes(self, most: int) -> bytes:
         with Path(self.copy or self.path).open("rb") as file:
@@ -77,10 +71,12 @@ class Stored(Struct, frozen=True):
 
 
 def unpacked(raw: bytes) -> bytes:
-    """Raises one of READ_ERRORS if that is damaged, too large, or not mail."""
+    """Raises one of READ_ERRORS if that is damaged, empty, too large, or not mail."""
     file = io.BufferedReader(io.BytesIO(raw))
     if (stream := formats.unpacked(file)) is not file:
         raw = stream.read(LARGEST + 1)
+    if not raw or raw.isspace():
+        raise ValueError("it is empty")
     if len(raw) > LARGEST:
         raise ValueError(f"it is larger than {LARGEST >> 20} MB")
     formats.check(raw[: mbox.CHUNK])

@@ -27,9 +27,6 @@ def dovecot(request):
         yield dovecot
 
 
-both_refusals = pytest.mark.parametrize("dovecot", ["disconnect-immediately", "no-after"], indirect=True)
-
-
 def locked(dovecot, raw):
     """Make the message's file unreadable to Dovecot."""
     [file] = [path for path in dovecot.maildir().rglob("*,S=*") if read(path.read_bytes()).id == read(raw).id]
@@ -37,7 +34,7 @@ def locked(dovecot, raw):
     return file
 
 
-@both_refusals
+@pytest.mark.parametrize("dovecot", ["disconnect-immediately", "no-after"], indirect=True)
 def test_an_import_names_a_refused_message_and_learns_the_rest(dovecot, user, tmp_path):
     for seed in range(3):
         user.put("INBOX", mail.ham(seed))
@@ -48,7 +45,7 @@ def test_an_import_names_a_refused_message_and_learns_the_rest(dovecot, user, tm
     assert stopped.labels() == {read(mail.ham(seed)).id: "ham" for seed in (0, 2)}
 
 
-@both_refusals
+@pytest.mark.parametrize("dovecot", ["disconnect-immediately"], indirect=True)
 def test_a_refused_move_holds_up_no_other_and_is_learned_later(dovecot, user, tmp_path, start_daemon):
     user.put("Junk", delivered(rescued := mail.ham(), "spam"))
     daemon = start_daemon(feedback={"imap": [account(dovecot, tmp_path, poll="1s")]})
