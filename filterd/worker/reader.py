@@ -9,7 +9,6 @@ import gc
 import mmap
 import os
 import resource
-import select
 import signal
 import time
 from collections import deque
@@ -79,7 +78,7 @@ class Reader:
 
     def _take(self) -> "_Process":
         with contextlib.suppress(IndexError):
-            while (process := self._idle.pop()).is_ready(0):  # it has died, and not of this message
+            while (process := self._idle.pop()).pipe.poll():  # it has died, and not of this message
                 process.close()
             return process
         try:
@@ -101,18 +100,12 @@ class _Process:
             if not self.pid:
                 _serve(theirs)
 
-    def is_ready(self, timeout: float) -> bool:
-        """Whether it has answered or ended."""
-        poll = select.poll()  # `Connection.poll` builds a selector, which slows an import
-        poll.register(self.pipe, select.POLLIN)
-        return bool(poll.poll(timeout * 1000))
-
     def run(self, parse: Callable[[bytes], Value], raw: bytes) -> Value:
         value: Value
         try:
             self.pipe.send(parse)
             self.pipe.send_bytes(raw)
-            if not self.is_ready(WALL_TIME + len(raw) / BYTES_PER_SECOND):
+            if not self.pipe.poll(WALL_TIME + len(raw) / BYTES_PER_SECOND):
                 raise ReadFailed("time")
             value, failure = self.pipe.recv()
         except (EOFError, OSError):
