@@ -114,9 +114,9 @@ def _teach(note: Note, settings: Settings) -> Receipt:
         if note.id:
             return learner.ask(teach_or_forget(note.id, note.label, reporter))
         from filterd.core import report_of
-        from filterd.mail.read import read
+        from filterd.worker.reader import Reader, read_mail
 
-        return learner.ask(report_of(read(note.message), note.label, reporter))
+        return learner.ask(report_of(Reader().run(read_mail, note.message), note.label, reporter))
 
 
 def _post(note: Note, address: Address, token: str, patience: float) -> Receipt:
