@@ -77,4 +77,5 @@ def replace_ledger(settings: Settings, source: ledger.Ledger) -> int:
         with contextlib.closing(Sqlite(ledger.SCHEMA, Path(file.name), SCRATCH, backup.UNCHANGED)) as new:
             reports = backup.copy(source, ledger.Ledger(new))
         old.delete_log()  # or it would be played into the new file
+    (settings.state / SNAPSHOT).unlink(missing_ok=True)
     return reports

@@ -50,6 +50,7 @@ SCHEMA = Schema(
     """,
 )
 PAGE = 500  # rows read at once, and the most that one commit should change
+BACKLOG = 10_000  # older reports that one commit gives a checksum, at about 0.2 ms each in PostgreSQL
 
 _REPORT = "id, label, weight, reporter, rank, time"
 _ENTRIES = f"SELECT checksum, seq, {_REPORT}, others, parties, excerpt FROM reports JOIN excerpts USING (seq)"
@@ -327,9 +328,10 @@ class Write:
         return self.seq - before
 
     def set_checksums(self) -> None:
-        """From the rows as the database gives them back. The first commit after a migration has all of them to do."""
-        sql = f"{_ENTRIES} WHERE checksum IS NULL ORDER BY seq LIMIT {PAGE}"
-        while rows := self.connection.execute(sql).fetchall():
+        """From the rows as the database gives them back. What a migration or a rebuild has left is spread over commits."""
+        sql = f"{_ENTRIES} WHERE checksum IS NULL ORDER BY seq DESC LIMIT {PAGE}"
+        for _ in range((self.seq - self.position.seq + BACKLOG) // PAGE):
+            rows = self.connection.execute(sql).fetchall()
             sums = [(_checksum(row) if _whole_entry(row) else -1, row[1]) for row in rows]  # damage stays visible
             self.connection.executemany("UPDATE reports SET checksum = ? WHERE seq = ?", sums)
             if len(rows) < PAGE:

@@ -44,11 +44,13 @@ def test_no_sequence_refuses_a_good_backup_takes_a_damaged_one_or_empties_one(si
     chance, file, letter = random.Random(seed), site.home / "backup", site.home / "letter"
     live, saved = {}, None  # the sender of each reported message, in the ledger and in the backup
 
-    def is_running():
-        return site.process and site.process.poll() is None
-
     def start_or_stop():
-        chance.choice([site.stop, site.kill])() if is_running() else site.start()
+        if not site.process or site.process.poll() is not None:
+            site.start()
+            return
+        chance.choice([site.stop, site.kill])()
+        with state.locked(site.state, timeout=20):  # until the last of its processes has died
+            pass
 
     def report():
         sender = f"sender{chance.randrange(2)}@example.net"
@@ -88,12 +90,14 @@ def test_no_sequence_refuses_a_good_backup_takes_a_damaged_one_or_empties_one(si
         assert "filterd restore" in run("backup", file)
         restore()
 
+    report()
     back_up()
     for step in chance.choices(
         [start_or_stop, report, erase, back_up, restore, restore_damaged, lose_ledger], [1, 4, 3, 4, 2, 1, 1], k=16
     ):
         step()
-        assert {each["id"] for each in run("reports", "list")} == live.keys(), step.__name__
+        listed = run("reports", "list")
+        assert isinstance(listed, list) and {each["id"] for each in listed} == live.keys(), (step.__name__, listed)
     restore()
 
 
