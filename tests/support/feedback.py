@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import idna
 import msgspec
 import yaml
 from imapclient import IMAPClient
@@ -63,7 +64,7 @@ def public_filterd(folder):
         python = Path(sys.executable).resolve()
         if not all(parent.stat().st_mode & 1 for parent in python.parents):
             lacking("needs a Python of this version that any user can run")
-    for package in (filterd, msgspec, yaml):
+    for package in (filterd, idna, msgspec, yaml):
         shutil.copytree(Path(package.__file__).parent, folder / "bin" / package.__name__)
     subprocess.run([python, "-m", "compileall", "-q", folder / "bin"], check=True)
     program = folder / "bin" / "run"
