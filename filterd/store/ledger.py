@@ -328,7 +328,7 @@ class Write:
         return self.seq - before
 
     def set_checksums(self) -> None:
-        """From the rows as the database gives them back. What a migration or a rebuild has left is spread over commits."""
+        """From the rows as the database gives them back. A migration or rebuild leaves work for several commits."""
         sql = f"{_ENTRIES} WHERE checksum IS NULL ORDER BY seq DESC LIMIT {PAGE}"
         for _ in range((self.seq - self.position.seq + BACKLOG) // PAGE):
             rows = self.connection.execute(sql).fetchall()

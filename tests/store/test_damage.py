@@ -93,12 +93,13 @@ def test_damage_to_a_ledger_is_found_or_harmless_and_a_restore_mends_it(site, tm
     settings, good = Settings(state=tmp_path / "state"), (site / "state/ledger.db").read_bytes()
     expected = restorable(tmp_path / "copy", (site / "backup").read_bytes())
     settings.state.mkdir()
-    with (settings.state / "snapshot").open("wb") as file:  # without its counts, which would take long to read
-        snapshot.write(file, snapshot.read(site / "state/snapshot")[0], b"")
+    header, _ = snapshot.read(site / "state/snapshot")
     path, found = settings.state / "ledger.db", 0
     with backup.opened(tmp_path / "copy") as source:
         for name, data in damages(good):
             path.write_bytes(data)
+            with (settings.state / "snapshot").open("wb") as file:
+                snapshot.write(file, header, b"")  # without the counts, which would take long to read
             problem = doctor(settings)
             found += bool(problem)
             (tmp_path / "new").unlink(missing_ok=True)
