@@ -10,9 +10,9 @@ import time
 from bench.generate import generate
 from bench.harness import crlf, measure, memory, percentile, sink, timed
 from bench.subject import Filterd
-from filterd import control
+from filterd.control import client as control
+from filterd.control.requests import Example, Import
 from filterd.mail.read import read
-from filterd.requests import Example, Import
 from tests.support.programs import eventually
 
 REPORTS = 100_000

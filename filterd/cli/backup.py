@@ -4,11 +4,10 @@ import argparse
 import shutil
 from pathlib import Path
 
-from filterd import state
 from filterd.cli.common import JOB_TIMEOUT, counted, learner_of, printable, settings_of, show, transfer, with_folder
+from filterd.control.requests import Backup
 from filterd.errors import FilterdError
-from filterd.requests import Backup
-from filterd.store import backup
+from filterd.store import backup, state
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,7 +15,7 @@ from filterd.cli.scoring import scorer_of
 from filterd.errors import FilterdError
 from filterd.mail.read import read
 from filterd.mailboxes import Stored, Unreadable, find
-from filterd.scorer import Scorer
+from filterd.policy.scorer import Scorer
 from filterd.values import Result
 from filterd.worker.reader import Reader, read_mail
 

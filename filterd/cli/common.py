@@ -13,11 +13,12 @@ from typing import BinaryIO
 
 import msgspec
 
-from filterd import control, state
 from filterd.config import Settings
 from filterd.config.load import load, locate
 from filterd.config.types import Duration
+from filterd.control import client as control
 from filterd.errors import FilterdError, Unavailable
+from filterd.store import state
 
 FIELD = re.compile(rb"[A-Za-z0-9-]+:")  # with which a plain message starts
 JOB_TIMEOUT = 60  # seconds for which a backup or a restore waits for another command, or for the daemon to stop
@@ -60,9 +61,9 @@ def learner_of(
         if client:
             yield client
             return
-        from filterd.learner.desk import Desk  # numpy is slow to import
+        from filterd.learner.service import Learner  # numpy is slow to import
 
-        with contextlib.closing(Desk(settings)) as desk:
+        with contextlib.closing(Learner(settings)) as desk:
             yield desk
 
 

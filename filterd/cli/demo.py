@@ -14,14 +14,14 @@ from typing import NoReturn
 
 import yaml
 
-from filterd.access import Access
 from filterd.cli.common import printable
 from filterd.config.load import load
 from filterd.demo.samples import RECIPIENT, Samples
 from filterd.demo.site import HOST, Site, running
 from filterd.doors.http.review.session import TICKET_LIFE, Signer
-from filterd.state import ADMIN_TOKEN
+from filterd.store.state import ADMIN_TOKEN
 from filterd.values import LABELS
+from filterd.worker.auth import Auth
 
 LESSONS = 100  # messages of each class
 BORROWED = ("action", "thresholds", "lists", "learning")  # these shape verdicts, and name no file, port or server
@@ -103,7 +103,7 @@ def _suggest(site: Site, samples: Samples, reported: Path | None) -> None:
     for idea, command in ideas.items():
         _say(f"  # {idea}\n  {command}")
     web = f"http://{HOST}:{site.http_port}"
-    _say(f"\nReview page: {web}/login?ticket={Signer(Access(site.state).admin).ticket()}")
+    _say(f"\nReview page: {web}/login?ticket={Signer(Auth(site.state).admin).ticket()}")
     _say(f"  The link logs in for the next {TICKET_LIFE // 60} minutes. After that, use {site.state / ADMIN_TOKEN}")
     _say(f"Metrics:     {web}/metrics\nLog:         {site.log}\nMaildir:     {site.postbox.folder}")
     _say("\nMail that you send appears below. Ctrl-C stops the demo and deletes its folder.")

@@ -11,7 +11,7 @@ import msgspec
 from filterd.cli.common import counted, printable, show
 from filterd.config import Settings
 from filterd.config.load import load, locate
-from filterd.doctor import daemon, dovecot, feedback, folder, model, reach, relay, secrets, settings_file
+from filterd.doctor import daemon, dovecot, feedback, folder, model, probe, relay, secrets, settings_file
 from filterd.doctor.findings import Fault, Finding, Findings, as_owner, problem
 from filterd.errors import FilterdError
 
@@ -36,7 +36,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    socket.setdefaulttimeout(reach.PATIENCE)
+    socket.setdefaulttimeout(probe.PATIENCE)
     found = list(_examine(locate(args.config)))
     levels = [finding.level for _, finding in found]
     lines = []

@@ -4,8 +4,8 @@ import argparse
 
 from filterd.cli.common import counted, learner_of, plain_text, settings_of, show
 from filterd.config.types import Mailbox
+from filterd.control.requests import Erase
 from filterd.errors import FilterdError
-from filterd.requests import Erase
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

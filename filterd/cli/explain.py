@@ -9,9 +9,9 @@ from rich.text import Text
 
 from filterd.cli.common import counted, learner_of, message_of, plain_text, printable, settings_of, show
 from filterd.cli.scoring import scorer_of
+from filterd.control.requests import Find
 from filterd.errors import FilterdError
-from filterd.requests import Find
-from filterd.scorer import NO_ENVELOPE
+from filterd.policy.scorer import NO_ENVELOPE
 from filterd.values import Clue, Explanation
 from filterd.worker.reader import Reader, read_mail
 

@@ -13,11 +13,11 @@ from rich.progress import MofNCompleteColumn, Progress
 from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
 from filterd.cli.sources import Skipped, absolute, add_ham_and_spam, named_mail
 from filterd.config import Settings
+from filterd.control.requests import GetStatus, Rebuild, Status, more_of
 from filterd.errors import FilterdError
-from filterd.importing import Importer, batches
 from filterd.mailboxes import Stored, Unreadable
+from filterd.mailboxes.importing import Importer, batches
 from filterd.mailboxes.walk import Skip
-from filterd.requests import GetStatus, Rebuild, Status, more_of
 from filterd.values import LABELS
 
 MOST_FOLDERS = 30  # listed, unless it is a dry run

@@ -3,7 +3,7 @@
 import argparse
 
 from filterd.cli.common import counted, learner_of, settings_of, show
-from filterd.requests import Rebuild
+from filterd.control.requests import Rebuild
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

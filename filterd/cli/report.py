@@ -13,13 +13,14 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from filterd import control, spool, state
 from filterd.cli.common import learner_of, message_of, settings_of, show
 from filterd.config import Settings
 from filterd.config.types import Address
+from filterd.control import client as control
+from filterd.control.requests import teach_or_forget
 from filterd.errors import FilterdError, Unavailable
-from filterd.requests import teach_or_forget
-from filterd.spool import Note
+from filterd.store import spool, state
+from filterd.store.spool import Note
 from filterd.values import LABELS, Rank, Receipt, reporter_of, user
 
 PATIENCE = 4  # seconds; Dovecot kills a program after 10, and the spool must still be written by then
@@ -113,7 +114,7 @@ def _teach(note: Note, settings: Settings) -> Receipt:
     with learner_of(settings) as learner:
         if note.id:
             return learner.ask(teach_or_forget(note.id, note.label, reporter))
-        from filterd.core import report_of
+        from filterd.worker.core import report_of
         from filterd.worker.reader import Reader, read_mail
 
         return learner.ask(report_of(Reader().run(read_mail, note.message), note.label, reporter))

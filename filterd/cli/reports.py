@@ -5,8 +5,8 @@ import sys
 from datetime import UTC, datetime
 
 from filterd.cli.common import counted, learner_of, moment, plain_text, printable, settings_of, show
+from filterd.control.requests import ForgetReports, ListReports, Selection
 from filterd.errors import FilterdError
-from filterd.requests import ForgetReports, ListReports, Selection
 from filterd.values import UNIT, Report, user
 
 EVERYTHING = 2**31

@@ -4,13 +4,12 @@ import argparse
 import shutil
 from pathlib import Path
 
-from filterd import state
 from filterd.cli.common import JOB_TIMEOUT, counted, daemon_or_lock, printable, settings_of, show, transfer
 from filterd.config import Settings
+from filterd.control.requests import Restore
 from filterd.errors import FilterdError
-from filterd.learner.desk import Desk
-from filterd.requests import Restore
-from filterd.store import backup, folder
+from filterd.learner.service import Learner
+from filterd.store import backup, folder, state
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,5 +35,5 @@ def _while_stopped(settings: Settings, path: Path) -> int:
     """A Learner cannot start on a ledger that is damaged or lost, so it comes afterwards, to write the snapshot."""
     with backup.opened(path) as source:
         reports = folder.replace_ledger(settings, source)
-    Desk(settings).close()
+    Learner(settings).close()
     return reports

@@ -4,9 +4,9 @@ import argparse
 
 import msgspec
 
-from filterd import control
 from filterd.cli.common import learner_of, settings_of, show
-from filterd.requests import GetStatus, more_of
+from filterd.control import client as control
+from filterd.control.requests import GetStatus, more_of
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,9 @@ import threading
 from collections.abc import Callable
 from typing import NoReturn
 
-from filterd import log, meters
+from filterd import log
 from filterd.errors import FilterdError
+from filterd.metrics import shared
 
 # Blocked in the supervisor, which waits for them, and so in a new child until it is ready for them.
 SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGUSR1}
@@ -85,7 +86,7 @@ class Child:
             threading.Thread(target=_die_with_supervisor, args=[lifeline[0]], daemon=True).start()
             # A thread that computes makes each of the others' system calls wait this long.
             sys.setswitchinterval(0.0001)
-            meters.use_row(self.row)
+            shared.use_row(self.row)
             self.main(self)
             code = 0
         except FilterdError as error:

@@ -12,16 +12,17 @@ from typing import Any, Union
 
 import msgspec
 
-from filterd import control, log, metrics
+from filterd import log, metrics
 from filterd.config import Settings
+from filterd.control import client as control
+from filterd.control.requests import Request
 from filterd.daemon.child import STOP, Child
 from filterd.daemon.reload import reload
-from filterd.daemon.ring import Ring
+from filterd.daemon.ring_buffer import RingBuffer
 from filterd.errors import FilterdError, Unavailable
-from filterd.learner import recorder
-from filterd.learner.desk import Desk
+from filterd.learner import history_writer as recorder
+from filterd.learner.service import Learner
 from filterd.model.counts import Counts
-from filterd.requests import Request
 
 POLL = 1  # seconds between looks at the ledger, should a notification get lost
 TRIM = 5  # seconds between trimmings of the history
@@ -30,9 +31,14 @@ _decode = msgspec.msgpack.Decoder(Union[tuple(Request.__subclasses__())]).decode
 
 
 def run(
-    child: Child, path: Path | None, settings: Settings, counts: Counts, listener: socket.socket, rings: Sequence[Ring]
+    child: Child,
+    path: Path | None,
+    settings: Settings,
+    counts: Counts,
+    listener: socket.socket,
+    rings: Sequence[RingBuffer],
 ) -> None:
-    desk = Desk(settings, counts, lambda: [item for ring in rings for item in ring.take()])
+    desk = Learner(settings, counts, lambda: [item for ring in rings for item in ring.take()])
     with contextlib.suppress(OSError):
         os.nice(5)  # mail comes first
     metrics.MODEL_SLOTS.set(counts.slots_used())
@@ -86,14 +92,14 @@ def _repeat(name: str, chore: Callable[[], None], wait: Callable[[], None]) -> N
     _spawn(loop)
 
 
-def _await_tidying(desk: Desk) -> None:
+def _await_tidying(desk: Learner) -> None:
     """A reload may shorten the interval, so it is looked at anew each second."""
     started = time.monotonic()
     while time.monotonic() - started < desk.settings.learning.snapshot_interval:
         time.sleep(1)
 
 
-def _converse(desk: Desk, connection: socket.socket) -> None:
+def _converse(desk: Learner, connection: socket.socket) -> None:
     with connection, contextlib.suppress(OSError):
         while True:
             connection.sendall(control.frame(_answer(desk, control.receive(connection))))
@@ -107,7 +113,7 @@ def _request(frame: bytearray) -> Request[Any]:
     return request
 
 
-def _answer(desk: Desk, frame: bytearray) -> tuple[str, Any]:
+def _answer(desk: Learner, frame: bytearray) -> tuple[str, Any]:
     try:
         return "", desk.ask(_request(frame))
     except FilterdError as error:

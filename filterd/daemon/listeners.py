@@ -5,8 +5,8 @@ import os
 import socket
 from pathlib import Path
 
-from filterd import control
 from filterd.config.types import Address
+from filterd.control import client as control
 from filterd.errors import FilterdError
 
 

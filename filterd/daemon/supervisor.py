@@ -14,16 +14,18 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from filterd import __version__, control, log, metrics, state
+from filterd import __version__, log, metrics
 from filterd.config.load import load
-from filterd.core import Core, note_failure
+from filterd.control import client as control
+from filterd.control.async_client import AsyncClient
 from filterd.daemon import learner, listeners, systemd, worker
 from filterd.daemon.child import READY, SIGNALS, STOP, Child
 from filterd.daemon.reload import reload
-from filterd.daemon.ring import Ring
+from filterd.daemon.ring_buffer import RingBuffer
 from filterd.errors import FilterdError
-from filterd.messenger import Messenger
 from filterd.model.counts import SIZE, Counts
+from filterd.store import state
+from filterd.worker.core import Core, note_failure
 from filterd.worker.reader import INTERRUPT, InlineReader, ReadFailed
 
 # In seconds. A worker is given up well within the 100 s that Postfix waits for a proxy.
@@ -37,7 +39,7 @@ def serve(path: Path | None) -> None:
     """Run until SIGTERM or SIGINT. Raises FilterdError if the daemon cannot start."""
     settings = load(path)
     counts = Counts(mmap.mmap(-1, SIZE), mixed=settings.learning.mixed_features)
-    core = Core(settings, counts, Messenger(settings.state))
+    core = Core(settings, counts, AsyncClient(settings.state))
     with state.locked(settings.state), contextlib.closing(Supervisor(path, core)) as supervisor:
         supervisor.start()
         supervisor.watch()
@@ -49,7 +51,7 @@ class Supervisor:
         state.make_tokens(settings.state)  # before any port opens, so that whoever waits for one finds them
         self.doors = {door: listeners.for_door(door, address) for door, address in settings.addresses.items()}
         self.control = listeners.for_learner(settings.state)
-        self.rings = [Ring() for _ in range(settings.workers)]
+        self.rings = [RingBuffer() for _ in range(settings.workers)]
         self.lifeline = os.pipe()
         self.learner = Child("learner", 1, self._learn, LEARNER_PATIENCE)
         self.workers = [

@@ -12,12 +12,12 @@ import uvloop
 
 from filterd import log, metrics
 from filterd.config import Settings
-from filterd.core import Core
 from filterd.daemon.child import STOP, Child
 from filterd.daemon.reload import reload
-from filterd.daemon.ring import Ring
+from filterd.daemon.ring_buffer import RingBuffer
 from filterd.store import history
 from filterd.values import Scored
+from filterd.worker.core import Core
 
 READER_LIFE = 60  # seconds; a reading process pins the memory that the worker had when it was forked
 
@@ -29,7 +29,13 @@ def import_doors(settings: Settings) -> dict[str, ModuleType]:
 
 
 def run(
-    child: Child, path: Path | None, core: Core, listeners: dict[str, socket.socket], ring: Ring, *, is_first: bool
+    child: Child,
+    path: Path | None,
+    core: Core,
+    listeners: dict[str, socket.socket],
+    ring: RingBuffer,
+    *,
+    is_first: bool,
 ) -> None:
     def remember(scored: Scored) -> None:
         if not ring.put(history.encode(scored)):

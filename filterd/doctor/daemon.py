@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from filterd import __version__
 from filterd.config import Settings
-from filterd.doctor import reach
+from filterd.doctor import probe
 from filterd.doctor.findings import Findings, ok, problem, warning
 
 RESTART = "Run `systemctl restart filterd`."
@@ -15,13 +15,13 @@ LOG = "`journalctl -u filterd` has the cause"
 
 
 def check(settings: Settings) -> Findings:
-    is_running = reach.is_running(settings)
+    is_running = probe.is_running(settings)
     if not is_running:
         yield warning("it is stopped", f"Run `systemctl start filterd`. If it should be running, {LOG}.")
     for door, address in settings.addresses.items():
-        if is_running and not reach.answers(address):
+        if is_running and not probe.answers(address):
             yield problem(f"nothing listens at {door}.listen, {address}", f"A new address takes a restart. {RESTART}")
-        elif not is_running and reach.answers(address):
+        elif not is_running and probe.answers(address):
             yield problem(f"another program listens at {door}.listen, {address}", "Stop it, or choose another address.")
     if is_running:
         yield from _own_account(settings)
@@ -30,7 +30,7 @@ def check(settings: Settings) -> Findings:
 def _own_account(settings: Settings) -> Findings:
     try:
         with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
-            connection.sock = reach.connect(settings.http.listen)
+            connection.sock = probe.connect(settings.http.listen)
             connection.request("GET", "/metrics")
             text = connection.getresponse().read().decode()
         samples = {each.name: each for family in text_string_to_metric_families(text) for each in family.samples}

@@ -4,13 +4,13 @@ import stat
 import time
 from pathlib import Path
 
-from filterd import spool
 from filterd.config import Settings
 from filterd.config.load import load
-from filterd.doctor import reach
+from filterd.doctor import probe
 from filterd.doctor.findings import Findings, ok, problem, warning
 from filterd.errors import FilterdError
-from filterd.state import REPORT_TOKEN, read_secret
+from filterd.store import spool
+from filterd.store.state import REPORT_TOKEN, read_secret
 
 DOVECOT = Path("/etc/dovecot/filterd/report.yaml")
 STUCK = 60  # seconds; the daemon looks several times a second
@@ -30,7 +30,7 @@ def check_spool(settings: Settings) -> Findings:
         yield problem(f"{folder} has the wrong owner, group or mode", advice)
     elif not (waiting := spool.entries(folder)):
         yield ok(f"{folder} is empty")
-    elif not reach.is_running(settings):
+    elif not probe.is_running(settings):
         yield warning(f"reports wait in {folder}: {len(waiting):,}", "Start the daemon, which will learn them.")
     elif time.time() - waiting[0].order / 1e9 > STUCK:
         advice = "See `spool_failed` in the log. The unit must list the folder under ReadWritePaths."

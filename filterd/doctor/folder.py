@@ -8,7 +8,7 @@ from shlex import quote
 from filterd.config import Settings
 from filterd.doctor.findings import Findings, ok, problem, warning
 from filterd.model.counts import SIZE
-from filterd.state import ADMIN_TOKEN, REPORT_TOKEN, read_secret
+from filterd.store.state import ADMIN_TOKEN, REPORT_TOKEN, read_secret
 
 LEAST_ROOM = 2 * SIZE  # a new snapshot is written beside the old one
 LITTLE_ROOM = 1 << 30

@@ -2,13 +2,13 @@
 
 import contextlib
 
-from filterd import control
 from filterd.config import Settings
-from filterd.doctor import reach
+from filterd.control import client as control
+from filterd.control.requests import GetStatus, more_of
+from filterd.doctor import probe
 from filterd.doctor.findings import Fault, Findings, ok, warning
 from filterd.errors import TooNew, Unavailable, Unusable
 from filterd.model.tuning import READY
-from filterd.requests import GetStatus, more_of
 from filterd.store import folder, ledger
 from filterd.store.sqlite import ReadOnly
 from filterd.values import LABELS, Label
@@ -22,7 +22,7 @@ ADVICE = {
 def check(settings: Settings) -> Findings:
     kind = "postgresql" if settings.database else "sqlite"
     try:
-        if reach.is_running(settings):
+        if probe.is_running(settings):
             _ask_daemon(settings)
         reports = _postgres(settings) if settings.database else _sqlite(settings)
     except TooNew as error:

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from filterd.config import Settings
 from filterd.config.smtp import Smtp
+from filterd.config.tls import Tls
 from filterd.config.types import Address
-from filterd.doctor import postfix, reach
+from filterd.doctor import postfix, probe
 from filterd.doctor.findings import Findings, ok, problem, warning
 from filterd.doors.smtp import client, handshake
 from filterd.doors.smtp.relay_connection import RelayError
-from filterd.tls import Tls
 
 OWN_PORT = "Point `smtp.relay` at the mail server's own port."
 ADVICE = {
@@ -65,7 +65,7 @@ def _lacks(smtp: Smtp, extensions: dict[str, str]) -> Findings:
 
 async def _extensions(smtp: Smtp) -> dict[str, str]:
     """Open a connection just as the daemon would for a client on this host."""
-    here, seconds = ("127.0.0.1", 25), min(reach.PATIENCE, smtp.command_timeout)
+    here, seconds = ("127.0.0.1", 25), min(probe.PATIENCE, smtp.command_timeout)
     info = client.ClientInfo(client.describe(here, smtp.name, "ESMTP"), here)
     tls = Tls(replace(smtp, tls=None)).relay  # our own certificate has a check to itself
     try:
@@ -96,8 +96,8 @@ def _leads_to(relay: Address, listen: Address) -> bool:
 def _greets_as_filterd(smtp: Smtp) -> bool:
     """As it would behind a port forwarding or a link to its socket."""
     if not smtp.sends_proxy_header:  # or the relay would wait for us to speak first
-        with contextlib.suppress(OSError), reach.connect(smtp.relay) as connection:
-            connection.settimeout(min(reach.PATIENCE, smtp.command_timeout))
+        with contextlib.suppress(OSError), probe.connect(smtp.relay) as connection:
+            connection.settimeout(min(probe.PATIENCE, smtp.command_timeout))
             greeting = connection.recv(1000)
             connection.sendall(b"QUIT\r\n")
             return greeting.endswith(b"MTP filterd\r\n")
@@ -109,11 +109,11 @@ def check_open(settings: Settings) -> Findings:
     if not smtp.is_exposed:
         yield ok(f"only this host can connect to {smtp.listen}")
         return
-    if not reach.answers(smtp.listen):
+    if not probe.answers(smtp.listen):
         yield ok("the settings allow mail for `smtp.local_domains` only; nothing listens that could be asked")
         return
     local = smtp.local_domains[0]
-    with reach.listener(smtp) as session:
+    with probe.listener(smtp) as session:
         code, reply = session.docmd("MAIL", "FROM:<>")
         if code != 250:
             text = f"it could not be asked, since MAIL got {code} {reply.decode(errors='replace')}"

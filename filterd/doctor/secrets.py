@@ -10,11 +10,11 @@ from shlex import quote
 from filterd.config import Settings
 from filterd.config.load import CREDENTIALS
 from filterd.config.smtp import Smtp
-from filterd.doctor import reach
+from filterd.config.tls import Tls
+from filterd.doctor import probe
 from filterd.doctor.findings import Finding, Findings, ok, problem, warning
 from filterd.errors import FilterdError
-from filterd.state import read_secret
-from filterd.tls import Tls
+from filterd.store.state import read_secret
 
 SOON = 14 * 86400  # certificates of 90 days are renewed with 30 left, so by now renewal has failed for a while
 READABLE = "The daemon's user must be able to read it: docs/service.md shows how."
@@ -45,14 +45,14 @@ def check_certificate(settings: Settings) -> Findings:
         yield warning(f"{text}, which is soon", f"Renew it, then {RELOAD}.")
     else:
         yield ok(f"{text}, and its key matches")
-    if reach.is_running(settings) and not _is_served(settings.smtp, files.certificate):
+    if probe.is_running(settings) and not _is_served(settings.smtp, files.certificate):
         yield problem("the daemon does not serve this certificate", f"To make it, {RELOAD}.")
 
 
 def _is_served(smtp: Smtp, certificate: Path) -> bool:
     anyone = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     anyone.check_hostname, anyone.verify_mode = False, ssl.CERT_NONE  # the certificate itself is compared
-    with reach.listener(smtp) as session:
+    with probe.listener(smtp) as session:
         if session.docmd("STARTTLS")[0] != 220:
             return False
         assert session.sock
@@ -83,7 +83,7 @@ def _private(path: Path) -> Findings:
 
 def _absent_credential(settings: Settings, paths: Iterable[Path]) -> Finding | None:
     for path in paths:
-        if path.is_relative_to(CREDENTIALS) and not reach.is_running(settings):
+        if path.is_relative_to(CREDENTIALS) and not probe.is_running(settings):
             text = f"the credential {path.name} exists only while the service runs"
             return warning(text, "Run this again once it has started.")
     return None

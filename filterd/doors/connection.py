@@ -12,11 +12,11 @@ from collections.abc import Coroutine
 from typing import Any, ClassVar
 
 from filterd import log, metrics
-from filterd.budget import Claim, OverLimit
-from filterd.core import Core
 from filterd.doors.serving import address_of, overdue, serving
 from filterd.errors import FilterdError, Unavailable
 from filterd.values import DoorName
+from filterd.worker.budget import OverLimit, Reservation
+from filterd.worker.core import Core
 
 # A client here is a mail server, which passes mail unfiltered if it is turned away. So it has no limit of its own.
 MAIL_SERVER = ""
@@ -33,7 +33,7 @@ class Connection(asyncio.Protocol):
     def __init__(self, core: Core, everyone: set["Connection"]) -> None:
         self.core = core
         self.everyone = everyone
-        self.claim = Claim(core.budget)
+        self.claim = Reservation(core.budget)
         self.client: str | None = None  # the peer's address, once it is admitted
         self.heard = time.monotonic()
         self.since: float | None = self.heard  # when the client began what it must finish; None while it may rest
@@ -97,7 +97,7 @@ class Connection(asyncio.Protocol):
         except Exception as error:
             self._fail(error)
         if not self._task:
-            self.core.pacer.after_reading(data, self._received, self.transport)
+            self.core.throttle.after_reading(data, self._received, self.transport)
 
     def eof_received(self) -> bool:
         self._has_ended = True

@@ -10,13 +10,14 @@ import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from filterd import log, spool, state
-from filterd.access import Access
-from filterd.core import Core
+from filterd import log
+from filterd.control.requests import teach_or_forget
 from filterd.errors import FilterdError, Refused, Unavailable
-from filterd.meters import Counter, Gauge
-from filterd.requests import teach_or_forget
+from filterd.metrics.shared import Counter, Gauge
+from filterd.store import spool, state
 from filterd.values import Rank, reporter_of
+from filterd.worker.auth import Auth
+from filterd.worker.core import Core
 from filterd.worker.reader import ReadFailed
 
 INTERVAL = 0.25  # seconds between listings
@@ -37,14 +38,14 @@ async def serve(core: Core) -> AsyncIterator[None]:
     folder = core.settings.feedback.spool
     assert folder
     spool.prepare(folder)
-    task = asyncio.create_task(_drain(core, folder, Access(core.settings.state)))
+    task = asyncio.create_task(_drain(core, folder, Auth(core.settings.state)))
     try:
         yield
     finally:
         task.cancel()  # a report that is cut short is repeated at the next start, and counts once
 
 
-async def _drain(core: Core, folder: Path, access: Access) -> None:
+async def _drain(core: Core, folder: Path, access: Auth) -> None:
     alarm = log.Alarm("spool", effect="its reports are kept, and tried again")
     while True:
         try:
@@ -63,7 +64,7 @@ async def _drain(core: Core, folder: Path, access: Access) -> None:
             await asyncio.sleep(0 if waiting else INTERVAL)
 
 
-async def _hand_over(core: Core, path: Path, access: Access) -> str:
+async def _hand_over(core: Core, path: Path, access: Auth) -> str:
     reporter = None
     try:
         note, token = await asyncio.to_thread(spool.take, path, access.tokens, core.settings.limits.message_size)

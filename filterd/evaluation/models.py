@@ -12,7 +12,7 @@ from filterd.model import Bernoulli, Gaussian, Multinomial, features
 from filterd.model.bayes import NaiveBayes, sigmoid
 from filterd.model.counts import Counts
 from filterd.model.tokens import occurrences
-from filterd.scorer import Scorer
+from filterd.policy.scorer import Scorer
 
 CLASSES = (False, True)
 VOCABULARY = 1 << 16  # hashed words; Bernoulli visits them all for every message

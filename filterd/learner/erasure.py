@@ -3,12 +3,11 @@
 import contextlib
 import re
 
-from filterd import state
 from filterd.config import Settings
 from filterd.config.types import ascii_domain, spellings
+from filterd.control.requests import Erased
 from filterd.learner.follower import Follower
-from filterd.requests import Erased
-from filterd.store import folder
+from filterd.store import folder, state
 from filterd.store.history import History
 from filterd.store.ledger import PAGE, Entry, Ledger
 from filterd.store.omitted import digest

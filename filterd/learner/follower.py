@@ -10,12 +10,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from filterd import log, metrics, state
+from filterd import log, metrics
 from filterd.background import giving_way
 from filterd.errors import BehindHorizon, FilterdError
-from filterd.learner.turns import Turns
+from filterd.learner.fair_lock import FairLock
 from filterd.model.counts import Counts, Tokens
-from filterd.store import snapshot
+from filterd.store import snapshot, state
 from filterd.store.ledger import Entry, Ledger, Position, Write
 
 NOWHERE = Position(-1, 0)
@@ -63,7 +63,7 @@ class Follower:
         """`check_empty` raises if a ledger that has never been written must not be believed."""
         self.check_empty = check_empty
         self.ledger, self.counts, self.snapshot_path = ledger, counts, snapshot_path
-        self.turns = Turns()
+        self.turns = FairLock()
         try:
             self.position = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
         except FilterdError as error:

@@ -5,9 +5,9 @@ An id leaves out white space and most fields, so a sender can make twins: messag
 
 from msgspec import structs
 
+from filterd.control.requests import Learn
 from filterd.errors import NotFound
 from filterd.mail.excerpt import Excerpt
-from filterd.requests import Teach
 from filterd.values import Report, Scored
 
 
@@ -16,7 +16,7 @@ def same_body(one: Excerpt | None, other: Excerpt | None) -> bool:
     return bool(one and other and structs.replace(one, header=other.header) == other)
 
 
-def reported_excerpt(request: Teach, deliveries: list[Scored], reports: list[Report]) -> Excerpt:
+def reported_excerpt(request: Learn, deliveries: list[Scored], reports: list[Report]) -> Excerpt:
     """`deliveries` and `reports` are what the history and the ledger have under the id, the latest first."""
     known = [scored.mail.excerpt for scored in deliveries] + [report.excerpt for report in reports if report.excerpt]
     if request.excerpt:

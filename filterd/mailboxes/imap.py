@@ -20,7 +20,7 @@ from filterd.mailboxes import scratch
 from filterd.mailboxes.folders import Kind, kind_of
 from filterd.mailboxes.stored import LARGEST, Stored, Unreadable
 from filterd.mailboxes.walk import Skip
-from filterd.state import read_secret
+from filterd.store.state import read_secret
 
 TIMEOUT = 60  # seconds
 PAGE = 200  # headers in one FETCH

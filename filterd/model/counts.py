@@ -13,14 +13,14 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
-from filterd.model import features, memory, tuning
+from filterd.model import features, fingerprints, tuning
 from filterd.model.bayes import lift
-from filterd.model.standing import Standing, standing
 from filterd.model.tokens import MOST_TOKENS, SLOTS, VIEWS, Indices, Occurrences, occurrences
+from filterd.model.totals import Totals, standing
 
 TOKENIZER = "5"  # changes whenever the same reports would give other counts
 TOTALS_SIZE = 4096  # a page, with room to spare
-SIZE = TOTALS_SIZE + memory.CELLS * 8 + SLOTS * 2 * 4
+SIZE = TOTALS_SIZE + fingerprints.CELLS * 8 + SLOTS * 2 * 4
 # What a log ratio counts for, by its view and by how many tokens the message has in that view.
 SCALES = np.concatenate([view.scales(np.arange(MOST_TOKENS)) for view in tuning.VIEWS], dtype=np.float32)
 SCALE_ROWS = np.arange(VIEWS) * MOST_TOKENS
@@ -44,11 +44,11 @@ class Counts:
         # Here and below, an axis of 2 is ham and spam. The totals are of the reports, their weights, and each view.
         self._totals = np.ndarray((2 + VIEWS, 2), "<i8", self.buffer)
         self._features = np.ndarray(features.SHAPE, "<i8", self.buffer, self._totals.nbytes)
-        self._memory = np.ndarray(memory.CELLS, "<u8", self.buffer, TOTALS_SIZE)
+        self._memory = np.ndarray(fingerprints.CELLS, "<u8", self.buffer, TOTALS_SIZE)
         self._slots = np.ndarray((SLOTS, 2), "<u4", self.buffer, TOTALS_SIZE + self._memory.nbytes)
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> Totals:
         return standing(self._totals.tobytes())
 
     @property
@@ -94,7 +94,7 @@ class Counts:
 
     def recalled(self, tokens: Tokens, evidence: float) -> float:
         """The evidence, moved as far as is needed for a reported text to get the verdict that its report asked for."""
-        votes = memory.recall(self._memory, tokens.excerpt)
+        votes = fingerprints.recall(self._memory, tokens.excerpt)
         if votes > 0:
             return max(evidence, self.standing.threshold + tuning.RECALLED_SPAM)
         if votes < 0:
@@ -123,6 +123,6 @@ class Counts:
         change.at(self._slots[:, label], tokens.slots, np.array(amounts, np.uint32).repeat(tokens.sizes))
         self._totals[:, label] += [sign * total for total in (1, weight, *map(operator.mul, amounts, sizes))]
         if weight >= tuning.REMEMBERED:
-            memory.remember(self._memory, tokens.excerpt, sign if label else -sign)
+            fingerprints.remember(self._memory, tokens.excerpt, sign if label else -sign)
         if tokens.features:
             self._features[label] += sign * weight * tokens.features.statistics()

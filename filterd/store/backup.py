@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from filterd import state
 from filterd.errors import FilterdError, Unavailable, Unusable
-from filterd.store import ledger
+from filterd.store import ledger, state
 from filterd.store.ledger import Ledger
 from filterd.store.sqlite import SCRATCH, ReadOnly, Sqlite, forbids_writing
 

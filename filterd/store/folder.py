@@ -3,10 +3,9 @@
 import contextlib
 from pathlib import Path
 
-from filterd import state
 from filterd.config import Settings
 from filterd.errors import Damaged, FilterdError, TooNew, Unavailable
-from filterd.store import backup, history, ledger, snapshot
+from filterd.store import backup, history, ledger, snapshot, state
 from filterd.store.database import Database, Schema
 from filterd.store.sqlite import DURABLE, QUICK, SCRATCH, Sqlite
 

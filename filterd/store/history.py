@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from filterd.requests import Search
+from filterd.control.requests import Search
 from filterd.store.database import Database, Row, Schema, marks
 from filterd.store.omitted import digest, shortened
 from filterd.values import CLOCK_SKEW, Scored, Verdict

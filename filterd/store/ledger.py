@@ -19,9 +19,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from filterd.control.requests import Selection
 from filterd.errors import BehindHorizon
 from filterd.mail.excerpt import Excerpt
-from filterd.requests import Selection
 from filterd.store.database import Connection, Database, Row, Schema, marks
 from filterd.values import CLOCK_SKEW, LABELS, UNIT, Label, Rank, Report, Reporter
 

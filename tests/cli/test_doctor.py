@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
-from filterd import spool
 from filterd.cli import main
-from filterd.doctor import feedback, reach
+from filterd.doctor import feedback, probe
+from filterd.store import spool
 from tests.support.daemon import Daemon
 from tests.support.host import Host
 from tests.support.pem import certificate_and_key
@@ -136,7 +136,7 @@ def test_settings_that_the_daemon_has_not_taken_are_found(site, doctor):
 
 
 def test_a_frozen_daemon_does_not_hang_the_doctor(site, doctor, monkeypatch):
-    monkeypatch.setattr(reach, "PATIENCE", 0.2)
+    monkeypatch.setattr(probe, "PATIENCE", 0.2)
     site.start()
     for process in site.processes():
         process.suspend()
@@ -171,7 +171,7 @@ def test_a_relay_that_is_down_is_only_a_warning_with_another_door(site, doctor):
 )
 def test_the_relay_is_held_against_the_settings(site, doctor, monkeypatch, smtp, extensions, replies, expected):
     if SILENCE in replies.values():
-        monkeypatch.setattr(reach, "PATIENCE", 0.1)
+        monkeypatch.setattr(probe, "PATIENCE", 0.1)
     site.relay.extensions, site.relay.replies = extensions, replies
     assert expected in doctor("relay", smtp=smtp)
 

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from filterd import state
 from filterd.cli import main
+from filterd.control.requests import Backup, Erase, Restore
 from filterd.errors import Damaged, FilterdError
-from filterd.requests import Backup, Erase, Restore
+from filterd.store import state
 from tests.support.daemon import Daemon
 from tests.support.host import Host
 from tests.support.mail import ham, message, spam

@@ -7,7 +7,7 @@ import sqlite3
 import psutil
 import pytest
 
-from filterd import control
+from filterd.control import client as control
 from filterd.errors import FilterdError
 from tests.support.daemon import Daemon
 from tests.support.mail import ham, spam

@@ -9,10 +9,10 @@ import time
 import msgspec
 import pytest
 
-from filterd import spool
 from filterd.errors import FilterdError, Unavailable
 from filterd.mail.read import read
 from filterd.store import folder as stores
+from filterd.store import spool
 from tests.support import mail
 from tests.support.programs import eventually, lacking, public_folder
 

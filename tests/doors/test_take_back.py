@@ -6,8 +6,8 @@ import socket
 import psutil
 import pytest
 
-from filterd import spool
 from filterd.mail.read import read
+from filterd.store import spool
 from tests.doors.http.test_review import Reader
 from tests.support import mail
 from tests.support.daemon import Daemon

@@ -1,7 +1,7 @@
 import pytest
 
+from filterd.control.requests import Backup, Erase, Erased, Search
 from filterd.learner.erasure import Person
-from filterd.requests import Backup, Erase, Erased, Search
 from filterd.values import user
 from tests.support.host import Host, replayed
 from tests.support.mail import ham, message

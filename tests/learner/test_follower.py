@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
+from filterd.control.requests import Rebuild
 from filterd.errors import Unavailable
 from filterd.learner import follower
 from filterd.mail.read import read
-from filterd.requests import Rebuild
 from filterd.store import ledger
 from tests.support.host import Host, replayed
 from tests.support.mail import ham, spam

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from filterd.control.requests import Forget, ForgetReports, Selection
 from filterd.errors import Refused
 from filterd.mail.read import read
-from filterd.requests import Forget, ForgetReports, Selection
 from filterd.values import ADMIN, LABELS, Rank, Reporter, user
 from tests.support.host import replayed
 from tests.support.mail import message

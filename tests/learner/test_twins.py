@@ -1,8 +1,8 @@
 import pytest
 
+from filterd.control.requests import Erase, Learn, Search
 from filterd.errors import NotFound
 from filterd.mail.read import read
-from filterd.requests import Erase, Search, Teach
 from filterd.values import ADMIN, user
 from tests.support.mail import message
 
@@ -51,13 +51,13 @@ def test_a_report_by_id_teaches_the_twin_that_the_reporter_is_known_to_have_seen
     host.score(SEEN, recipients=("Ann@example.com",))
     host.score(TWIN, recipients=("bob@example.com",))
     with pytest.raises(NotFound, match="report the message itself"):
-        host.ask(Teach(ID, "spam", ADMIN))
-    host.ask(Teach(ID, "spam", ANN))
+        host.ask(Learn(ID, "spam", ADMIN))
+    host.ask(Learn(ID, "spam", ANN))
     assert taught(host) == as_read(SEEN)
     host.forget(SEEN)
-    host.ask(Teach(ID, "spam", ADMIN, scored_at=host.ask(Search())[1].scored.time))
+    host.ask(Learn(ID, "spam", ADMIN, scored_at=host.ask(Search())[1].scored.time))
     assert taught(host) == as_read(SEEN)
-    host.ask(Teach(ID, "ham", ADMIN))
+    host.ask(Learn(ID, "ham", ADMIN))
     assert taught(host) == as_read(SEEN), "correcting oneself is about the same message"
 
 

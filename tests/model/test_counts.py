@@ -12,7 +12,7 @@ from filterd.mail.excerpt import Excerpt
 from filterd.mail.read import read
 from filterd.model.calibration import calibrate
 from filterd.model.counts import SIZE, Counts
-from filterd.model.standing import standing
+from filterd.model.totals import standing
 from filterd.model.tuning import READY
 from filterd.values import UNIT
 from tests.support.mail import HAM_WORDS, SPAM_WORDS, ham, message, spam

@@ -8,10 +8,10 @@ import pytest
 from msgspec.structs import replace
 
 from filterd.config import Settings
+from filterd.control.requests import Backup, Erase, Rebuild, Restore
 from filterd.doctor import model
 from filterd.doctor.findings import Fault
 from filterd.errors import Damaged, FilterdError, Unavailable
-from filterd.requests import Backup, Erase, Rebuild, Restore
 from filterd.store import backup, folder, snapshot
 from filterd.store.sqlite import Sqlite
 from filterd.values import user

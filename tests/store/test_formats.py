@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from filterd.control.requests import ForgetReports, Search, Selection
 from filterd.errors import FilterdError
-from filterd.requests import ForgetReports, Search, Selection
 from filterd.store import ledger
 from filterd.store.database import Schema
 from filterd.values import Envelope, Rank

@@ -6,8 +6,8 @@ import subprocess
 import psycopg
 import pytest
 
+from filterd.control.requests import GetStatus
 from filterd.errors import Unavailable, Unusable
-from filterd.requests import GetStatus
 from filterd.store import ledger
 from filterd.store.database import Schema
 from filterd.store.postgres import Postgres

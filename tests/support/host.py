@@ -5,9 +5,10 @@ import time
 
 import msgspec
 
-from filterd import control, requests
 from filterd.config import Settings
-from filterd.learner.desk import Desk
+from filterd.control import client as control
+from filterd.control import requests
+from filterd.learner.service import Learner
 from filterd.mail.read import read
 from filterd.model.counts import Counts
 from filterd.store import history
@@ -23,7 +24,7 @@ class Host:
         self.start()
 
     def start(self):
-        self.desk = Desk(self.settings, collect=self._collect)
+        self.desk = Learner(self.settings, collect=self._collect)
         self.ask, self.counts, self.ledger = self.desk.ask, self.desk.counts, self.desk.ledger
 
     def crash(self):
@@ -47,7 +48,7 @@ class Host:
 
     def report(self, raw, label, reporter=ADMIN):
         read_ = read(raw)
-        return self.ask(requests.Teach(read_.id, label, reporter, read_.excerpt))
+        return self.ask(requests.Learn(read_.id, label, reporter, read_.excerpt))
 
     def forget(self, raw, reporter=ADMIN):
         return self.ask(requests.Forget(read(raw).id, reporter))

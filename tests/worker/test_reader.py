@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from filterd import spool
+from filterd.store import spool
 from filterd.worker.quarantine import Quarantine
 from filterd.worker.reader import INLINE_SIZE
 from tests.support import mail

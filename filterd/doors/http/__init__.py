@@ -11,11 +11,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from filterd import log, metrics
-from filterd.core import Core
 from filterd.doors.http.api import Api, failure
 from filterd.doors.http.review import Review
 from filterd.doors.serving import address_of, serving
-from filterd.pacer import BULKY
+from filterd.worker.core import Core
+from filterd.worker.throttle import BULKY
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 

@@ -12,15 +12,16 @@ import msgspec
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from filterd import meters, metrics
-from filterd.access import Access
-from filterd.budget import Claim, OverLimit
-from filterd.core import Core
+from filterd import metrics
+from filterd.control.requests import Find, Forget, Search, Seen, teach_or_forget
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
-from filterd.pacer import BULKY, Pacer
-from filterd.requests import Find, Forget, Search, Seen, teach_or_forget
-from filterd.scorer import NO_ENVELOPE
+from filterd.metrics import shared
+from filterd.policy.scorer import NO_ENVELOPE
 from filterd.values import Action, Envelope, Rank, Reporter, Verdict, reporter_of
+from filterd.worker.auth import Auth
+from filterd.worker.budget import OverLimit, Reservation
+from filterd.worker.core import Core
+from filterd.worker.throttle import BULKY, Throttle
 
 STATUSES = ((NotFound, 404), (CapReached, 429), (Refused, 403), (Unavailable, 503), (FilterdError, 400))
 ACTIONS: dict[str, Action] = {"spam": "spam", "ham": "ham", "take-back": "take-back", "forget": None}
@@ -32,8 +33,8 @@ _encode = msgspec.json.Encoder().encode
 class Call:
     """A request whose token has been checked."""
 
-    def __init__(self, request: web.Request, rank: Rank, claim: Claim, pacer: Pacer) -> None:
-        self.request, self.rank, self.claim, self.pacer = request, rank, claim, pacer
+    def __init__(self, request: web.Request, rank: Rank, claim: Reservation, throttle: Throttle) -> None:
+        self.request, self.rank, self.claim, self.throttle = request, rank, claim, throttle
 
     async def message(self) -> bytes:
         request = self.request
@@ -70,7 +71,7 @@ class Call:
                     self.claim.grow(len(chunk))
                     received.write(chunk)
                     if len(chunk) > BULKY:
-                        await self.pacer.turn(received.tell())
+                        await self.throttle.turn(received.tell())
             return received.getvalue()
         except TimeoutError:
             raise evictions[0] if evictions else OverLimit("message_time" if whole.expired() else "idle_time") from None
@@ -117,7 +118,7 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 class Api:
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.access = Access(core.settings.state)
+        self.access = Auth(core.settings.state)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -142,10 +143,10 @@ class Api:
                 return failure(401, text, {"WWW-Authenticate": "Bearer"})
             if rank < least:
                 return failure(403, "this token can only report")
-            claim = Claim(self.core.budget)
+            claim = Reservation(self.core.budget)
             try:
                 return web.Response(
-                    body=_encode(await handler(Call(request, rank, claim, self.core.pacer))), headers=JSON
+                    body=_encode(await handler(Call(request, rank, claim, self.core.throttle))), headers=JSON
                 )
             except FilterdError as error:
                 return failure(status_of(error), str(error))
@@ -201,7 +202,7 @@ class Api:
 
     async def metrics(self, request: web.Request) -> web.Response:
         return web.Response(
-            body=generate_latest(meters.Collector()), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+            body=generate_latest(shared.Collector()), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
         )
 
     async def health(self, request: web.Request) -> web.Response:

@@ -9,14 +9,14 @@ from collections.abc import AsyncIterator
 
 from filterd import log
 from filterd.config.feedback import Account
-from filterd.core import Core
 from filterd.doors.imap.moves import Poll
 from filterd.doors.imap.state import StateFile
 from filterd.errors import FilterdError, Unavailable
 from filterd.mailboxes import Unreadable
 from filterd.mailboxes.imap import Session, Summary, connect
-from filterd.meters import Counter, Gauge
+from filterd.metrics.shared import Counter, Gauge
 from filterd.values import LABELS, Label, user
+from filterd.worker.core import Core
 
 FIRST_RETRY, LAST_RETRY = 1, 300  # seconds; many wrong logins get an account locked
 STABLE = 60  # seconds that a connection must last for the delay to start again from FIRST_RETRY

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from filterd import log, state
+from filterd import log
 from filterd.config.feedback import Account
+from filterd.store import state
 
 MOST_MESSAGES = 20_000  # a year of heavy spam, in 600 KB
 

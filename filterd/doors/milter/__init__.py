@@ -10,12 +10,12 @@ import time
 from typing import Any
 
 from filterd import log
-from filterd.budget import SMTP_REPLIES, OverLimit
-from filterd.core import Core
 from filterd.doors.connection import Connection
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Message, Session
 from filterd.mail.stamp import is_verdict_field
+from filterd.worker.budget import SMTP_REPLIES, OverLimit
+from filterd.worker.core import Core
 
 # Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
 MOST_VERDICT_FIELDS = 250

@@ -8,9 +8,9 @@ import contextlib
 import socket
 from typing import Any
 
-from filterd.core import Core
 from filterd.doors.milter import Milter, frames
 from filterd.doors.milter.session import MARK, NO_CONTENT, Message
+from filterd.worker.core import Core
 
 
 class Marker(Milter):

@@ -10,12 +10,12 @@ import secrets
 import struct
 
 from filterd import metrics
-from filterd.budget import Claim, OverLimit
 from filterd.doors.connection import Malformed
 from filterd.doors.milter import frames
 from filterd.mail.authentication import MARK_WORD
 from filterd.mail.stamp import is_verdict_field
 from filterd.values import Envelope
+from filterd.worker.budget import OverLimit, Reservation
 
 VERSION = 6
 EDIT_FIELDS = 0x01 | 0x10  # SMFIF_ADDHDRS, SMFIF_CHGHDRS
@@ -47,7 +47,7 @@ MARK = (
 class Message:
     """What has come of one message."""
 
-    def __init__(self, claim: Claim, client: str, sender: str = "", *, is_authenticated: bool = False) -> None:
+    def __init__(self, claim: Reservation, client: str, sender: str = "", *, is_authenticated: bool = False) -> None:
         self.claim = claim
         self.client, self.sender = client, sender
         self.recipients: list[str] = []
@@ -102,7 +102,7 @@ class Message:
 
 
 class Session:
-    def __init__(self, claim: Claim) -> None:
+    def __init__(self, claim: Reservation) -> None:
         self.claim = claim
         self.message: Message | None = None  # once it is complete, `reset` must come before more `feed`
         self.steps: int | None = None  # as negotiated

@@ -17,10 +17,10 @@ from aiosmtpd.proxy_protocol import ProxyData, get_proxy
 from aiosmtpd.smtp import SMTP
 
 from filterd import metrics
-from filterd.core import Core
 from filterd.doors.serving import overdue
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.upload import Upload
+from filterd.worker.core import Core
 
 T = TypeVar("T")
 
@@ -129,7 +129,7 @@ class Connection(SMTP):
             if (rest := upload.feed(data)) is not None:
                 self._unread(rest)
                 return
-            self.core.pacer.after_reading(data, upload.size, self.transport)
+            self.core.throttle.after_reading(data, upload.size, self.transport)
         self._end()
 
     async def start_tls(self, context: ssl.SSLContext) -> None:

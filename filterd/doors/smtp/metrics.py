@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from filterd.meters import Counter, Histogram
+from filterd.metrics.shared import Counter, Histogram
 
 Failure = Literal["connect", "greeting", "tls", "xclient", "extension", "timeout", "closed", "protocol"]
 

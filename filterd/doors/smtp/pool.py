@@ -8,10 +8,10 @@ import asyncio
 import time
 
 from filterd import log
-from filterd.core import Core
 from filterd.doors.smtp import handshake, metrics
 from filterd.doors.smtp.client import ClientInfo
 from filterd.doors.smtp.relay_connection import RelayConnection, RelayError
+from filterd.worker.core import Core
 
 IDLE_TIMEOUT = 2  # seconds, as Postfix's smtp_connection_cache_time_limit: each ties up a process of the relay
 EXTENSIONS_TTL = 60  # seconds

@@ -54,7 +54,7 @@ class RelayTransaction:
                 connection.write(block)
                 if not is_last:
                     await connection.drain()
-                    await self.pool.core.pacer.turn(number * data.BLOCK)
+                    await self.pool.core.throttle.turn(number * data.BLOCK)
             connection.expect(count)
             try:
                 await connection.read_replies(connection.settings.message_timeout)

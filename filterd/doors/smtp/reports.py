@@ -4,12 +4,12 @@ import contextlib
 import re
 
 from filterd import log
-from filterd.core import Core
+from filterd.control.requests import teach_or_forget
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.errors import FilterdError, NotFound, Unavailable
 from filterd.mail.unwrap import attached_headers, feedback_type, unwrap
-from filterd.requests import teach_or_forget
 from filterd.values import Label, Receipt, Reporter, user
+from filterd.worker.core import Core
 from filterd.worker.reader import ReadFailed
 
 Attached = tuple[bytes, str]  # a message, or only its header with the id that filterd wrote in it

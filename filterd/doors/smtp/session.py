@@ -8,7 +8,6 @@ pipelining client would take a 503 as final for its recipient.
 from aiosmtpd.smtp import syntax
 
 from filterd import log, metrics
-from filterd.budget import SMTP_REPLIES, Claim
 from filterd.config.types import Network
 from filterd.doors.smtp import client, path
 from filterd.doors.smtp.connection import Connection
@@ -18,6 +17,7 @@ from filterd.doors.smtp.relay import RelayTransaction
 from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.transaction import Hop, Transaction
 from filterd.doors.smtp.upload import Upload
+from filterd.worker.budget import SMTP_REPLIES, Reservation
 
 MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
 FAULT = "451 4.3.0 Internal error; try again later"
@@ -208,7 +208,7 @@ class Session(Connection):
         if not self.transaction.recipients:
             return await self.push(self.transaction.deferral or "503 5.5.1 No valid recipients")
         count = len(self.transaction.recipients) if self.is_lmtp else 1
-        upload = Upload(Claim(self.core.budget))
+        upload = Upload(Reservation(self.core.budget))
         try:
             await self.receive(upload)
             replies = await self.transaction.finish(upload, count)

@@ -8,7 +8,6 @@ from ipaddress import ip_address
 from msgspec import Struct
 
 from filterd import log, metrics
-from filterd.core import LARGE, Core
 from filterd.doors.smtp import client, reports
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
@@ -17,8 +16,9 @@ from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.upload import Upload
 from filterd.mail.header import header_start
 from filterd.mail.stamp import stamp
-from filterd.report_addresses import label_of
+from filterd.policy.report_addresses import label_of
 from filterd.values import Envelope, Label
+from filterd.worker.core import LARGE, Core
 
 NEWEST_FIELDS = 16 * 1024  # room for the signatures that a mail server may put above its own Received line
 

@@ -2,12 +2,12 @@
 
 import io
 
-from filterd.budget import SMTP_REPLIES, Claim, OverLimit
 from filterd.doors.smtp.data import DataReader
+from filterd.worker.budget import SMTP_REPLIES, OverLimit, Reservation
 
 
 class Upload:
-    def __init__(self, claim: Claim) -> None:
+    def __init__(self, claim: Reservation) -> None:
         self.claim = claim
         self.reader = DataReader()
         self.message = io.BytesIO()  # its getvalue gives bytes without a copy

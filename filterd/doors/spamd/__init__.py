@@ -4,12 +4,12 @@ import asyncio
 import io
 from typing import Any
 
-from filterd.budget import Claim
 from filterd.doors.connection import Connection, Malformed
 from filterd.doors.spamd import replies
 from filterd.doors.spamd.request import Request, inflate, unwrap
 from filterd.errors import Refused
 from filterd.values import LABELS, Action, user
+from filterd.worker.budget import Reservation
 
 
 class Spamd(Connection):
@@ -71,7 +71,7 @@ class Spamd(Connection):
             self.transport.close()
 
     async def _inflate(self, packed: bytes) -> bytes:
-        held, self.claim = self.claim, Claim(self.core.budget)
+        held, self.claim = self.claim, Reservation(self.core.budget)
         content = io.BytesIO()
         try:
             for piece in inflate(packed):

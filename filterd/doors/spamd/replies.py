@@ -8,14 +8,14 @@ import math
 import os
 import re
 
-from filterd.budget import OverLimit
 from filterd.doors.connection import Malformed
 from filterd.doors.spamd.request import HARAKA, Request
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.mail.header import VALUE, header_end
 from filterd.mail.stamp import stamp
-from filterd.scorer import Scorer
+from filterd.policy.scorer import Scorer
 from filterd.values import Action, Receipt, Scored
+from filterd.worker.budget import OverLimit
 
 OK = b"SPAMD/1.1 0 EX_OK\r\n"
 PONG = b"SPAMD/1.5 0 PONG\r\n"

@@ -8,9 +8,9 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from filterd.budget import Claim, OverLimit
 from filterd.doors.connection import Malformed
 from filterd.values import Envelope
+from filterd.worker.budget import OverLimit, Reservation
 
 LONGEST_HEAD = 8192  # the buffer in which spamc builds it
 STEP = 256 * 1024  # inflating this much takes about a millisecond
@@ -27,7 +27,7 @@ NO_ENVELOPE = Envelope("spamd")
 
 
 class Request:
-    def __init__(self, claim: Claim) -> None:
+    def __init__(self, claim: Reservation) -> None:
         self.claim = claim
         self.verb = self.version = ""
         self.headers: dict[str, str] = {}  # by name in lower case

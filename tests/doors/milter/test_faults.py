@@ -8,10 +8,10 @@ import pytest
 import uvloop
 
 from filterd.config import Settings
-from filterd.core import Core
 from filterd.doors import milter, spamd
 from filterd.model.counts import Counts
-from filterd.scorer import Scorer
+from filterd.policy.scorer import Scorer
+from filterd.worker.core import Core
 from tests.support import clients, mail
 from tests.support.framed import FORGED
 

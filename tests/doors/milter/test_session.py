@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from filterd.budget import Budget, Claim
 from filterd.config import Limits
 from filterd.config.types import Size
 from filterd.doors.connection import Malformed
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Session
 from filterd.values import Envelope
+from filterd.worker.budget import Budget, Reservation
 from tests.support import mail
 from tests.support.clients import content_steps, envelope_steps, frame, offer, step
 
@@ -18,7 +18,7 @@ FOLDED = mail.message("Hello\r\n.\r\n\r\nBye", fields="Received: from a\r\n\tby 
 
 
 def new_session(**limits):
-    return Session(Claim(Budget(Limits(**limits))))
+    return Session(Reservation(Budget(Limits(**limits))))
 
 
 def wire(raw, **envelope):

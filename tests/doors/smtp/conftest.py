@@ -13,10 +13,10 @@ import pytest
 import uvloop
 
 from filterd.config import Settings
-from filterd.core import Core
 from filterd.doors import smtp
 from filterd.model.counts import Counts
 from filterd.values import Receipt
+from filterd.worker.core import Core
 from tests.doors.smtp.wire import Wire
 from tests.support.daemon import merged
 from tests.support.programs import free_port, require

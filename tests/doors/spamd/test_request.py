@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from filterd.budget import Budget, Claim, OverLimit
 from filterd.config import Limits
 from filterd.config.types import Size
 from filterd.doors.connection import Malformed
 from filterd.doors.spamd.request import STEP, Request, inflate, unwrap
 from filterd.values import Envelope
+from filterd.worker.budget import Budget, OverLimit, Reservation
 from tests.support import mail
 from tests.support.clients import spamd_request
 
@@ -20,7 +20,7 @@ EXIM = b"From a@example.org Mon\nX-Envelope-From: <a@example.org>\nX-Envelope-To
 
 
 def new_request():
-    return Request(Claim(Budget(Limits(message_size=Size(1000)))))
+    return Request(Reservation(Budget(Limits(message_size=Size(1000)))))
 
 
 def parse(data, size=100_000):

@@ -13,15 +13,15 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from filterd.access import Access
-from filterd.core import Core
+from filterd.control.requests import Find, Forget, GetActivity, GetStatus, Learn
 from filterd.doors.http.api import status_of
 from filterd.doors.http.review.place import ROWS, Place
 from filterd.doors.http.review.render import render
 from filterd.doors.http.review.session import Signer
 from filterd.errors import FilterdError, Refused
-from filterd.requests import Find, Forget, GetActivity, GetStatus, Teach
 from filterd.values import ADMIN, Rank
+from filterd.worker.auth import Auth
+from filterd.worker.core import Core
 
 DAY = 86400
 LARGEST_FORM = 4096  # bytes; ours have under 200, and a stranger can send the login form
@@ -49,7 +49,7 @@ Handler = Callable[[Visit], Awaitable[web.Response]]
 
 
 class Review:
-    def __init__(self, core: Core, access: Access) -> None:
+    def __init__(self, core: Core, access: Auth) -> None:
         self.core, self.access, self.signer = core, access, Signer(access.admin)
         self._searching, self._rendering = asyncio.Lock(), asyncio.Lock()
 
@@ -124,9 +124,9 @@ class Review:
         scored_at = int(shown) if shown.isdecimal() and len(shown) < 20 else None
         match visit.form:
             case {"spam": id}:
-                await self.core.ask(Teach(id, "spam", ADMIN, scored_at=scored_at))
+                await self.core.ask(Learn(id, "spam", ADMIN, scored_at=scored_at))
             case {"ham": id}:
-                await self.core.ask(Teach(id, "ham", ADMIN, scored_at=scored_at))
+                await self.core.ask(Learn(id, "ham", ADMIN, scored_at=scored_at))
             case {"forget": id}:
                 await self.core.ask(Forget(id, ADMIN, own_only=True))
             case {"forget_all": id}:

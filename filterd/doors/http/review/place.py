@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from filterd.control.requests import Search
 from filterd.errors import FilterdError
-from filterd.requests import Search
 
 ROWS = 50
 

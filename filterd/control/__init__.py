@@ -1,0 +1,1 @@
+"""Requests to the learner: their types, and the socket that carries them."""

@@ -1,0 +1,192 @@
+"""Everything that can be asked of the Learner. `Request[T]` is answered with a T, and each one is safe to repeat."""
+
+import time
+from typing import Generic, TypeVar
+
+from msgspec import Struct, field
+
+from filterd.mail.excerpt import Excerpt
+from filterd.values import Action, Label, Rank, Receipt, Report, Reporter, Scored, Verdict
+
+Reply = TypeVar("Reply")
+
+REPORT_LIFE = 25  # seconds after its making in which a Learn or a Forget may take effect
+
+
+class Request(Struct, Generic[Reply], tag=True):
+    pass
+
+
+class Learn(Request[Receipt]):
+    """Report a message. Without an excerpt, the id must be in the history or the ledger."""
+
+    id: str
+    label: Label
+    reporter: Reporter
+    excerpt: Excerpt | None = None
+    scored_at: int | None = None  # the time of the history's row that the reporter was shown
+    made: float = field(default_factory=time.monotonic)  # all processes of a host share this clock
+
+    def __post_init__(self) -> None:
+        self.id = _plain(self.id)
+
+
+class Forget(Request[Receipt]):
+    """Take back the reporter's own report. One who gives no name forgets all of the message's, unless `own_only`."""
+
+    id: str
+    reporter: Reporter
+    own_only: bool = False
+    made: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.id = _plain(self.id)
+
+
+def _plain(id: str) -> str:
+    return id.strip().lower()
+
+
+def teach_or_forget(id: str, action: Action, reporter: Reporter, excerpt: Excerpt | None = None) -> Request[Receipt]:
+    if action is None or action == "take-back":
+        return Forget(id, reporter, own_only=action is not None)
+    return Learn(id, action, reporter, excerpt)
+
+
+class Example(Struct):
+    id: str
+    label: Label
+    excerpt: Excerpt
+
+
+class Imported(Struct):
+    changed: bool  # False if the ledger had this label already, or a report that outranks an import
+    score: float | None = None  # just before it was learned; None if it was known, or the model was still cold
+
+
+class Import(Request[list[Imported]]):
+    """Learn up to a few hundred examples in one commit, in the order given. Shuffle them across classes."""
+
+    name: str
+    examples: list[Example]
+
+
+class Selection(Struct):
+    """Which live reports. Times are seconds since the epoch."""
+
+    reporter: str | None = None
+    imported: str | None = None  # the name of an import
+    since: float | None = None
+    until: float | None = None
+
+    def holds(self, report: Report) -> bool:
+        name, is_import = report.reporter.name, report.reporter.rank == Rank.IMPORT
+        return (
+            self.reporter in (None, name)
+            and (self.imported is None or (is_import and self.imported == name))
+            and (self.since is None or report.time >= int(self.since))
+            and (self.until is None or report.time < self.until)
+        )
+
+
+class ListReports(Request[list[Report]]):
+    """Newest first."""
+
+    selection: Selection
+    limit: int
+
+
+class ForgetReports(Request[int]):
+    """Take back the selected reports, so that others' reports of those messages count. Answers with how many."""
+
+    selection: Selection
+
+
+class Rebuild(Request[int]):
+    """Weigh every live report again, shuffled. Answers with how many."""
+
+
+class Erased(Struct):
+    reports: int
+    messages: int
+
+
+class Erase(Request[Erased]):
+    address: str
+    dry_run: bool
+
+
+class Backup(Request[int]):
+    """Copy the live reports to a new file of this name in the state folder. Answers with how many."""
+
+    name: str
+
+
+class Restore(Request[int]):
+    """Replace the ledger with the backup of this name in the state folder. Answers with its number of reports."""
+
+    name: str
+
+
+class Seen(Struct):
+    """A message in the history, with its live label if it has been reported."""
+
+    scored: Scored
+    label: Label | None
+    by_admin: bool  # whether that label is the administrator's
+
+
+class Search(Request[list[Seen]]):
+    """The history, the unsure first and then the newest. Each text is a substring to find, in any case."""
+
+    text: str = ""  # in any of the four below, or the whole id
+    sender: str = ""  # the envelope's, or From
+    recipient: str = ""
+    subject: str = ""
+    message_id: str = ""
+    verdict: Verdict | None = None
+    limit: int = 50
+    offset: int = 0
+
+
+class Find(Request[Seen]):
+    """The latest message with this id in the history."""
+
+    id: str
+
+    def __post_init__(self) -> None:
+        self.id = _plain(self.id)
+
+
+class Activity(Struct):
+    verdicts: dict[Verdict, int]
+    reports: dict[Label, int]
+
+
+class GetActivity(Request[Activity]):
+    """How many messages and reports have come since this time, in seconds since the epoch."""
+
+    since: float
+
+
+class Status(Struct):
+    reports: dict[Label, int]
+    needs: dict[Label, int]  # reports still wanted before anything is flagged
+    ready: bool
+    database: str  # "sqlite" or "postgresql"
+    ledger_error: str | None  # why the ledger cannot be reached just now
+    ledger_position: int
+    snapshot_age: float | None  # seconds
+
+
+def more_of(needs: dict[Label, int]) -> str:
+    """As in "3 more ham and 10 more spam", or empty if nothing is needed."""
+    return " and ".join(f"{count} more {label}" for label, count in needs.items() if count > 0)
+
+
+class GetStatus(Request[Status]):
+    pass
+
+
+class GetCounts(Request[bytes]):
+    """A copy of the counts, for scoring in another process."""

@@ -1,0 +1,56 @@
+"""Writes the history from what the workers have scored, and always before reading it. Mail never waits for it."""
+
+import time
+from collections.abc import Callable
+
+from filterd import log, metrics
+from filterd.control.requests import Search
+from filterd.errors import FilterdError, Unavailable
+from filterd.learner.fair_lock import FairLock
+from filterd.store.history import History
+from filterd.values import Scored, Verdict
+
+INTERVAL = 0.1  # seconds between writes
+PATIENCE = 2  # seconds that a report waits for a write, which `erase` can hold up for as long as it copies the history
+
+
+class HistoryWriter:
+    def __init__(self, history: History, collect: Callable[[], list[bytes]]) -> None:
+        """`collect` gives what has been scored since it was last called."""
+        self.history, self.collect = history, collect
+        self.turns = FairLock()
+        self.alarm = log.Alarm("history", effect="mail flows, but cannot be reviewed or reported by id")
+
+    def flush(self, patience: float = -1) -> None:
+        """Afterwards the history has all that this host scored before the call, unless it cannot be written."""
+        with self.turns.take(patience):
+            if batch := self.collect():
+                try:
+                    self.history.record(batch)
+                    self.alarm.clear()
+                except FilterdError as error:
+                    metrics.WRITE_FAILURES.inc("history")
+                    metrics.HISTORY_DROPPED.inc(by=len(batch))
+                    self.alarm.sound(error)
+
+    def search(self, search: Search) -> list[Scored]:
+        self.flush()
+        return self.history.search(search)
+
+    def count(self, since: float) -> dict[Verdict, int]:
+        self.flush()
+        return self.history.count(since)
+
+    def find(self, id: str, *, patiently: bool) -> list[Scored]:
+        """With `patiently`, wait for another host that may have scored the message a moment ago."""
+        try:
+            self.flush(PATIENCE)
+        except Unavailable:
+            if deliveries := self.history.find(id):
+                return deliveries
+            raise
+        deliveries = self.history.find(id)
+        if not deliveries and patiently and self.history.database.is_shared:
+            time.sleep(5 * INTERVAL)
+            deliveries = self.history.find(id)
+        return deliveries

@@ -1,0 +1,194 @@
+"""What a report does. A message has one live label, a report counts once, and each one can be taken back."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from filterd import metrics
+from filterd.background import giving_way
+from filterd.config import Learning
+from filterd.config.types import address_forms
+from filterd.control.requests import REPORT_LIFE, Example, Forget, Imported, Learn, Selection
+from filterd.errors import CapReached, Refused, Unavailable
+from filterd.learner.follower import Edit, Follower
+from filterd.learner.precedence import adding, agree, ranked
+from filterd.learner.twins import reported_excerpt
+from filterd.model.calibration import calibrate
+from filterd.model.counts import Tokens
+from filterd.store.ledger import PAGE, Entry
+from filterd.values import ADMIN, ANONYMOUS, CLOCK_SKEW, LABELS, UNIT, Rank, Receipt, Report, Reporter, Scored
+
+DAY = 86400
+
+
+class ReportPolicy:
+    def __init__(self, follower: Follower, settings: Learning) -> None:
+        self.follower, self.counts, self.settings = follower, follower.counts, settings
+        self._latest: dict[tuple[str, Reporter], float] = {}  # when the requests of the last REPORT_LIFE were made
+
+    def report(self, request: Learn, deliveries: list[Scored]) -> Receipt:
+        """`deliveries` are the history's messages with this id."""
+        id, label, reporter = request.id, request.label, request.reporter
+        with self._editing(request) as (edit, old):
+            if self._is_overtaken(request):
+                return Receipt(id, old.report.label if old else None, changed=False)
+            if old and old.report.label != label:
+                _refuse_outranked(reporter, old.report)
+            excerpt = reported_excerpt(request, deliveries, old.reports if old else [])
+            scored = next((each for each in deliveries if each.mail.excerpt == excerpt), None)
+            scored = scored or next(iter(deliveries), None)
+            changed, _ = self._learn(edit, old, Report(id, label, 0, reporter, int(time.time()), excerpt), scored)
+            self._expire(edit, reporter, spared=id)
+        if changed:
+            metrics.REPORTS.inc(label, scored.result.verdict if scored else "unknown")
+        return Receipt(id, label, changed)
+
+    def forget(self, request: Forget) -> Receipt:
+        with self._editing(request) as (edit, old):
+            if not old or self._is_overtaken(request):
+                return Receipt(request.id, old.report.label if old else None, changed=False)
+            if request.own_only or request.reporter not in (ADMIN, ANONYMOUS):
+                left = ranked([report for report in old.reports if report.reporter != request.reporter], old.reports)
+            else:
+                _refuse_outranked(request.reporter, old.report)
+                left = []
+            _leave(edit, old, left)
+        return Receipt(request.id, left[0].label if left else None, changed=len(left) < len(old.reports))
+
+    @contextlib.contextmanager
+    def _editing(self, request: Learn | Forget) -> Iterator[tuple[Edit, Entry | None]]:
+        """An edit, and the message's entry, unless the reporter may have been told of a failure by now.
+
+        The age is checked under the ledger's lock, so whatever is sent after a failure, to any host, commits later.
+        """
+        ignored = {address_forms(name)[0] for name in self.settings.ignore}
+        if request.reporter.rank == Rank.USER and ignored.intersection(address_forms(request.reporter.name)):
+            metrics.REFUSED.inc("ignored")
+            raise Refused("the administrator has chosen to ignore this reporter")
+        with self.follower.editing(REPORT_LIFE) as edit:
+            if request.made < (oldest := time.monotonic() - REPORT_LIFE):
+                raise Unavailable("the learner is busy; try again")
+            while self._latest and self._latest[first := next(iter(self._latest))] < oldest:
+                del self._latest[first]
+            yield edit, edit.write.find(request.id)
+            key = request.id, request.reporter
+            self._latest[key] = max(request.made, self._latest.pop(key, oldest))
+
+    def _is_overtaken(self, request: Learn | Forget) -> bool:
+        """Whether the reporter's next word on the message came first, as it can once a client has given up waiting."""
+        return request.made < self._latest.get((request.id, request.reporter), request.made)
+
+    def import_(self, name: str, examples: list[Example]) -> list[Imported]:
+        reporter, outcomes = Reporter(name, Rank.IMPORT), []
+        with self.follower.editing() as edit:
+            for example in giving_way(examples):
+                report = Report(example.id, example.label, 0, reporter, int(time.time()), example.excerpt)
+                outcomes.append(Imported(*self._learn(edit, edit.write.find(example.id), report)))
+            self._expire(edit, reporter)
+        return outcomes
+
+    def _learn(
+        self, edit: Edit, old: Entry | None, new: Report, scored: Scored | None = None
+    ) -> tuple[bool, float | None]:
+        """Weigh a report and give it its place. Says whether it taught anything, and the score just before it did."""
+        before = old.reports if old else []
+        if old and agree(new, before[0]):  # it is kept, so that it outlives the first
+            new = structs.replace(new, weight=old.report.weight, excerpt=old.excerpt)
+            _leave(edit, old, adding(new, before))
+            return False, None
+        assert new.excerpt
+        tokens = self.counts.tokenize(new.excerpt)
+        if old and adding(new, before)[0] is not new:  # it counts only once others have been taken back
+            new = structs.replace(new, weight=self.counts.weigh(tokens, new.label == "spam"))
+            _leave(edit, old, adding(new, before))
+            return False, None
+        if old:
+            edit.retract(old)  # first, so that the new report is weighed as if the old had never been made
+        new, score = self._weighed(edit, new, tokens, old)
+        parties = [scored.envelope.sender, *scored.envelope.recipients, scored.digests] if scored else []
+        parties += old.parties.split() if old else []
+        edit.add(Entry.of(adding(new, before), " ".join(dict.fromkeys(filter(None, parties)))), tokens)
+        return True, score
+
+    def _weighed(self, edit: Edit, report: Report, tokens: Tokens, old: Entry | None) -> tuple[Report, float | None]:
+        is_spam = report.label == "spam"
+        weight, evidence = self.counts.appraise(tokens, is_spam)
+        report = structs.replace(report, weight=weight)
+        if report.reporter.rank == Rank.USER and not self.counts.needs[is_spam]:
+            report = self._within_cap(edit, report, old)
+        return report, calibrate(evidence, self.counts)[1] if self.counts.is_ready else None
+
+    def forget_selected(self, selection: Selection) -> int:
+        """What others have said of these messages counts instead, with its old weight, so the counts are as before."""
+        total, through = 0, self.follower.ledger.head().seq
+        while True:
+            with self.follower.editing() as edit:
+                entries = edit.write.selected(selection, PAGE, through)
+                for entry in entries:
+                    left = [report for report in entry.reports[1:] if not selection.holds(report)]
+                    _leave(edit, entry, ranked(left, entry.reports))
+            if not entries:
+                self._forget_among_others(selection)
+                return total
+            total += len(entries)
+
+    def _forget_among_others(self, selection: Selection) -> None:
+        """Reports that do not count just now would otherwise come back when the one that does is forgotten."""
+        after = 0
+        while True:
+            with self.follower.editing() as edit:
+                page = edit.write.others(after)
+                for seq, others in page.items():
+                    if any(map(selection.holds, others)):
+                        edit.write.set_others(seq, tuple(report for report in others if not selection.holds(report)))
+            if not page:
+                return
+            after = max(page)
+
+    def expire(self) -> None:
+        """Come down to `max_reports`, as is needed after it has been lowered."""
+        while sum(self.counts.reports) > self.settings.max_reports:
+            with self.follower.editing() as edit:
+                self._expire(edit, ADMIN)
+
+    def _expire(self, edit: Edit, reporter: Reporter, spared: str = "") -> None:
+        """The larger class gives way. Users report little but spam, which would otherwise push out all the ham.
+
+        The administrator's labels are the last of their class to go, and make room for nobody else's report.
+        """
+        for _ in range(min(PAGE, sum(self.counts.reports) - self.settings.max_reports)):
+            ham, spam = self.counts.reports
+            larger, smaller = LABELS[spam > ham], LABELS[spam <= ham]
+            label, rank = (larger, Rank.ADMIN) if reporter == ADMIN else (smaller, Rank.USER)
+            oldest = edit.write.oldest(larger, Rank.USER, spared) or edit.write.oldest(label, rank, spared)
+            if not oldest:
+                metrics.REFUSED.inc("outranked")
+                raise Refused("the administrator's labels fill learning.max_reports, so the message was not learned")
+            edit.retract(oldest)
+
+    def _within_cap(self, edit: Edit, report: Report, old: Entry | None) -> Report:
+        taught = edit.write.weight_taught(report.reporter.name, report.time - DAY, report.time + CLOCK_SKEW)
+        if taught + report.weight <= self.settings.daily_cap * UNIT:
+            return report
+        if old and old.report.reporter == report.reporter:  # one can always correct oneself, but gains no weight by it
+            return structs.replace(report, weight=min(report.weight, old.report.weight))
+        metrics.REFUSED.inc("daily_cap")
+        raise CapReached("this reporter has reached the daily cap, so the message was not learned")
+
+
+def _refuse_outranked(reporter: Reporter, old: Report) -> None:
+    if old.reporter.rank > reporter.rank:
+        metrics.REFUSED.inc("outranked")
+        raise Refused(f"the administrator has labelled this message {old.label}")
+
+
+def _leave(edit: Edit, old: Entry, reports: list[Report]) -> None:
+    """Leave a message with these reports, of which the first counts."""
+    if reports[:1] != old.reports[:1]:
+        edit.retract(old)
+        if reports:
+            edit.add(Entry.of(reports, old.parties))
+    elif reports != old.reports:
+        edit.write.set_others(old.seq, Entry.of(reports, old.parties).others)

@@ -1,0 +1,153 @@
+"""The Learner as workers and commands see it: `ask` answers any request, from any thread."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from filterd import log, metrics
+from filterd.config import Settings
+from filterd.control import requests
+from filterd.control.requests import Reply, Request, Seen
+from filterd.errors import FilterdError, NotFound, Unavailable
+from filterd.learner.erasure import Person, erase
+from filterd.learner.follower import Follower
+from filterd.learner.history_writer import HistoryWriter
+from filterd.learner.maintenance import Maintenance
+from filterd.learner.reports import ReportPolicy
+from filterd.model.counts import Counts
+from filterd.store import backup, folder, state
+from filterd.values import ADMIN, LABELS, Receipt, Scored
+
+WRITES = (requests.Learn, requests.Forget, requests.Import, requests.ForgetReports)
+
+
+class Learner:
+    def __init__(
+        self, settings: Settings, counts: Counts | None = None, collect: Callable[[], list[bytes]] = list
+    ) -> None:
+        """Load the counts. The caller holds the state folder's lock. A ledger that is only unavailable is no error."""
+        self.settings = settings
+        state.delete_abandoned(settings.state)
+        self.ledger = folder.open_ledger(settings)
+        self.history = folder.open_history(settings)
+        self.recorder = HistoryWriter(self.history, collect) if self.history and settings.history.enabled else None
+        self.counts = counts or Counts(mixed=settings.learning.mixed_features)
+        self.follower = Follower(
+            self.ledger, self.counts, settings.state / folder.SNAPSHOT, lambda: folder.refuse_lost_ledger(settings)
+        )
+        self.teaching = ReportPolicy(self.follower, settings.learning)
+        self.chores = Maintenance(settings, self.teaching, self.history)
+
+    def reload(self, settings: Settings) -> None:
+        self.settings = self.chores.settings = settings
+        self.teaching.settings = settings.learning
+
+    def close(self) -> None:
+        self.follower.save()  # first, since the history may lie in a database that does not answer
+        if self.recorder:
+            self.recorder.flush()
+        if self.history:
+            self.history.database.close()
+        self.ledger.database.close()
+
+    def ask(self, request: Request[Reply]) -> Reply:
+        try:
+            reply: Reply = self._answer(request)
+        except Unavailable as error:
+            if isinstance(request, WRITES):
+                metrics.WRITE_FAILURES.inc("ledger")
+                log.event("report_failed", cause=str(error), effect="the reporter was told to try again")
+            raise
+        self.chores.publish()
+        return reply
+
+    def _answer(self, request: Request[Any]) -> Any:
+        match request:
+            case requests.Learn():
+                return self._teach(request)
+            case requests.Forget():
+                return _logged(self.teaching.forget(request), "forgotten", request.reporter.name)
+            case requests.Import(name, examples):
+                return self.teaching.import_(name, examples)
+            case requests.ListReports(selection, limit):
+                return self.ledger.reports(selection, limit)
+            case requests.ForgetReports(selection):
+                return self.teaching.forget_selected(selection)
+            case requests.Rebuild():
+                with self._rewriting():
+                    return self.follower.rebuild()
+            case requests.Erase(address, dry_run):
+                with self.chores.long_job:
+                    if self.recorder:
+                        self.recorder.flush()
+                    return erase(Person(address), self.settings, self.follower, self.history, dry_run=dry_run)
+            case requests.Backup(name):
+                with self.chores.long_job:
+                    self.follower.follow()  # which refuses a ledger that is lost
+                    return backup.write(self.ledger, self.settings.state / name)
+            case requests.Restore(name):
+                with backup.opened(self.settings.state / name) as source, self._rewriting():
+                    self.ledger.database.check()  # such damage would outlast the restore
+                    with self.follower.turns.take():
+                        return backup.copy(source, self.ledger)
+            case requests.Search():
+                return self._seen(self._recorder().search(request))
+            case requests.Find(id):
+                if not (deliveries := self._recorder().find(id, patiently=True)):
+                    raise NotFound("no recent message has this id")
+                return self._seen(deliveries[:1])[0]
+            case requests.GetActivity(since):
+                verdicts = self.recorder.count(since) if self.recorder else {}
+                return requests.Activity(verdicts, self.ledger.count(since))
+            case requests.GetStatus():
+                return self._status()
+            case requests.GetCounts():
+                with self.follower.turns.take():
+                    return bytes(self.counts.buffer)
+        raise NotImplementedError(type(request).__name__)
+
+    def _teach(self, request: requests.Learn) -> Receipt:
+        try:
+            deliveries = self.recorder.find(request.id, patiently=not request.excerpt) if self.recorder else []
+        except FilterdError:
+            if not request.excerpt:
+                raise
+            deliveries = []
+        return _logged(self.teaching.report(request, deliveries), request.label, request.reporter.name)
+
+    @contextlib.contextmanager
+    def _rewriting(self) -> Iterator[None]:
+        """For a job that leaves the snapshot behind the horizon."""
+        with self.chores.long_job:
+            yield
+            self.follower.follow()
+            self.follower.save()
+
+    def _recorder(self) -> HistoryWriter:
+        if not self.recorder:
+            raise NotFound("the history is turned off")
+        return self.recorder
+
+    def _seen(self, found: list[Scored]) -> list[Seen]:
+        reports = self.ledger.counting([scored.mail.id for scored in found])
+        labels = {id: (report.label, report.reporter == ADMIN) for id, report in reports.items()}
+        return [Seen(scored, *labels.get(scored.mail.id, (None, False))) for scored in found]
+
+    def _status(self) -> requests.Status:
+        path = self.follower.snapshot_path
+        return requests.Status(
+            reports=dict(zip(LABELS, self.counts.reports, strict=True)),
+            needs=dict(zip(LABELS, self.counts.needs, strict=True)),
+            ready=self.counts.is_ready,
+            database=self.ledger.database.kind,
+            ledger_error=self.chores.alarm.cause,
+            ledger_position=self.follower.position.seq,
+            snapshot_age=round(time.time() - path.stat().st_mtime, 1) if path.exists() else None,
+        )
+
+
+def _logged(receipt: Receipt, label: str, reporter: str) -> Receipt:
+    if receipt.changed:
+        log.event("report", id=receipt.id, label=label, reporter=reporter)
+    return receipt

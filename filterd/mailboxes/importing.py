@@ -1,0 +1,135 @@
+"""An import: stored mail is read in other processes, and learned here in shuffled batches.
+
+Only a few batches are in memory at once. Each is a commit, so an import that is cut short can simply be run again.
+"""
+
+import contextlib
+import fcntl
+import math
+import multiprocessing
+import os
+import random
+import signal
+from collections.abc import Iterable, Iterator
+from multiprocessing.connection import Connection
+
+import msgspec
+
+from filterd.background import giving_way
+from filterd.config import Thresholds
+from filterd.control.client import Asker
+from filterd.control.requests import Example, GetStatus, Import
+from filterd.errors import FilterdError
+from filterd.mailboxes import Stored, Unreadable
+from filterd.values import LABELS, Label
+from filterd.worker.reader import Reader, ReadFailed, read_mail
+
+BATCH = 100  # a user's report may wait for one batch, and 250 measured no faster
+MOST_READERS = 4  # more would only wait for the Learner
+GROWTH = 1.05  # of the ledger between rebuilds, so that many small imports cost no more than twenty large ones
+
+
+class Batch(msgspec.Struct):
+    examples: list[Example]
+    unreadable: list[str]
+
+
+class Tally(msgspec.Struct):
+    """What has become of the messages of one class."""
+
+    learned: int = 0
+    known: int = 0  # learned before, or reported by someone
+    tested: int = 0  # scored by a model that was ready, just before it learned them
+    wrong: int = 0  # of those: ham flagged, or spam missed
+
+
+class Importer:
+    def __init__(self, name: str, thresholds: Thresholds) -> None:
+        self.name, self.thresholds = name, thresholds
+        self.tallies = {label: Tally() for label in LABELS}
+        self.labels: dict[str, Label] = {}
+
+    def learn(self, learner: Asker, examples: list[Example]) -> None:
+        """A message that lies both in Junk and elsewhere is spam, since someone has put a copy there."""
+        fresh = []
+        for example in examples:
+            if self.labels.get(example.id) in (example.label, "spam"):
+                self.tallies[example.label].known += 1
+            else:
+                self.labels[example.id] = example.label
+                fresh.append(example)
+        for example, outcome in zip(fresh, learner.ask(Import(self.name, fresh)), strict=True):
+            tally = self.tallies[example.label]
+            tally.learned += outcome.changed
+            tally.known += not outcome.changed
+            if outcome.score is not None:
+                tally.tested += 1
+                tally.wrong += (outcome.score >= self.thresholds.spam) != (example.label == "spam")
+
+    def needs_rebuild(self, learner: Asker) -> bool:
+        """Whether enough has been added, after other reports, for their order to matter."""
+        reports = learner.ask(GetStatus()).reports.values()
+        total, others = sum(reports), sum(reports) - len(self.labels)
+        if others <= 0 or not all(reports) or not any(tally.learned for tally in self.tallies.values()):
+            return False
+        return int(math.log(total, GROWTH)) > int(math.log(others, GROWTH))
+
+
+@contextlib.contextmanager
+def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
+    """Enter this before taking the state folder's lock, which the readers must not inherit."""
+    random.Random(0).shuffle(messages)
+    starts = range(0, len(messages), BATCH)
+    count = min(MOST_READERS, len(starts), len(os.sched_getaffinity(0)))
+    context, pipes, readers = multiprocessing.get_context("fork"), list[Connection](), []
+    guarded = Reader()  # made here, so that all share its quarantine
+    for number in range(count):
+        receiving, sending = context.Pipe(duplex=False)
+        # Room for whole batches, so that the Learner never waits for a reader to wake.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(sending, fcntl.F_SETPIPE_SZ, 1024**2)
+        pipes.append(receiving)
+        share = (messages[start : start + BATCH] for start in starts[number::count])
+        readers.append(context.Process(target=_read, args=(guarded, share, sending, pipes)))
+        readers[-1].start()
+        sending.close()
+    try:
+        yield (_receive(pipes[number % count]) for number in range(len(starts)))
+    finally:
+        for reader, pipe in zip(readers, pipes, strict=True):
+            reader.kill()
+            reader.join()
+            pipe.close()
+
+
+def _receive(pipe: Connection) -> Batch:
+    try:
+        return msgspec.msgpack.decode(pipe.recv_bytes(), type=Batch)
+    except (EOFError, OSError):
+        raise FilterdError("the process that reads the mail has died; what was learned so far is kept") from None
+
+
+def _read(reader: Reader, share: Iterable[list[Stored]], pipe: Connection, inherited: list[Connection]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.nice(10)  # live mail and the Learner come first
+    for end in inherited:
+        end.close()  # so that it ends with a broken pipe if the command is killed
+    with contextlib.suppress(BrokenPipeError):
+        for messages in share:
+            batch = Batch([], [])
+            for stored in giving_way(messages):
+                try:
+                    batch.examples.append(_example(reader, stored))
+                except Unreadable as error:
+                    batch.unreadable.append(str(error).encode(errors="backslashreplace").decode())
+            pipe.send_bytes(msgspec.msgpack.encode(batch))
+
+
+def _example(reader: Reader, stored: Stored) -> Example:
+    try:
+        mail = reader.run(read_mail, stored.read())
+    except ReadFailed as failure:
+        raise Unreadable.because(stored.name, failure) from None
+    if mail.is_empty:
+        raise Unreadable.because(stored.name, "it has no header and no text")
+    return Example(mail.id, "spam" if stored.kind == "spam" else "ham", mail.excerpt)

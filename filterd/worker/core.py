@@ -1,0 +1,145 @@
+"""What stands behind every door of a worker: the Scorer, the way to the Learner, the limits and the log line.
+
+A door turns its protocol into these calls and decides nothing itself. `settings`, `scorer` and `tls` are replaced by a
+reload, so a door reads them when it needs them and does not keep them.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol, TypeVar
+
+from msgspec import structs
+
+from filterd import log, metrics
+from filterd.config import Settings
+from filterd.config.tls import Tls
+from filterd.control.requests import Reply, Request, teach_or_forget
+from filterd.errors import FilterdError, Unavailable
+from filterd.mail.excerpt import Excerpt, Mail
+from filterd.model.counts import Counts
+from filterd.policy.report_addresses import without_secrets
+from filterd.policy.scorer import NO_ENVELOPE, Scorer
+from filterd.values import Action, Envelope, Explanation, Receipt, Reporter, Result, Scored
+from filterd.worker.budget import Budget
+from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, read_mail
+from filterd.worker.throttle import Throttle
+
+LARGE = 256 * 1024  # going through more than this would hold up the other connections for over a millisecond
+READERS = 2  # processes, so that a message that hangs one holds up no other
+READER_TIMEOUT = 20  # seconds, with the wait for a free one, and within the time that a stop allows
+UNREAD = Mail("", Excerpt(b"", b""))
+UNSCORED = Result("", "unscored", 0.5, 0.0, 0.0)
+
+Value = TypeVar("Value")
+
+
+class LearnerClient(Protocol):
+    async def ask(self, request: Request[Reply]) -> Reply: ...
+
+
+class Core:
+    def __init__(self, settings: Settings, counts: Counts, learner: LearnerClient) -> None:
+        self.counts = counts
+        self._learner = learner
+        self.budget = Budget(settings.limits)
+        self.throttle = Throttle()
+        self.remember: Callable[[Scored], None] = lambda scored: None  # the daemon connects this to the history
+        self.reader = Reader()
+        self.inline: InlineReader | None = None  # the daemon gives each worker one
+        self._threads = ThreadPoolExecutor(READERS)
+        self.reload(settings)
+
+    def reload(self, settings: Settings) -> None:
+        """Take the new settings whole, or raise FilterdError and keep the old."""
+        self.tls, self.scorer = Tls(settings.smtp), Scorer(settings, self.counts)
+        self.settings, self.budget.limits = settings, settings.limits
+
+    async def parse(self, parse: Callable[[bytes], Value], raw: bytes, **logged: str) -> Value:
+        """`parse(raw)` in a reading process. Raises ReadFailed, which is for good, or Unavailable."""
+        try:
+            async with asyncio.timeout(READER_TIMEOUT):
+                return await asyncio.get_running_loop().run_in_executor(self._threads, self.reader.run, parse, raw)
+        except TimeoutError:
+            raise Unavailable("too many messages wait to be read; try again") from None
+        except ReadFailed as failure:
+            note_failure(failure, **logged)
+            raise
+
+    async def read(self, raw: bytes) -> Mail:
+        return await self.parse(read_mail, raw)
+
+    async def _read_quickly(self, raw: bytes) -> Mail:
+        if len(raw) < LARGE:
+            self.throttle.last_small = time.perf_counter()
+        is_easy = len(raw) <= INLINE_SIZE and raw not in self.reader.quarantine
+        return (self.inline.read(raw) if self.inline and is_easy else None) or await self.read(raw)
+
+    async def check(self, raw: bytes, envelope: Envelope) -> Scored:
+        """Score a message and put it in the history. This never raises: after a fault the verdict is `unscored`."""
+        started = time.perf_counter()
+        try:
+            raw, envelope = without_secrets(raw, envelope, self.settings.feedback)
+            mail = await self._read_quickly(raw)
+            scored = Scored(time.time_ns(), envelope, mail, self.scorer.check(mail, envelope))
+            self.remember(scored)
+            metrics.SCORES.observe(scored.result.score)
+        except Exception as error:
+            if not isinstance(error, ReadFailed):
+                log.fault("a message passes unscored", error)
+            scored = Scored(time.time_ns(), envelope, UNREAD, UNSCORED)
+        metrics.MESSAGES.inc(envelope.door, scored.result.verdict)
+        metrics.SCORING.observe(time.perf_counter() - started)
+        return scored
+
+    async def explain(self, mail: Mail, envelope: Envelope) -> Explanation:
+        return await asyncio.to_thread(self.scorer.explain, mail, envelope)
+
+    def finish(self, scored: Scored, reply: str = "", *, delivered: bool = False) -> None:
+        """Write the message's one log line, once its fate is known. `reply` is the relay's, or our own refusal."""
+        envelope, result = scored.envelope, scored.result
+        if delivered:
+            metrics.DELIVERED.inc(result.verdict)
+        log.event(
+            "message",
+            id=result.id,
+            door=envelope.door,
+            client=envelope.client,
+            sender=envelope.sender,
+            recipients=",".join(envelope.recipients),
+            message_id=scored.mail.message_id,
+            verdict=result.verdict,
+            score=result.score,
+            reply=reply,
+        )
+
+    def reject(self, scored: Scored) -> str:
+        """Finish a message that `scorer.rejects`, and give the SMTP reply."""
+        reply = f"550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote {scored.result.id}"
+        metrics.REJECTED.inc()
+        self.finish(scored, reply)
+        return reply
+
+    async def ask(self, request: Request[Reply]) -> Reply:
+        """Hand a request to the Learner. Raises a FilterdError; `Unavailable` means that it is worth repeating."""
+        return await self._learner.ask(request)
+
+    async def report(self, raw: bytes, action: Action, reporter: Reporter) -> Receipt:
+        """Learn a message, take its report back, or forget it. Raises as `ask` and `parse` do."""
+        made = time.monotonic()  # before the reading, in which a later report may overtake this one
+        raw, _ = without_secrets(raw, NO_ENVELOPE, self.settings.feedback)  # so that it reads as it was scored
+        mail = await self.parse(read_mail, raw, reporter=reporter.name)
+        return await self.ask(structs.replace(report_of(mail, action, reporter), made=made))
+
+
+def note_failure(failure: ReadFailed, **logged: str) -> None:
+    metrics.UNREADABLE.inc(failure.cause)
+    effect = "the message passes unscored, and no report of it is learned"
+    log.event("unreadable", cause=failure.cause, detail=failure.detail, **logged, effect=effect)
+
+
+def report_of(mail: Mail, action: Action, reporter: Reporter) -> Request[Receipt]:
+    if mail.is_empty:
+        raise FilterdError("the message is empty")
+    return teach_or_forget(mail.id, action, reporter, mail.excerpt)
