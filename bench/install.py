@@ -1,11 +1,11 @@
 """The install pages, word for word, on a booted Debian: `python -m bench.install ROOT`, as root.
 
-ROOT is left unchanged, and the system has no network but loopback. So it needs its packages beforehand:
+The system has no network but loopback, and its changes end with it. So filterd's libraries are first downloaded to
+ROOT/var/cache/wheels, and Debian's packages must be there already:
 
     debootstrap --variant=minbase trixie ROOT
     printf '#!/bin/sh\\nexit 101\\n' | install /dev/stdin ROOT/usr/sbin/policy-rc.d
     chroot ROOT apt install systemd postfix dovecot-imapd dovecot-lmtpd dovecot-sieve python3-venv
-    pip download --python-version 3.13 --only-binary :all: --dest ROOT/var/cache/wheels hatchling DEPENDENCY...
 
 The pages are followed on the stock system, on one with Sieve rules of its own, and on one with other folder names.
 """
@@ -15,6 +15,8 @@ import contextlib
 import mailbox
 import re
 import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 from tests.support import mail, site_rules
@@ -57,7 +59,7 @@ class Debian(System):
         return self.run("bash", "-ec", SHELL + script)
 
     def follow(self, page, heading):
-        section = (REPOSITORY / "docs" / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+        section = (REPOSITORY / "docs" / page).read_text().split(f"\n## {heading}\n")[1].split("\n##")[0]
         print(f"  {page}: {heading}", flush=True)
         self.shell("".join(re.findall(r"(?s)```sh\n(.*?)```", section)))
 
@@ -77,6 +79,14 @@ class Debian(System):
     def expect(self, what, found, wanted):
         assert found == wanted, f"{what}: {found!r}, not {wanted!r}\n{self.log}"
         print(f"  ok: {what}", flush=True)
+
+
+def download_libraries(root):
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
+    version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
+    options = ["--quiet", f"--python-version={version}", "--only-binary=:all:", f"--dest={root}/var/cache/wheels"]
+    libraries = project["build-system"]["requires"] + project["project"]["dependencies"]
+    subprocess.run([sys.executable, "-m", "pip", "download", *options, *libraries], check=True)
 
 
 @contextlib.contextmanager
@@ -191,6 +201,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("root", type=Path)
     root = parser.parse_args().root.resolve()
+    download_libraries(root)
     for trial in (stock, with_own_rules, with_folders_below_the_inbox):
         with mail_server(root) as system:
             version = system.run("dovecot", "--version")

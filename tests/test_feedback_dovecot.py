@@ -208,6 +208,7 @@ def edit(path, old, new):
         ("dovecot,news", "dovecot,news,uucp", "displace your `service imap/extra_groups = uucp`"),
         ("  sieve_after =", "  imapsieve_mailbox3_name = Sent\n  sieve_after =", "displace your `imapsieve_mailbox3"),
         ("-environment", "+environment", "take the extension environment away"),
+        ("  sieve_extensions =", "  #", "take the extension environment away"),
         ("  sieve_after =", "  #", "lmtp lacks file-spam.sieve"),
         ("  imapsieve_mailbox2_name", "  #", "imap lacks report-ham.sieve"),
         ("!include_try", "#", "imap lacks report-spam.sieve"),
@@ -221,6 +222,13 @@ def test_the_doctor_finds_a_rule_that_no_longer_runs(home, old, new, found):
 def test_installing_again_makes_room_for_new_rules(home):
     edit(home / "dovecot.conf", "  sieve_after =", "sieve_after2 = /new\nimapsieve_mailbox3_name = Sent\nsieve_after =")
     assert (install(home).returncode, problems()) == (0, "")
+
+
+def test_installing_respects_settings_that_hold_for_one_protocol(home):
+    scoped = "protocol imap {\nplugin {\nsieve_extensions = copy environment\nsieve_pipe_bin_dir = @/imap\n}\n}\n"
+    edit(home / "dovecot.conf", "!include_try", scoped.replace("@", str(home)) + "!include_try")
+    assert (install(home).returncode, problems()) == (0, "")
+    assert (home / "imap/filterd-report").exists()
 
 
 def test_the_doctor_finds_broken_files(home):

@@ -20,6 +20,7 @@ from filterd.doctor.findings import Fault, Findings, ok, problem, warning
 FOLDER = Path("/etc/dovecot/filterd")
 REINSTALL = "Run config/dovecot/install in filterd's checkout, and restart Dovecot."
 SCRIPTS = ("file-spam.sieve", "report-spam.sieve", "report-ham.sieve")
+DEFAULT_EXTENSIONS = {"copy", "environment", "fileinto", "mailbox", "variables"}  # of those that the scripts need
 NOBODY = 65534
 TRANSPORTS = ("mailbox_transport", "virtual_transport")
 # What each protocol must have, as the name of a setting and a word of its value.
@@ -83,7 +84,8 @@ def _check_displaced(sites: Values, current: Values) -> Findings:
     for name, words in sites.items():
         if re.search("sieve|mail_plugins|extra_groups", name) and (lost := words - current[name]):
             yield problem(f"filterd's settings displace your `{name} = {' '.join(sorted(lost))}`", REINSTALL)
-    for name in sites["sieve_extensions"] & (current["sieve_global_extensions"] - sites["sieve_global_extensions"]):
+    users = sites["sieve_extensions"] or DEFAULT_EXTENSIONS
+    for name in users & (current["sieve_global_extensions"] - sites["sieve_global_extensions"]):
         yield problem(f"filterd's settings take the extension {name} away from users' scripts", REINSTALL)
 
 

@@ -29,9 +29,6 @@ plugin {
 service imap {
   extra_groups = dovecot news
 }
-protocol imap {
-  mail_plugins = imap_sieve
-}
 sieve_plugins = sieve_imapsieve sieve_extprograms
 sieve_extensions {
   vnd.dovecot.pipe = yes
@@ -40,6 +37,10 @@ sieve_extensions {
 }
 sieve_global_extensions = editheader
 sieve_pipe_bin_dir = @HOME@/site
+protocol imap {
+  mail_plugins = imap_sieve
+  sieve_global_extensions = editheader
+}
 sieve_script before {
   type = before
   path = @HOME@/site/before.sieve
