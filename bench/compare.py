@@ -8,11 +8,11 @@ import contextlib
 import subprocess
 
 from bench import scale
-from bench.generate import generate
 from bench.harness import HEADING, corpus, crlf, isolate, measure, reconnecting, sink, timed
 from bench.peers import Bogofilter, Rspamd
 from bench.subject import Filterd
 from tests.support.daemon import FILTERD
+from tests.support.generate import generate
 from tests.support.programs import public_folder
 
 GENERATED = {"1 KB": (1000, 3000), "40 KB": (40_000, 1000), "1 MB": (10**6, 100), "20 MB": (20 * 10**6, 8)}

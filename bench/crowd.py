@@ -13,12 +13,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench.generate import generate
 from bench.harness import crlf, percentile, sink, timed
 from filterd.config import Limits
-from tests.doors.smtp.wire import Wire, send
 from tests.support.daemon import Daemon
+from tests.support.generate import generate
 from tests.support.programs import public_folder
+from tests.support.wire import Wire, send
 
 IDLE, SLOW, LARGE, LARGE_SIZE = 1000, 50, 20, 25 << 20
 

@@ -10,7 +10,7 @@ import atheris
 
 with atheris.instrument_imports(include=["filterd.doors.smtp"]):
     from filterd.doors.smtp import client
-    from tests.doors.smtp.properties import check_data, check_path
+    from tests.support.smtp_properties import check_data, check_path
 
 # The fuzzer cannot see inside a regular expression or bytes.find, so some bytes stand for whole words.
 PATH_WORDS = [b"<", b">", b'"', b"\\", b"@", b"@example.com", b" SIZE=", b" ORCPT=", b" AUTH=", b" ", "²".encode()]

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 from bench import harness
-from bench.generate import generate
 from tests.support.daemon import FILTERD, Daemon
+from tests.support.generate import generate
 from tests.support.mailboxes import mboxrd
 from tests.support.relay import Relay
 

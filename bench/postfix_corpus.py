@@ -17,11 +17,11 @@ from types import SimpleNamespace
 
 from bench.harness import corpus, crlf
 from filterd.mail.read import read
-from tests.doors.smtp.wire import ALICE, send, verdict
 from tests.support.daemon import Daemon
 from tests.support.postfix import Postfix, maildir_files, shipped
 from tests.support.programs import eventually, free_port, public_folder
 from tests.support.relay import unstamped
+from tests.support.wire import ALICE, send, verdict
 
 # Written again here, so that the check does not rest on the code that it checks.
 INCOMING_VERDICT = re.compile(

@@ -19,13 +19,13 @@ import time
 
 from msgspec.structs import replace
 
-from bench.generate import generate
 from filterd.config import Settings
 from filterd.doors.http.review.session import Signer
 from filterd.mail.read import read
 from filterd.store import folder, history
 from filterd.values import Envelope, Result, Scored
 from tests.support.daemon import Daemon
+from tests.support.generate import generate
 
 BATCH = 2000
 REPEATS = 15

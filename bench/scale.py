@@ -7,12 +7,12 @@ import os
 import random
 import time
 
-from bench.generate import generate
 from bench.harness import crlf, measure, memory, percentile, sink, timed
 from bench.subject import Filterd
 from filterd.control import client as control
 from filterd.control.requests import Example, Import
 from filterd.mail.read import read
+from tests.support.generate import generate
 from tests.support.programs import eventually
 
 REPORTS = 100_000

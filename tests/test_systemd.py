@@ -144,8 +144,8 @@ def test_the_sandbox_leaves_cpu_and_memory_readable(system):
 
 
 def test_a_reload_takes_up_a_renewed_certificate(system):
-    renewed = system.run("openssl", "x509", "-new", "-key", "/etc/filterd/key.pem", "-subj", "/CN=mx.example.com")
-    system.write("/etc/filterd/tls/fullchain.pem", renewed + "\n")
+    renewed, _ = certificate_and_key(key=system.run("cat", "/etc/filterd/key.pem"))
+    system.write("/etc/filterd/tls/fullchain.pem", renewed)
     assert "does not serve this certificate" in doctor(system)
     system.run("systemctl", "reload", "filterd")
     eventually(lambda: len(re.findall(r"(?m)^reloaded", system.log)) == 3)

@@ -1,9 +1,9 @@
 import smtplib
 
-from bench.generate import generate
 from filterd.mail.read import read
 from filterd.mail.stamp import stamp
 from tests.mail.made_up import TOP
+from tests.support.generate import generate
 from tests.support.postfix import Postfix
 
 MESSAGES = [

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.fuzz_excerpt import PIECES, check
-from bench.generate import generate
 from filterd.mail.read import read
 from tests.mail.made_up import TOP, excerpt, part, shown
+from tests.support.generate import generate
+from tests.support.mail_properties import PIECES, check
 
 ARRIVED = b"Received: from out.example.com (out.example.com [203.0.113.9])\r\n\tby mx.example.org; 1 May 2025\r\n"
 DATED = b"Message-ID: <1@example.com>\r\nDate: Thu, 1 May 2025 09:00:00 +0000\r\n"

@@ -1,11 +1,10 @@
 """The real OpenDKIM and Rspamd, as milters on loopback. Neither asks the DNS or any other host."""
 
-import base64
 import contextlib
-import subprocess
 
 import dkim
 
+from tests.support.pem import dkim_key_and_record
 from tests.support.programs import free_port, public_folder, require, running
 
 GTUBE = b"XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X\r\n"  # which Rspamd always refuses
@@ -42,9 +41,7 @@ class OpenDkim:
 
     def __init__(self, home):
         self.port = free_port()
-        self.key = subprocess.check_output([require("openssl"), "genrsa", "-traditional", "2048"])
-        public = subprocess.check_output(["openssl", "pkey", "-pubout", "-outform", "DER"], input=self.key)
-        record = f"v=DKIM1; p={base64.b64encode(public).decode()}"
+        self.key, record = dkim_key_and_record()
         (home / "key").write_bytes(self.key)
         (home / "keys").write_text("".join(f"test._domainkey.example.{end} {record}\n" for end in ("org", "net")))
         (home / "conf").write_text(OPENDKIM.format(port=self.port, home=home))

@@ -1,7 +1,5 @@
 """The daemon and `filterd learn` with accounts on a real Dovecot."""
 
-import subprocess
-
 import pytest
 
 from filterd.config.load import load
@@ -12,7 +10,8 @@ from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.dovecot import Dovecot
 from tests.support.feedback import User, account, delivered
-from tests.support.programs import eventually, free_port, require
+from tests.support.pem import write_certificate
+from tests.support.programs import eventually, free_port
 
 TLS = """\
 ssl = yes
@@ -31,9 +30,7 @@ service imap-login {{
 def dovecot(tmp_path_factory):
     """It has TLS, and has no IDLE."""
     folder, port = tmp_path_factory.mktemp("tls"), free_port()
-    command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out certificate -subj /CN=test"
-    command += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([require("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
+    write_certificate(folder / "certificate", folder / "key", name="127.0.0.1")
     with Dovecot(TLS.format(folder=folder, port=port)) as dovecot:
         dovecot.secure = {"tls": "implicit", "port": port, "ca_file": str(folder / "certificate")}
         yield dovecot

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import socket
 import ssl
-import subprocess
 import threading
 from types import SimpleNamespace
 
@@ -17,10 +16,11 @@ from filterd.doors import smtp
 from filterd.model.counts import Counts
 from filterd.values import Receipt
 from filterd.worker.core import Core
-from tests.doors.smtp.wire import Wire
 from tests.support.daemon import merged
-from tests.support.programs import free_port, require
+from tests.support.pem import write_certificate
+from tests.support.programs import free_port
 from tests.support.relay import Relay
+from tests.support.wire import Wire
 
 
 class Proxy:
@@ -91,9 +91,7 @@ def certify(tmp_path):
 
     def make(name="made-up"):
         certificate, key = tmp_path / f"{name}.pem", tmp_path / f"{name}.key"
-        command = [require("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=mx.example.com"]
-        command += ["-addext", "subjectAltName=DNS:mx.example.com", "-out", certificate, "-keyout", key]
-        subprocess.run(command, check=True, capture_output=True)
+        write_certificate(certificate, key)
         server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         server.load_cert_chain(certificate, key)
         files = {"certificate": str(certificate), "key": str(key)}

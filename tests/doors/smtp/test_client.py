@@ -12,11 +12,11 @@ from filterd.doors.smtp import client
 from filterd.doors.smtp.metrics import REFUSALS, RELAY_FAILURES
 from filterd.errors import FilterdError
 from filterd.mail.read import read
-from tests.doors.smtp.wire import ALICE, SOURCE_ROUTES, STRANGER, Wire, send
 from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.programs import eventually
 from tests.support.relay import HANG_UP, Relay, unstamped
+from tests.support.wire import ALICE, SOURCE_ROUTES, STRANGER, Wire, send
 
 EDGE = {"local_domains": ["example.com"], "hostname": "mx.example.com", "xforward_from": [], "forward": "xforward"}
 XCLIENT = {"extensions": ["XCLIENT NAME ADDR HELO"]}

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filterd.doors.smtp import data
-from tests.doors.smtp.properties import check_data, cut, expected_message
-from tests.doors.smtp.wire import SMUGGLED
 from tests.support.relay import unstamped
+from tests.support.smtp_properties import check_data, cut, expected_message
+from tests.support.wire import SMUGGLED
 
 TEXTS = st.lists(st.sampled_from([b"\r", b"\n", b"\r\n", b".", b"\r\n.", b"a"]) | st.binary(max_size=3)).map(b"".join)
 PLACES = st.lists(st.integers(0, 200))

@@ -3,9 +3,9 @@ import select
 
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.metrics import LIMITED
-from tests.doors.smtp.wire import ALICE, BOB, STRANGER
 from tests.support import mail
 from tests.support.programs import eventually
+from tests.support.wire import ALICE, BOB, STRANGER
 
 SMALL = {"message_size": "2MB", "buffered": "4MB"}
 KILOBYTE = b"x" * 1022 + b"\r\n"

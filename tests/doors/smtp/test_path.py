@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from filterd.config.types import Domain
 from filterd.doors.smtp.path import BadCommand, parse
-from tests.doors.smtp.properties import check_path
-from tests.doors.smtp.wire import SOURCE_ROUTES
+from tests.support.smtp_properties import check_path
+from tests.support.wire import SOURCE_ROUTES
 
 
 @pytest.mark.parametrize(

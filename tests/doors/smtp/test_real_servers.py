@@ -1,20 +1,19 @@
 """filterd with real Postfix, Exim and Dovecot, set up with the files in config/ as they are shipped."""
 
-import base64
 import random
 import smtplib
-import subprocess
 
 import dkim
 import pytest
 
-from tests.doors.smtp.wire import ALICE, BOB, SENDER, SMUGGLED, SOURCE_ROUTES, STRANGER, Wire, forward_of, send, verdict
 from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.dovecot import Dovecot
 from tests.support.exim import Exim
+from tests.support.pem import dkim_key_and_record
 from tests.support.postfix import Postfix, shipped
-from tests.support.programs import eventually, require
+from tests.support.programs import eventually
+from tests.support.wire import ALICE, BOB, SENDER, SMUGGLED, SOURCE_ROUTES, STRANGER, Wire, forward_of, send, verdict
 
 SPAM_TO, HAM_TO = "spam-SECRET@example.com", "ham-SECRET@example.com"
 BLOCKED = "blocked@example.net"
@@ -61,15 +60,12 @@ def arrival(server, word, user="alice"):
 @pytest.fixture(scope="module")
 def signed():
     """A signed message with all that tempts a relay to rewrite it, and a function that verifies a copy."""
-    openssl = require("openssl")
-    key = subprocess.run([openssl, "genrsa", "-traditional", "1024"], capture_output=True, check=True).stdout
-    public = subprocess.run([openssl, "rsa", "-pubout", "-outform", "DER"], input=key, capture_output=True).stdout
+    key, record = dkim_key_and_record()
     fields = "X-Spam-Flag: NO\r\nX-Note:  odd ,\r\n\tfolding \r\n"
     raw = mail.ham("signed", fields=fields) + ".a dot\r\nFrom here, trailing space \r\nsigné\r\n".encode()
     names = [b"from", b"subject", b"x-note"]
     signature = dkim.sign(raw, b"s", b"example.org", key, canonicalize=(b"simple", b"simple"), include_headers=names)
-    record = b"v=DKIM1; p=" + base64.b64encode(public)
-    return signature + raw, lambda copy: dkim.verify(copy, dnsfunc=lambda name, timeout: record)
+    return signature + raw, lambda copy: dkim.verify(copy, dnsfunc=lambda name, timeout: record.encode())
 
 
 class TestBesidePostfix:

@@ -8,10 +8,10 @@ import pytest
 from filterd.config.smtp import Smtp
 from filterd.doors.smtp import pool
 from filterd.doors.smtp.metrics import RELAY_FAILURES
-from tests.doors.smtp.wire import ALICE, BOB, SENDER, Wire, send
 from tests.support import mail
 from tests.support.programs import eventually
 from tests.support.relay import HANG_UP, SILENCE, Relay, unstamped
+from tests.support.wire import ALICE, BOB, SENDER, Wire, send
 
 
 def test_with_the_relay_down_the_client_is_told_to_try_again(proxy, rise):

@@ -5,9 +5,9 @@ from filterd.doors.smtp.metrics import RELAY_FAILURES
 from filterd.errors import NotFound, Refused, Unavailable
 from filterd.mail.read import read
 from filterd.values import Reporter
-from tests.doors.smtp.wire import ALICE, BOB, forward_of
 from tests.support import mail
 from tests.support.relay import HANG_UP
+from tests.support.wire import ALICE, BOB, forward_of
 
 SPAM_TO, HAM_TO = "spam-k3v9@reports.example.com", "ham-k3v9@reports.example.com"
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from filterd import metrics
 from filterd.doors.smtp import data, transaction
 from filterd.doors.smtp.metrics import REFUSALS
-from tests.doors.smtp.wire import ALICE, BOB, SENDER, SMUGGLED, send, verdict
 from tests.support import mail
 from tests.support.programs import eventually
 from tests.support.relay import unstamped
+from tests.support.wire import ALICE, BOB, SENDER, SMUGGLED, send, verdict
 
 REJECTING = {"action": "reject", "lists": {"block": {"domains": ["example.net"]}}}
 

@@ -2,10 +2,10 @@ import pytest
 
 from filterd.doors.smtp.metrics import REFUSALS, RELAY_FAILURES
 from filterd.errors import FilterdError
-from tests.doors.smtp.wire import Wire, send
 from tests.support import mail
 from tests.support.programs import eventually
 from tests.support.relay import Relay, unstamped
+from tests.support.wire import Wire, send
 
 LARGE = mail.ham() + (b"x" * 998 + b"\r\n") * 3000
 

@@ -1,4 +1,4 @@
-"""Made-up mail in today's style, for benchmarks. The same arguments always give the same bytes.
+"""Made-up mail in today's style. The same arguments always give the same bytes.
 
 A message has a signed header of about 6 KB, a plain and an HTML alternative in quoted-printable, a table layout with
 inline styles, a hidden preheader and tracking links. Under 12 KB it is short plain mail, and whatever size is asked
