@@ -18,7 +18,7 @@ class Person:
     def __init__(self, address: str) -> None:
         local, _, domain = address.lower().rpartition("@")
         self.domains = spellings(ascii_domain(domain))
-        self.digests = [digest(f"{local}@{spelling}") for spelling in self.domains]
+        self.digest = digest(address)
         local, domain = re.escape(local), "|".join(map(re.escape, self.domains))
         # The whole address, with any +detail, and not the end or the start of a longer one.
         self.pattern = re.compile(rf"(?<![\w.+-]){local}(?:\+[\w.+=-]{{0,64}})?@(?:{domain})(?![\w-]|\.\w)")
@@ -27,20 +27,17 @@ class Person:
         lowered = ((text if isinstance(text, str) else text.decode()).lower() for text in texts)
         return any(domain in text and self.pattern.search(text) for text in lowered for domain in self.domains)
 
-    def is_among(self, digests: str) -> bool:
-        return any(each in digests for each in self.digests)
-
     def had(self, scored: Scored) -> bool:
         envelope, mail = scored.envelope, scored.mail
         fields = mail.author, mail.subject, mail.message_id, *mail.authentication
         texts = mail.excerpt.header, mail.excerpt.text
-        return self.is_among(scored.digests) or self.named_in(envelope.sender, *envelope.recipients, *fields, *texts)
+        return self.digest in scored.digests or self.named_in(envelope.sender, *envelope.recipients, *fields, *texts)
 
     def is_in(self, entry: Entry) -> bool:
         reporters = (report.reporter.name for report in entry.reports)
         excerpts = {report.excerpt for report in entry.reports if report.excerpt}
         texts = (text for excerpt in excerpts for text in (excerpt.header, excerpt.text))
-        return self.is_among(entry.parties) or self.named_in(entry.parties, *reporters, *texts)
+        return self.digest in entry.parties or self.named_in(entry.parties, *reporters, *texts)
 
 
 def erase(person: Person, settings: Settings, follower: Follower, history: History | None, *, dry_run: bool) -> Erased:

@@ -7,18 +7,21 @@ from itertools import accumulate
 
 from msgspec import structs
 
+from filterd.config.types import address_forms
 from filterd.values import Scored
 
 FIELD_SIZE = 500  # bytes; an address has at most 254 (RFC 5321 4.5.3.1.3)
 LIST_SIZE = 4000  # bytes of recipients, and of Authentication-Results fields
 MOST_NAMED = 100  # digests of addresses other than the recipients, who all get one
 ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)*+")
-DETAIL = re.compile(r"\+[^@]*+")
 
 
 def digest(address: str) -> str:
-    """40 bits: a history of 200,000 rows with 100 digests each has a false match for one address in 50,000."""
-    return "#" + base64.b32encode(hashlib.sha256(address.lower().encode()).digest()[:5]).decode().lower()
+    """The same for every spelling of an address.
+
+    It has 40 bits, so a history of 200,000 rows with 100 digests each has a false match for one address in 50,000.
+    """
+    return "#" + base64.b32encode(hashlib.sha256(address_forms(address)[0].encode()).digest()[:5]).decode().lower()
 
 
 def shortened(scored: Scored) -> Scored:
@@ -28,7 +31,7 @@ def shortened(scored: Scored) -> Scored:
     results, more_results = _split(mail.authentication)
     named = ADDRESS.findall(" ".join([mail.author, mail.message_id, *more_results]))
     addresses = [envelope.sender, *more, *list(dict.fromkeys(named))[:MOST_NAMED]]
-    spellings = dict.fromkeys(each for address in addresses for each in (address, DETAIL.sub("", address)))
+    spellings = dict.fromkeys(each for address in addresses for each in address_forms(address))
     return structs.replace(
         scored,
         envelope=structs.replace(

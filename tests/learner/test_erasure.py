@@ -46,11 +46,11 @@ def test_erase_leaves_nothing_of_a_persons_mail_in_any_file(host):
         host.report(raw, "ham")
     host.report(reported, "spam", user(ADDRESS))
     host.forget(forgotten)
-    host.desk.follower.save()
+    host.learner.follower.save()
 
-    taught = host.fingerprint()
+    learned = host.fingerprint()
     assert host.ask(Erase(ADDRESS, dry_run=True)) == Erased(reports=4, messages=2)
-    assert host.fingerprint() == taught
+    assert host.fingerprint() == learned
     assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=4, messages=2)
 
     stored = b"".join(path.read_bytes() for path in host.settings.state.iterdir())
@@ -66,8 +66,28 @@ def test_erase_leaves_nothing_of_a_persons_mail_in_any_file(host):
 def test_a_blind_copy_is_found_after_the_history_has_let_it_go(host):
     host.score(message("damson"), recipients=(ADDRESS,), age=100 * 86400)
     host.report(message("damson"), "ham")
-    host.desk.chores.trim_history()
+    host.learner.maintenance.trim_history()
     assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=1, messages=0)
+
+
+@pytest.mark.parametrize(
+    ("written", "asked"),
+    [
+        ("Leaver+lists@example.org", ADDRESS),
+        ("leaver@xn--bcher-kva.example", "leaver@bücher.example"),
+        ("leaver@bu\u0308cher.example", "leaver@xn--bcher-kva.example"),
+        ('"leaver"@example.org.', ADDRESS),
+    ],
+)
+def test_a_recipient_who_was_cut_from_the_history_is_erased_in_any_spelling(host, written, asked):
+    host.score(message("damson"), recipients=(*(f"colleague{n}@example.net" for n in range(1000)), written))
+    host.report(message("damson"), "ham")
+    [seen] = host.ask(Search())
+    assert written not in seen.scored.envelope.recipients
+    assert host.ask(Erase("stayer@example.org", dry_run=True)) == Erased(reports=0, messages=0)
+    assert host.ask(Erase(asked, dry_run=True)) == Erased(reports=1, messages=1)
+    host.learner.history.delete([seen.scored.time])
+    assert host.ask(Erase(asked, dry_run=False)) == Erased(reports=1, messages=0)
 
 
 def test_erase_reaches_what_an_interrupted_backup_has_left(host):
@@ -94,11 +114,11 @@ def test_a_shared_history_that_was_turned_off_is_still_erased_and_still_expires(
     before.close()
     host = Host(tmp_path, database=url, history={"enabled": False})
     assert host.ask(Erase(ADDRESS, dry_run=False)).messages == 1
-    host.desk.chores.trim_history()
+    host.learner.maintenance.trim_history()
     assert host.ledger.database.query("SELECT count(*) FROM details") == [(0,)]
 
 
 def test_erasing_a_stranger_leaves_a_snapshot(host):
-    host.train(1).desk.follower.save()
+    host.train(1).learner.follower.save()
     host.ask(Erase(ADDRESS, dry_run=False))
     assert (host.settings.state / "snapshot").exists()
