@@ -63,8 +63,8 @@ def learner_of(
             return
         from filterd.learner.service import Learner  # numpy is slow to import
 
-        with contextlib.closing(Learner(settings)) as desk:
-            yield desk
+        with contextlib.closing(Learner(settings)) as learner:
+            yield learner
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The Learner's process: a thread for each connection to its socket, and one for each recurring chore."""
+"""The Learner's process: a thread for each connection to its socket, and one for each recurring job."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ from filterd.daemon.child import STOP, Child
 from filterd.daemon.reload import reload
 from filterd.daemon.ring_buffer import RingBuffer
 from filterd.errors import FilterdError, Unavailable
-from filterd.learner import history_writer as recorder
+from filterd.learner import history_writer
 from filterd.learner.service import Learner
 from filterd.model.counts import Counts
 
@@ -38,16 +38,16 @@ def run(
     listener: socket.socket,
     rings: Sequence[RingBuffer],
 ) -> None:
-    desk = Learner(settings, counts, lambda: [item for ring in rings for item in ring.take()])
+    learner = Learner(settings, counts, lambda: [item for ring in rings for item in ring.take()])
     with contextlib.suppress(OSError):
         os.nice(5)  # mail comes first
     metrics.MODEL_SLOTS.set(counts.slots_used())
-    _repeat("accepting", lambda: _spawn(_converse, desk, listener.accept()[0]), lambda: None)
-    _repeat("following", desk.chores.follow, lambda: desk.ledger.database.wait(POLL))
-    _repeat("tidying", desk.chores.tidy, lambda: _await_tidying(desk))
-    _repeat("trimming", desk.chores.trim_history, lambda: time.sleep(TRIM))
-    if desk.recorder:
-        _repeat("recording", desk.recorder.flush, lambda: time.sleep(recorder.INTERVAL))
+    _repeat("accepting", lambda: _spawn(_converse, learner, listener.accept()[0]), lambda: None)
+    _repeat("following", learner.maintenance.follow, lambda: learner.ledger.database.wait(POLL))
+    _repeat("tidying", learner.maintenance.tidy, lambda: _await_tidying(learner))
+    _repeat("trimming", learner.maintenance.trim_history, lambda: time.sleep(TRIM))
+    if learner.history_writer:
+        _repeat("recording", learner.history_writer.flush, lambda: time.sleep(history_writer.INTERVAL))
     was_ready = None
     while True:
         if was_ready != (is_ready := counts.is_ready):
@@ -56,8 +56,8 @@ def run(
         child.beat()
         if caught := signal.sigtimedwait({STOP, signal.SIGHUP}, 0.5):
             if caught.si_signo == STOP:
-                return desk.close()
-            if reload(path, desk.settings, desk.reload):
+                return learner.close()
+            if reload(path, learner.settings, learner.reload):
                 log.event("reloaded", role="learner")
 
 
@@ -72,7 +72,7 @@ def _spawn(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
-def _repeat(name: str, chore: Callable[[], None], wait: Callable[[], None]) -> None:
+def _repeat(name: str, job: Callable[[], None], wait: Callable[[], None]) -> None:
     """Start a thread that no failure ends, and in which none goes unsaid."""
     alarm = log.Alarm(name, effect="it is tried again")
 
@@ -80,7 +80,7 @@ def _repeat(name: str, chore: Callable[[], None], wait: Callable[[], None]) -> N
         while True:
             try:
                 wait()
-                chore()
+                job()
                 alarm.clear()
             except Exception as error:
                 if isinstance(error, FilterdError | OSError):
@@ -92,17 +92,17 @@ def _repeat(name: str, chore: Callable[[], None], wait: Callable[[], None]) -> N
     _spawn(loop)
 
 
-def _await_tidying(desk: Learner) -> None:
+def _await_tidying(learner: Learner) -> None:
     """A reload may shorten the interval, so it is looked at anew each second."""
     started = time.monotonic()
-    while time.monotonic() - started < desk.settings.learning.snapshot_interval:
+    while time.monotonic() - started < learner.settings.learning.snapshot_interval:
         time.sleep(1)
 
 
-def _converse(desk: Learner, connection: socket.socket) -> None:
+def _converse(learner: Learner, connection: socket.socket) -> None:
     with connection, contextlib.suppress(OSError):
         while True:
-            connection.sendall(control.frame(_answer(desk, control.receive(connection))))
+            connection.sendall(control.frame(_answer(learner, control.receive(connection))))
 
 
 def _request(frame: bytearray) -> Request[Any]:
@@ -113,9 +113,9 @@ def _request(frame: bytearray) -> Request[Any]:
     return request
 
 
-def _answer(desk: Learner, frame: bytearray) -> tuple[str, Any]:
+def _answer(learner: Learner, frame: bytearray) -> tuple[str, Any]:
     try:
-        return "", desk.ask(_request(frame))
+        return "", learner.ask(_request(frame))
     except FilterdError as error:
         return type(error).__name__, str(error)
     except Exception as error:

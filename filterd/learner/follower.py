@@ -1,7 +1,7 @@
 """Keeps the counts equal to the sum of the ledger's live reports.
 
-Between two `turns`, the counts are exactly that sum as of `position`. Workers read them without taking a turn, and may
-see a report half applied, which gives an evidence between the one before it and the one after.
+While `lock` is free, the counts are exactly that sum as of `position`. Workers read them without the lock, and may see
+a report half applied, which gives an evidence between the one before it and the one after.
 """
 
 import contextlib
@@ -63,7 +63,7 @@ class Follower:
         """`check_empty` raises if a ledger that has never been written must not be believed."""
         self.check_empty = check_empty
         self.ledger, self.counts, self.snapshot_path = ledger, counts, snapshot_path
-        self.turns = FairLock()
+        self.lock = FairLock()
         try:
             self.position = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
         except FilterdError as error:
@@ -74,9 +74,9 @@ class Follower:
 
     def follow(self) -> None:
         """Catch up with the ledger."""
-        head = self.ledger.head()  # outside the turn, which a database that does not answer must not hold up
+        head = self.ledger.head()  # outside the lock, which a database that does not answer must not hold up
         if head != self.position:
-            with self.turns.take():
+            with self.lock.take():
                 self._advance(self.ledger.head())
 
     def _advance(self, head: Position) -> None:
@@ -106,7 +106,7 @@ class Follower:
 
         A commit can also succeed while its answer is lost. The next `follow` then finds it.
         """
-        with self.turns.take(timeout):
+        with self.lock.take(timeout):
             edit = None
             try:
                 with self.ledger.write() as write:
@@ -130,7 +130,7 @@ class Follower:
             tokens, is_spam = fresh.tokenize(entry.excerpt), entry.report.label == "spam"
             weights[entry.seq] = fresh.weigh(tokens, is_spam)
             fresh.add(tokens, is_spam, weights[entry.seq])
-        with self.turns.take():
+        with self.lock.take():
             with self.ledger.write() as write:
                 self.ledger.confirm(start)
                 write.reweigh(weights)
@@ -148,7 +148,7 @@ class Follower:
         """Bring the snapshot up to date. A failure is logged and counted, since it loses nothing."""
         if self.position != self._saved:
             try:
-                with state.replacing(self.snapshot_path) as file, self.turns.take():  # the flush to disk comes after
+                with state.replacing(self.snapshot_path) as file, self.lock.take():  # the flush to disk comes after
                     position = self.position
                     snapshot.write(file, snapshot.Header(self.counts.tokenizer, position), self.counts.buffer)
             except OSError as error:

@@ -11,19 +11,19 @@ from filterd.store.history import History
 from filterd.values import Scored, Verdict
 
 INTERVAL = 0.1  # seconds between writes
-PATIENCE = 2  # seconds that a report waits for a write, which `erase` can hold up for as long as it copies the history
+TIMEOUT = 2  # seconds that a report waits for a write, which `erase` can hold up for as long as it copies the history
 
 
 class HistoryWriter:
     def __init__(self, history: History, collect: Callable[[], list[bytes]]) -> None:
         """`collect` gives what has been scored since it was last called."""
         self.history, self.collect = history, collect
-        self.turns = FairLock()
+        self.lock = FairLock()
         self.alarm = log.Alarm("history", effect="mail flows, but cannot be reviewed or reported by id")
 
-    def flush(self, patience: float = -1) -> None:
+    def flush(self, timeout: float = -1) -> None:
         """Afterwards the history has all that this host scored before the call, unless it cannot be written."""
-        with self.turns.take(patience):
+        with self.lock.take(timeout):
             if batch := self.collect():
                 try:
                     self.history.record(batch)
@@ -41,16 +41,16 @@ class HistoryWriter:
         self.flush()
         return self.history.count(since)
 
-    def find(self, id: str, *, patiently: bool) -> list[Scored]:
-        """With `patiently`, wait for another host that may have scored the message a moment ago."""
+    def find(self, id: str, *, wait: bool) -> list[Scored]:
+        """With `wait`, wait for another host that may have scored the message a moment ago."""
         try:
-            self.flush(PATIENCE)
+            self.flush(TIMEOUT)
         except Unavailable:
             if deliveries := self.history.find(id):
                 return deliveries
             raise
         deliveries = self.history.find(id)
-        if not deliveries and patiently and self.history.database.is_shared:
+        if not deliveries and wait and self.history.database.is_shared:
             time.sleep(5 * INTERVAL)
             deliveries = self.history.find(id)
         return deliveries

@@ -7,7 +7,6 @@ from filterd import log, metrics
 from filterd.config import Settings
 from filterd.control.requests import Selection
 from filterd.errors import FilterdError, Unusable
-from filterd.learner.follower import NOWHERE
 from filterd.learner.reports import ReportPolicy
 from filterd.store import state
 from filterd.store.history import History
@@ -17,13 +16,12 @@ RETRACTED_LIFE = 3600  # seconds for which a retracted report is kept, so that o
 
 
 class Maintenance:
-    def __init__(self, settings: Settings, teaching: ReportPolicy, history: History | None) -> None:
+    def __init__(self, settings: Settings, policy: ReportPolicy, history: History | None) -> None:
         """Catch up with the ledger. One that is only unavailable is no error."""
-        self.teaching, self.follower, self.ledger = teaching, teaching.follower, teaching.follower.ledger
+        self.policy, self.follower, self.ledger = policy, policy.follower, policy.follower.ledger
         self.settings, self.history = settings, history
         self.alarm = log.Alarm("ledger", effect="mail is scored as before, and reports get a temporary failure")
         self.long_job = threading.Lock()  # compaction must not pull reports from under one
-        self._published = NOWHERE
         metrics.LEDGER_LAG.set(time.time())
         metrics.SNAPSHOT_AGE.set(time.time())
         self.follow(is_starting=True)
@@ -50,7 +48,7 @@ class Maintenance:
         metrics.MODEL_SLOTS.set(self.follower.counts.slots_used())
         state.delete_abandoned(self.settings.state, state.TRANSFER)
         self.follower.save()
-        self.teaching.expire()
+        self.policy.expire()
         if self.long_job.acquire(blocking=False):
             try:
                 self.ledger.compact(self.ledger.last_commit(time.time() - RETRACTED_LIFE))
@@ -62,9 +60,8 @@ class Maintenance:
             self.history.expire(self.settings.history.max_age, self.settings.history.max_messages)
 
     def publish(self) -> None:
-        if self._published != self.follower.position:
-            self._published, counts = self.follower.position, self.follower.counts
-            for label, reports, needs in zip(LABELS, counts.reports, counts.needs, strict=True):
-                metrics.MODEL_REPORTS.set(reports, label)
-                metrics.MODEL_NEEDS.set(needs, label)
-            metrics.MODEL_READY.set(counts.is_ready)
+        counts = self.follower.counts
+        for label, reports, needs in zip(LABELS, counts.reports, counts.needs, strict=True):
+            metrics.MODEL_REPORTS.set(reports, label)
+            metrics.MODEL_NEEDS.set(needs, label)
+        metrics.MODEL_READY.set(counts.is_ready)

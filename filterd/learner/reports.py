@@ -92,7 +92,7 @@ class ReportPolicy:
     def _learn(
         self, edit: Edit, old: Entry | None, new: Report, scored: Scored | None = None
     ) -> tuple[bool, float | None]:
-        """Weigh a report and give it its place. Says whether it taught anything, and the score just before it did."""
+        """Weigh a report and give it its place. Says whether it was learned, and the score just before that."""
         before = old.reports if old else []
         if old and agree(new, before[0]):  # it is kept, so that it outlives the first
             new = structs.replace(new, weight=old.report.weight, excerpt=old.excerpt)
@@ -169,8 +169,8 @@ class ReportPolicy:
             edit.retract(oldest)
 
     def _within_cap(self, edit: Edit, report: Report, old: Entry | None) -> Report:
-        taught = edit.write.weight_taught(report.reporter.name, report.time - DAY, report.time + CLOCK_SKEW)
-        if taught + report.weight <= self.settings.daily_cap * UNIT:
+        used = edit.write.weight_taught(report.reporter.name, report.time - DAY, report.time + CLOCK_SKEW)
+        if used + report.weight <= self.settings.daily_cap * UNIT:
             return report
         if old and old.report.reporter == report.reporter:  # one can always correct oneself, but gains no weight by it
             return structs.replace(report, weight=min(report.weight, old.report.weight))

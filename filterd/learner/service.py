@@ -17,6 +17,7 @@ from filterd.learner.maintenance import Maintenance
 from filterd.learner.reports import ReportPolicy
 from filterd.model.counts import Counts
 from filterd.store import backup, folder, state
+from filterd.store.ledger import Ledger
 from filterd.values import ADMIN, LABELS, Receipt, Scored
 
 WRITES = (requests.Learn, requests.Forget, requests.Import, requests.ForgetReports)
@@ -24,29 +25,35 @@ WRITES = (requests.Learn, requests.Forget, requests.Import, requests.ForgetRepor
 
 class Learner:
     def __init__(
-        self, settings: Settings, counts: Counts | None = None, collect: Callable[[], list[bytes]] = list
+        self,
+        settings: Settings,
+        counts: Counts | None = None,
+        collect: Callable[[], list[bytes]] = list,
+        ledger: Ledger | None = None,
     ) -> None:
         """Load the counts. The caller holds the state folder's lock. A ledger that is only unavailable is no error."""
         self.settings = settings
         state.delete_abandoned(settings.state)
-        self.ledger = folder.open_ledger(settings)
+        self.ledger = ledger or folder.open_ledger(settings)
         self.history = folder.open_history(settings)
-        self.recorder = HistoryWriter(self.history, collect) if self.history and settings.history.enabled else None
+        self.history_writer = (
+            HistoryWriter(self.history, collect) if self.history and settings.history.enabled else None
+        )
         self.counts = counts or Counts(mixed=settings.learning.mixed_features)
         self.follower = Follower(
             self.ledger, self.counts, settings.state / folder.SNAPSHOT, lambda: folder.refuse_lost_ledger(settings)
         )
-        self.teaching = ReportPolicy(self.follower, settings.learning)
-        self.chores = Maintenance(settings, self.teaching, self.history)
+        self.policy = ReportPolicy(self.follower, settings.learning)
+        self.maintenance = Maintenance(settings, self.policy, self.history)
 
     def reload(self, settings: Settings) -> None:
-        self.settings = self.chores.settings = settings
-        self.teaching.settings = settings.learning
+        self.settings = self.maintenance.settings = settings
+        self.policy.settings = settings.learning
 
     def close(self) -> None:
         self.follower.save()  # first, since the history may lie in a database that does not answer
-        if self.recorder:
-            self.recorder.flush()
+        if self.history_writer:
+            self.history_writer.flush()
         if self.history:
             self.history.database.close()
         self.ledger.database.close()
@@ -59,75 +66,75 @@ class Learner:
                 metrics.WRITE_FAILURES.inc("ledger")
                 log.event("report_failed", cause=str(error), effect="the reporter was told to try again")
             raise
-        self.chores.publish()
+        self.maintenance.publish()
         return reply
 
     def _answer(self, request: Request[Any]) -> Any:
         match request:
             case requests.Learn():
-                return self._teach(request)
+                return self._learn(request)
             case requests.Forget():
-                return _logged(self.teaching.forget(request), "forgotten", request.reporter.name)
+                return _logged(self.policy.forget(request), "forgotten", request.reporter.name)
             case requests.Import(name, examples):
-                return self.teaching.import_(name, examples)
+                return self.policy.import_(name, examples)
             case requests.ListReports(selection, limit):
                 return self.ledger.reports(selection, limit)
             case requests.ForgetReports(selection):
-                return self.teaching.forget_selected(selection)
+                return self.policy.forget_selected(selection)
             case requests.Rebuild():
                 with self._rewriting():
                     return self.follower.rebuild()
             case requests.Erase(address, dry_run):
-                with self.chores.long_job:
-                    if self.recorder:
-                        self.recorder.flush()
+                with self.maintenance.long_job:
+                    if self.history_writer:
+                        self.history_writer.flush()
                     return erase(Person(address), self.settings, self.follower, self.history, dry_run=dry_run)
             case requests.Backup(name):
-                with self.chores.long_job:
+                with self.maintenance.long_job:
                     self.follower.follow()  # which refuses a ledger that is lost
                     return backup.write(self.ledger, self.settings.state / name)
             case requests.Restore(name):
                 with backup.opened(self.settings.state / name) as source, self._rewriting():
                     self.ledger.database.check()  # such damage would outlast the restore
-                    with self.follower.turns.take():
+                    with self.follower.lock.take():
                         return backup.copy(source, self.ledger)
             case requests.Search():
-                return self._seen(self._recorder().search(request))
+                return self._seen(self._history_writer().search(request))
             case requests.Find(id):
-                if not (deliveries := self._recorder().find(id, patiently=True)):
+                if not (deliveries := self._history_writer().find(id, wait=True)):
                     raise NotFound("no recent message has this id")
                 return self._seen(deliveries[:1])[0]
             case requests.GetActivity(since):
-                verdicts = self.recorder.count(since) if self.recorder else {}
+                verdicts = self.history_writer.count(since) if self.history_writer else {}
                 return requests.Activity(verdicts, self.ledger.count(since))
             case requests.GetStatus():
                 return self._status()
             case requests.GetCounts():
-                with self.follower.turns.take():
+                with self.follower.lock.take():
                     return bytes(self.counts.buffer)
         raise NotImplementedError(type(request).__name__)
 
-    def _teach(self, request: requests.Learn) -> Receipt:
+    def _learn(self, request: requests.Learn) -> Receipt:
         try:
-            deliveries = self.recorder.find(request.id, patiently=not request.excerpt) if self.recorder else []
+            deliveries = self.history_writer.find(request.id, wait=not request.excerpt) if self.history_writer else []
         except FilterdError:
             if not request.excerpt:
                 raise
             deliveries = []
-        return _logged(self.teaching.report(request, deliveries), request.label, request.reporter.name)
+        return _logged(self.policy.report(request, deliveries), request.label, request.reporter.name)
 
     @contextlib.contextmanager
     def _rewriting(self) -> Iterator[None]:
         """For a job that leaves the snapshot behind the horizon."""
-        with self.chores.long_job:
+        with self.maintenance.long_job:
             yield
             self.follower.follow()
             self.follower.save()
 
-    def _recorder(self) -> HistoryWriter:
-        if not self.recorder:
+    def _history_writer(self) -> HistoryWriter:
+        if not self.history_writer:
             raise NotFound("the history is turned off")
-        return self.recorder
+        return self.history_writer
 
     def _seen(self, found: list[Scored]) -> list[Seen]:
         reports = self.ledger.counting([scored.mail.id for scored in found])
@@ -141,7 +148,7 @@ class Learner:
             needs=dict(zip(LABELS, self.counts.needs, strict=True)),
             ready=self.counts.is_ready,
             database=self.ledger.database.kind,
-            ledger_error=self.chores.alarm.cause,
+            ledger_error=self.maintenance.alarm.cause,
             ledger_position=self.follower.position.seq,
             snapshot_age=round(time.time() - path.stat().st_mtime, 1) if path.exists() else None,
         )

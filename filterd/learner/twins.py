@@ -1,4 +1,4 @@
-"""Which excerpt a report teaches: that of the message which the reporter saw.
+"""Which excerpt is learned from a report: that of the message which the reporter saw.
 
 An id leaves out white space and most fields, so a sender can make twins: messages with one id that read differently.
 """

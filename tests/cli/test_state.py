@@ -108,10 +108,10 @@ def test_a_backup_on_its_way_outlasts_a_start_an_erasure_and_tidying(tmp_path):
         host.ask(Backup(name))
         host.crash()
         host.ask(Erase("someone@example.com", dry_run=False))
-        host.desk.chores.tidy()
+        host.learner.maintenance.tidy()
         assert host.ask(Restore(name)) == 4
     host.ask(Backup(name))  # as if its command had been killed
-    host.desk.chores.tidy()
+    host.learner.maintenance.tidy()
     assert not list(tmp_path.glob("transfer*"))
 
 

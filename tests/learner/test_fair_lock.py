@@ -8,23 +8,23 @@ from tests.support.programs import eventually
 
 
 def test_a_job_that_lets_go_waits_for_all_who_came_meanwhile():
-    turns, order = FairLock(), []
+    lock, order = FairLock(), []
 
     def report(number):
-        with turns.take():
+        with lock.take():
             order.append(number)
 
-    with turns.take():
+    with lock.take():
         for number in range(5):
             threading.Thread(target=report, args=[number]).start()
-            eventually(lambda number=number: len(turns._queue) == number + 2)
+            eventually(lambda number=number: len(lock._queue) == number + 2)
     report("next page")
     assert order == [0, 1, 2, 3, 4, "next page"]
 
 
 def test_whoever_runs_out_of_patience_is_told_to_try_again_and_holds_nobody_up():
-    turns = FairLock()
-    with turns.take(), pytest.raises(Unavailable), turns.take(0.01):
+    lock = FairLock()
+    with lock.take(), pytest.raises(Unavailable), lock.take(0.01):
         pass
-    with turns.take(0):
+    with lock.take(0):
         pass

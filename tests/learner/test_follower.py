@@ -17,7 +17,7 @@ def test_any_sequence_of_events_leaves_the_counts_equal_to_the_sum_of_the_live_r
     monkeypatch.setattr(ledger, "PAGE", 3)
     chance, expected = random.Random(seed), {}
     others = {
-        "snapshot": lambda: host.desk.follower.save(),
+        "snapshot": lambda: host.learner.follower.save(),
         "crash": host.crash,
         "rebuild": lambda: host.ask(Rebuild()),
         "compact": lambda: host.ledger.compact(host.ledger.head().seq),
@@ -37,7 +37,7 @@ def test_any_sequence_of_events_leaves_the_counts_equal_to_the_sum_of_the_live_r
 
 
 def test_a_start_loads_the_snapshot_and_replays_only_what_came_after(host, monkeypatch):
-    host.train(5).desk.follower.save()
+    host.train(5).learner.follower.save()
     host.report(ham("t0"), "spam")
     before = host.fingerprint()
     monkeypatch.delattr(ledger.Ledger, "live")
@@ -121,5 +121,5 @@ def test_compaction_erases_retracted_excerpts_and_a_host_that_was_away_catches_u
     here.report(spam(), "spam")
     here.ledger.compact(here.ledger.head().seq)
     assert here.ledger.database.query("SELECT count(*) FROM excerpts") == [(6,)]
-    away.desk.chores.follow()
+    away.learner.maintenance.follow()
     assert away.fingerprint() == here.fingerprint() == replayed(here.ledger)

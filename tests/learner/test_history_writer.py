@@ -4,7 +4,7 @@ import pytest
 
 from filterd.control.requests import Erase, Erased, Find, GetActivity, Learn, Search
 from filterd.errors import NotFound, Unavailable
-from filterd.learner import history_writer as recorder
+from filterd.learner import history_writer
 from filterd.store import history
 from filterd.values import ADMIN
 from tests.support.host import Host
@@ -49,14 +49,14 @@ def test_the_history_is_bounded_in_age_and_in_size(start_host):
     host = start_host(history={"max_age": "1h", "max_messages": 3})
     old = host.score(ham(), age=3700)
     host.score(message("text", "0"))
-    host.desk.recorder.flush()
-    host.desk.chores.trim_history()
+    host.learner.history_writer.flush()
+    host.learner.maintenance.trim_history()
     with pytest.raises(NotFound):
         host.ask(Find(old))
     for subject in "1234":
         host.score(message("text", subject))
-    host.desk.recorder.flush()
-    host.desk.chores.trim_history()
+    host.learner.history_writer.flush()
+    host.learner.maintenance.trim_history()
     assert subjects(host) == list("432")
 
 
@@ -77,11 +77,11 @@ def test_a_damaged_history_does_not_stop_a_report(tmp_path):
 
 
 def test_reports_are_taken_while_a_write_to_the_history_is_stuck(host, monkeypatch):
-    monkeypatch.setattr(recorder, "PATIENCE", 0.01)
+    monkeypatch.setattr(history_writer, "TIMEOUT", 0.01)
     written = host.score(spam())
-    host.desk.recorder.flush()
+    host.learner.history_writer.flush()
     waiting = host.score(ham())
-    with host.desk.recorder.turns.take():
+    with host.learner.history_writer.lock.take():
         assert host.ask(Learn(written, "spam", ADMIN)).changed
         with pytest.raises(Unavailable):
             host.ask(Learn(waiting, "ham", ADMIN))
@@ -93,8 +93,8 @@ def test_a_long_backlog_expires_whole(start_host, monkeypatch):
     host = start_host(history={"max_messages": 2})
     for number in range(30):
         host.score(message("text", str(number)))
-    host.desk.recorder.flush()
-    host.desk.chores.trim_history()
+    host.learner.history_writer.flush()
+    host.learner.maintenance.trim_history()
     assert subjects(host) == ["29", "28"]
 
 
@@ -110,12 +110,12 @@ def test_a_row_is_bounded_and_erasing_still_finds_its_people(host, address):
     host.score(message("text", fields=f"{RESULTS}Received: by mx.example.com\r\n"), **HUGE)
     [seen] = host.ask(Search(recipient="Blind@example.com"))
     assert len(seen.scored.envelope.recipients) + seen.scored.more_recipients == 1000
-    [row] = host.desk.history.database.query("SELECT words, scored FROM messages JOIN details USING (time)")
+    [row] = host.learner.history.database.query("SELECT words, scored FROM messages JOIN details USING (time)")
     assert sum(map(len, row)) < 40_000
     assert host.ask(Erase("other@example.com", dry_run=True)) == Erased(0, 0)
     host.ask(Learn(seen.scored.mail.id, "spam", ADMIN))
     assert host.ask(Erase(address, dry_run=True)) == Erased(1, 1)
-    host.desk.history.delete([seen.scored.time])
+    host.learner.history.delete([seen.scored.time])
     assert host.ask(Erase(address, dry_run=False)) == Erased(1, 0), "the report alone is found too"
 
 
@@ -123,8 +123,8 @@ YEAR = 365 * 86400
 
 
 def trimmed(host):
-    host.desk.recorder.flush()
-    host.desk.chores.trim_history()
+    host.learner.history_writer.flush()
+    host.learner.maintenance.trim_history()
     return "".join(subjects(host))
 
 

@@ -21,7 +21,7 @@ def test_a_database_that_has_frozen_is_given_up_and_tried_again(tmp_path, postgr
         with monkeypatch.context() as impatient:
             impatient.setattr(postgres, "STATEMENT_TIMEOUT", 1)
             freeze()
-            host.desk.chores.follow()
+            host.learner.maintenance.follow()
             assert "no answer" in host.ask(GetStatus()).ledger_error
             freeze()
             with pytest.raises(Unavailable, match="no answer"):

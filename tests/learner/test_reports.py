@@ -4,7 +4,6 @@ import pytest
 
 from filterd.control.requests import REPORT_LIFE, Forget, ForgetReports, GetActivity, Learn, Selection
 from filterd.errors import CapReached, NotFound, Refused, Unavailable
-from filterd.learner import reports as teaching
 from filterd.mail.read import read
 from filterd.values import ADMIN, LABELS, user
 from tests.support.host import replayed
@@ -189,7 +188,7 @@ def test_a_report_that_its_door_has_given_up_takes_no_effect(host):
 
 def test_the_wait_for_the_ledgers_lock_counts_towards_a_reports_age(host, monkeypatch):
     write = host.ledger.write
-    monkeypatch.setattr(teaching, "REPORT_LIFE", 0.05)
+    monkeypatch.setattr("filterd.learner.reports.REPORT_LIFE", 0.05)
     monkeypatch.setattr(host.ledger, "write", lambda: time.sleep(0.06) or write())
     with pytest.raises(Unavailable):
         host.report(ham(), "ham")
@@ -234,7 +233,7 @@ def test_what_was_reported_under_a_clock_that_ran_ahead_neither_caps_nor_lingers
             for seed in range(100):
                 host.report(ham(seed), "spam", ONE)
         host.forget(ham("t0"))
-    host.desk.chores.tidy()
+    host.learner.maintenance.tidy()
     assert not host.ledger.database.query("SELECT 1 FROM reports WHERE retracted IS NOT NULL")
     assert host.report(ham(seed), "spam", ONE).changed
     assert host.ask(GetActivity(0)).reports == {"ham": 0, "spam": 1}

@@ -13,7 +13,7 @@ DELIVERED = b"X-Added-Later: by delivery\r\n" + SEEN
 ID, ANN = read(SEEN).id, user("ann@example.com")
 
 
-def taught(host):
+def learned(host):
     [entry] = host.ledger.live(host.ledger.head())
     return entry.report.id, entry.excerpt
 
@@ -26,14 +26,14 @@ def as_read(raw):
 def test_a_report_teaches_its_own_bytes_and_not_a_twin_in_the_history(host, history):
     assert {host.score(raw) for raw in history} == {ID}
     host.report(SEEN, "spam", ANN)
-    assert taught(host) == as_read(SEEN)
+    assert learned(host) == as_read(SEEN)
 
 
 def test_a_delivered_copy_teaches_what_was_scored_among_twins(host):
     for raw in (SEEN, TWIN, STUFFED, SEEN.replace(b"To: reader@example.com\r\n", b"")):
         host.score(raw)
     host.report(DELIVERED, "spam", ANN)
-    assert taught(host) == as_read(SEEN)
+    assert learned(host) == as_read(SEEN)
 
 
 @pytest.mark.parametrize(("twin", "label"), [(TWIN, "ham"), (TWIN, "spam"), (STUFFED, "ham")])
@@ -41,10 +41,10 @@ def test_a_twin_in_the_ledger_gives_way_and_comes_back_with_its_own_text(host, t
     host.import_([(twin, label)])
     before = host.fingerprint()
     assert host.report(SEEN, "spam", ANN).changed
-    assert taught(host) == as_read(SEEN)
+    assert learned(host) == as_read(SEEN)
     host.crash()
     host.forget(SEEN, ANN)
-    assert (taught(host), host.fingerprint()) == (as_read(twin), before)
+    assert (learned(host), host.fingerprint()) == (as_read(twin), before)
 
 
 def test_a_report_by_id_teaches_the_twin_that_the_reporter_is_known_to_have_seen_or_none(host):
@@ -53,12 +53,12 @@ def test_a_report_by_id_teaches_the_twin_that_the_reporter_is_known_to_have_seen
     with pytest.raises(NotFound, match="report the message itself"):
         host.ask(Learn(ID, "spam", ADMIN))
     host.ask(Learn(ID, "spam", ANN))
-    assert taught(host) == as_read(SEEN)
+    assert learned(host) == as_read(SEEN)
     host.forget(SEEN)
     host.ask(Learn(ID, "spam", ADMIN, scored_at=host.ask(Search())[1].scored.time))
-    assert taught(host) == as_read(SEEN)
+    assert learned(host) == as_read(SEEN)
     host.ask(Learn(ID, "ham", ADMIN))
-    assert taught(host) == as_read(SEEN), "correcting oneself is about the same message"
+    assert learned(host) == as_read(SEEN), "correcting oneself is about the same message"
 
 
 def test_erasing_finds_a_person_in_a_twin_that_does_not_count(host):

@@ -24,8 +24,8 @@ class Host:
         self.start()
 
     def start(self):
-        self.desk = Learner(self.settings, collect=self._collect)
-        self.ask, self.counts, self.ledger = self.desk.ask, self.desk.counts, self.desk.ledger
+        self.learner = Learner(self.settings, collect=self._collect)
+        self.ask, self.counts, self.ledger = self.learner.ask, self.learner.counts, self.learner.ledger
 
     def crash(self):
         """Lose all that is not on disk, and start again."""
@@ -33,7 +33,7 @@ class Host:
         self.start()
 
     def close(self):
-        self.desk.close()
+        self.learner.close()
 
     def _collect(self):
         scored, self.scored = self.scored, []
