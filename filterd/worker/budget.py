@@ -2,7 +2,8 @@
 
 Only bytes that have come are counted. When memory is short, it is taken from unfinished uploads, whatever their door:
 any message takes it from those that have stalled, and an ordinary one from the others too. Otherwise one client could
-stop all mail, by filling the budget with messages that it never ends.
+stop all mail, by filling the budget with messages that it never ends. A quarter of the budget is kept for ordinary
+mail, and within that quarter no upload gives way to a large message.
 """
 
 import ctypes
@@ -15,6 +16,7 @@ from filterd import metrics
 from filterd.config import Limits
 
 ORDINARY = 1 << 20  # a message up to this size is ordinary mail, and comes first when memory is short
+ORDINARY_SHARE = 0.25  # of `limits.buffered`
 SLOWEST, SLACK = 256 * 1024, 1  # an upload has stalled once it is this many seconds behind this many bytes a second
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # malloc.h
 EXEMPT = ("", "127.0.0.1", "::1", "::ffff:127.0.0.1")  # a local mail server speaks for all of its clients
@@ -105,7 +107,7 @@ class Reservation:
         if size > budget.limits.message_size:
             raise OverLimit("message_size")
         # Large messages leave a quarter free, so that ordinary mail flows however many of them come.
-        lacking = budget.buffered + more - budget.limits.buffered * (0.75 if size > ORDINARY else 1)
+        lacking = budget.buffered + more - budget.limits.buffered * (1 - ORDINARY_SHARE if size > ORDINARY else 1)
         if lacking > 0:
             self._make_room(lacking, now, is_ordinary=size <= ORDINARY)
         self._stalls_at = min(self._stalls_at + more / SLOWEST, now + SLACK) if self.size else now + SLACK
@@ -123,7 +125,10 @@ class Reservation:
     def _make_room(self, lacking: float, now: float, *, is_ordinary: bool) -> None:
         """Evict the stalled before the others, and the largest first. If that would not be enough, evict none."""
         others = [each for each in self.budget.claims - {self} if each.on_evict]
-        others = [each for each in others if is_ordinary or each._stalls_at < now]
+        if not is_ordinary:
+            held = sum(each.size for each in others if each.size <= ORDINARY)
+            spared = ORDINARY if held <= self.budget.limits.buffered * ORDINARY_SHARE else 0
+            others = [each for each in others if each._stalls_at < now and each.size > spared]
         if sum(each.size for each in others) < lacking:
             raise OverLimit("buffered")
         for other in sorted(others, key=lambda each: (each._stalls_at >= now, -each.size)):

@@ -85,6 +85,19 @@ def test_a_large_message_takes_the_memory_of_a_dripping_upload_and_not_of_a_quic
     assert evicted == [4 * MB]
 
 
+@pytest.mark.parametrize(("uploads", "gone"), [(4, 0), (12, 4)])
+def test_slow_ordinary_uploads_give_way_to_a_large_message_only_past_their_quarter(monkeypatch, uploads, gone):
+    budget, evicted, now = Budget(Limits(message_size=8 * MB, buffered=16 * MB)), [], 0
+    monkeypatch.setattr("time.monotonic", lambda: now)
+    for _ in range(uploads):
+        upload(budget, MB, evicted)
+    now = 10
+    with contextlib.suppress(OverLimit):
+        for _ in range(3 if uploads == 4 else 1):
+            Reservation(budget).grow(4 * MB)
+    assert (len(evicted), budget.buffered) == (gone, 12 * MB)
+
+
 def test_an_ordinary_message_takes_the_memory_of_smaller_uploads_but_not_of_finished_ones():
     budget, evicted = Budget(Limits(message_size=MB, buffered=MB)), []
     for _ in range(8):
