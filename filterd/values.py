@@ -1,7 +1,7 @@
 """The values that pass between the doors, the Scorer and the Learner."""
 
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -10,6 +10,7 @@ from filterd.mail.excerpt import Excerpt, Mail
 Label = Literal["ham", "spam"]
 Action = Label | Literal["take-back"] | None  # what a reporter asks for; None is to forget
 Verdict = Literal["ham", "unsure", "spam", "unscored"]
+Fate = Literal["delivered", "deferred", "refused", "scanned"]  # the last where filterd cannot know
 DoorName = Literal["smtp", "lmtp", "milter", "spamd", "http"]
 
 LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
@@ -46,6 +47,16 @@ class Scored(Struct, frozen=True, omit_defaults=True, gc=False):
     result: Result
     digests: str = ""  # of the addresses for which the history had no room
     more_recipients: int = 0  # how many recipients are among them
+    fate: Fate = "scanned"
+    reply: str = ""  # the SMTP reply that told the client of that fate
+
+
+class Outcome(NamedTuple):
+    """What became of the message that was scored at `time`. It follows that message to the history."""
+
+    time: int
+    fate: Fate
+    reply: str
 
 
 class Clue(Struct, frozen=True, gc=False):

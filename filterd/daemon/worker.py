@@ -16,7 +16,7 @@ from filterd.daemon.child import STOP, Child
 from filterd.daemon.reload import reload
 from filterd.daemon.ring_buffer import RingBuffer
 from filterd.store import history
-from filterd.values import Scored
+from filterd.values import Outcome, Scored
 from filterd.worker.core import Core
 
 READER_LIFE = 60  # seconds; a reading process pins the memory that the worker had when it was forked
@@ -37,8 +37,8 @@ def run(
     *,
     is_first: bool,
 ) -> None:
-    def remember(scored: Scored) -> None:
-        if not ring.put(history.encode(scored)):
+    def remember(item: Scored | Outcome) -> None:
+        if not ring.put(history.encode(item)) and isinstance(item, Scored):
             metrics.HISTORY_DROPPED.inc()
 
     def on_hangup() -> None:

@@ -1,6 +1,7 @@
 """The history: recent messages with their excerpts and verdicts, keyed by the nanosecond of their scoring.
 
-What is searched lies in a narrow table of its own, so that a search of all of it reads no excerpt.
+What is searched lies in a narrow table of its own, so that a search of all of it reads no excerpt. A message is
+recorded as soon as it is scored, so that a report can find it. Its fate follows, and is kept in the narrow table alone.
 
 A clock that was wrong leaves rows that are dated in the future. They are listed last, and are the first to give way.
 """
@@ -15,7 +16,7 @@ import msgspec
 from filterd.control.requests import Search
 from filterd.store.database import Database, Row, Schema, marks
 from filterd.store.omitted import digest, shortened
-from filterd.values import CLOCK_SKEW, Scored, Verdict
+from filterd.values import CLOCK_SKEW, Fate, Outcome, Scored, Verdict
 
 SCHEMA = Schema(
     "history",
@@ -25,21 +26,39 @@ SCHEMA = Schema(
     CREATE INDEX messages_by_id ON messages (id);
     CREATE INDEX unsure_messages ON messages (time) WHERE verdict = 'unsure'
     """,
+    """
+    ALTER TABLE messages ADD fate TEXT NOT NULL DEFAULT 'scanned';
+    ALTER TABLE messages ADD reply TEXT NOT NULL DEFAULT ''
+    """,
 )
 PAGE = 500
 LARGE = 16_000  # bytes of a row that is shortened; an excerpt has at most 10,000
+LONGEST_REPLY = 512  # characters, as one line of a reply (RFC 5321 4.5.3.1.5)
 MOST_DELIVERIES = 1000  # that are read of one id
 DAY = 86400
 END = 2**63 - 1  # the last time that a key can hold
 ID = re.compile("[0-9a-f]{32}")
+SELECT = "SELECT scored, fate, reply FROM messages JOIN details USING (time)"
 
 _encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Scored).decode
+_decode_either = msgspec.msgpack.Decoder(Scored | Outcome).decode
 
 
-def encode(scored: Scored) -> bytes:
-    data = _encode(scored)
-    return data if len(data) <= LARGE else _encode(shortened(scored))
+def encode(item: Scored | Outcome) -> bytes:
+    if isinstance(item, Outcome):  # a relay may reply with bytes that are not text
+        reply = item.reply[:LONGEST_REPLY].encode(errors="replace").decode().replace("\0", "?")
+        return _encode((item.time, item.fate, reply))
+    data = _encode(item)
+    return data if len(data) <= LARGE else _encode(shortened(item))
+
+
+def count_messages(encoded: Sequence[bytes]) -> int:
+    return sum(isinstance(_decode_either(data), Scored) for data in encoded)
+
+
+def _scored(data: bytes, fate: Fate, reply: str) -> Scored:
+    return msgspec.structs.replace(decode(data), fate=fate, reply=reply)
 
 
 def _future() -> int:
@@ -87,22 +106,28 @@ class History:
         self._started, self._jumped = time.monotonic(), -math.inf
 
     def record(self, encoded: Sequence[bytes]) -> None:
-        """Store Scored values that `encode` has made."""
-        decoded = [decode(data) for data in encoded]
+        """Store what `encode` has made. An outcome comes after its message, in the same batch or a later one."""
+        messages: dict[int, list[object]] = {}
+        details, late = [], []
+        for data in encoded:
+            item = _decode_either(data)
+            if isinstance(item, Scored):
+                row = [item.time, item.mail.id, item.result.verdict, _words(item), item.fate, item.reply]
+                messages.setdefault(item.time, row)
+                details.append((item.time, data))
+            elif item.time in messages:
+                messages[item.time][-2:] = item.fate, item.reply
+            else:
+                late.append((item.fate, item.reply, item.time))
         with self.database.transaction() as connection:
-            connection.executemany(
-                "INSERT INTO messages VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                [(scored.time, scored.mail.id, scored.result.verdict, _words(scored)) for scored in decoded],
-            )
-            connection.executemany(
-                "INSERT INTO details VALUES (?, ?) ON CONFLICT DO NOTHING",
-                [(scored.time, data) for scored, data in zip(decoded, encoded, strict=True)],
-            )
+            insert = "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            connection.executemany(insert, list(messages.values()))
+            connection.executemany("INSERT INTO details VALUES (?, ?) ON CONFLICT DO NOTHING", details)
+            connection.executemany("UPDATE messages SET fate = ?, reply = ? WHERE time = ?", late)
 
     def find(self, id: str) -> list[Scored]:
         """The deliveries with this id, the latest first."""
-        sql = "SELECT scored FROM messages JOIN details USING (time) WHERE id = ? ORDER BY time DESC LIMIT ?"
-        return [decode(data) for (data,) in self.database.query(sql, [id, MOST_DELIVERIES])]
+        return self._select("id = ? ORDER BY time DESC LIMIT ?", [id, MOST_DELIVERIES])
 
     def search(self, search: Search) -> list[Scored]:
         where, values = _where(search)
@@ -114,8 +139,8 @@ class History:
             select = f"SELECT time FROM messages WHERE {group} AND {where} ORDER BY time DESC LIMIT ?"
             times += self._column(select, [future, *values, end - len(times)])
         times = times[search.offset :]
-        found = dict(self.database.query(f"SELECT time, scored FROM details WHERE time IN ({marks(times)})", times))
-        return [decode(found[when]) for when in times if when in found]
+        found = {scored.time: scored for scored in self._select(f"time IN ({marks(times)})", times)}
+        return [found[when] for when in times if when in found]
 
     def count(self, since: float) -> dict[Verdict, int]:
         verdicts: list[Verdict] = ["ham", "unsure", "spam"]
@@ -126,11 +151,9 @@ class History:
 
     def __iter__(self) -> Iterator[Scored]:
         after = 0
-        while page := self.database.query(
-            "SELECT time, scored FROM details WHERE time > ? ORDER BY time LIMIT ?", [after, PAGE]
-        ):
-            after = page[-1][0]
-            yield from (decode(data) for _, data in page)
+        while page := self._select("time > ? ORDER BY time LIMIT ?", [after, PAGE]):
+            after = page[-1].time
+            yield from page
 
     def delete(self, times: Sequence[int]) -> None:
         self._delete("time = ?", [[when] for when in times])
@@ -165,6 +188,9 @@ class History:
 
     def scrub(self) -> None:
         self.database.scrub("messages", "details")
+
+    def _select(self, where: str, values: Row) -> list[Scored]:
+        return [_scored(*row) for row in self.database.query(f"{SELECT} WHERE {where}", values)]
 
     def _column(self, sql: str, values: Row) -> list[int]:
         return [value for (value,) in self.database.query(sql, values)]

@@ -1,10 +1,11 @@
 """What stands behind every door of a worker: the Scorer, the way to the Learner, the limits and the log line.
 
-A door turns its protocol into these calls and decides nothing itself. `settings`, `scorer` and `tls` are replaced by a
-reload, so a door reads them when it needs them and does not keep them.
+A door calls `check` with what it knows, carries out the Decision, and calls `finish` with the message's fate.
+`settings` and `tls` are replaced by a reload, so a door reads them when it needs them and does not keep them.
 """
 
 import asyncio
+import functools
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,10 +19,12 @@ from filterd.config.tls import Tls
 from filterd.control.requests import Reply, Request, teach_or_forget
 from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Excerpt, Mail
+from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
-from filterd.policy.report_addresses import without_secrets
+from filterd.policy.decision import Arrival, Decision, decide, only_observes
+from filterd.policy.report_addresses import label_of, without_secrets
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
-from filterd.values import Action, Envelope, Explanation, Receipt, Reporter, Result, Scored
+from filterd.values import Action, Envelope, Explanation, Fate, Label, Outcome, Receipt, Reporter, Result, Scored
 from filterd.worker.budget import Budget
 from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, read_mail
 from filterd.worker.throttle import Throttle
@@ -31,6 +34,7 @@ READERS = 2  # processes, so that a message that hangs one holds up no other
 READER_TIMEOUT = 20  # seconds, with the wait for a free one, and within the time that a stop allows
 UNREAD = Mail("", Excerpt(b"", b""))
 UNSCORED = Result("", "unscored", 0.5, 0.0, 0.0)
+PLAIN_ARRIVAL = Arrival()
 
 Value = TypeVar("Value")
 
@@ -45,7 +49,7 @@ class Core:
         self._learner = learner
         self.budget = Budget(settings.limits)
         self.throttle = Throttle()
-        self.remember: Callable[[Scored], None] = lambda scored: None  # the daemon connects this to the history
+        self.remember: Callable[[Scored | Outcome], None] = lambda item: None  # the daemon leads this to the history
         self.reader = Reader()
         self.inline: InlineReader | None = None  # the daemon gives each worker one
         self._threads = ThreadPoolExecutor(READERS)
@@ -53,7 +57,7 @@ class Core:
 
     def reload(self, settings: Settings) -> None:
         """Take the new settings whole, or raise FilterdError and keep the old."""
-        self.tls, self.scorer = Tls(settings.smtp), Scorer(settings, self.counts)
+        self.tls, self._scorer = Tls(settings.smtp), Scorer(settings, self.counts)
         self.settings, self.budget.limits = settings, settings.limits
 
     async def parse(self, parse: Callable[[bytes], Value], raw: bytes, **logged: str) -> Value:
@@ -76,13 +80,13 @@ class Core:
         is_easy = len(raw) <= INLINE_SIZE and raw not in self.reader.quarantine
         return (self.inline.read(raw) if self.inline and is_easy else None) or await self.read(raw)
 
-    async def check(self, raw: bytes, envelope: Envelope) -> Scored:
-        """Score a message and put it in the history. This never raises: after a fault the verdict is `unscored`."""
+    async def check(self, raw: bytes, envelope: Envelope, arrival: Arrival = PLAIN_ARRIVAL) -> Decision:
+        """Score a message, put it in the history and decide on it. A fault in scoring makes it `unscored`."""
         started = time.perf_counter()
         try:
             raw, envelope = without_secrets(raw, envelope, self.settings.feedback)
             mail = await self._read_quickly(raw)
-            scored = Scored(time.time_ns(), envelope, mail, self.scorer.check(mail, envelope))
+            scored = Scored(time.time_ns(), envelope, mail, self._scorer.check(mail, envelope))
             self.remember(scored)
             metrics.SCORES.observe(scored.result.score)
         except Exception as error:
@@ -91,16 +95,32 @@ class Core:
             scored = Scored(time.time_ns(), envelope, UNREAD, UNSCORED)
         metrics.MESSAGES.inc(envelope.door, scored.result.verdict)
         metrics.SCORING.observe(time.perf_counter() - started)
-        return scored
+        decision = decide(self.settings, scored, arrival)
+        if decision.withheld:
+            _log_once_that_spam_is_only_tagged(decision.withheld)
+        return decision
+
+    async def add_trace(self, raw: bytes, received: bytes) -> bytes:
+        """The message below a Received field, without the verdict fields that it came with."""
+        return b"".join(await off_loop_if_large(lambda raw: stamp(raw, received, only_observes(self.settings)), raw))
+
+    def report_label(self, recipient: str) -> Label | None:
+        """What mail to this address teaches, if it is a report address."""
+        return label_of(recipient, self.settings.feedback)
 
     async def explain(self, mail: Mail, envelope: Envelope) -> Explanation:
-        return await asyncio.to_thread(self.scorer.explain, mail, envelope)
+        return await asyncio.to_thread(self._scorer.explain, mail, envelope)
 
-    def finish(self, scored: Scored, reply: str = "", *, delivered: bool = False) -> None:
-        """Write the message's one log line, once its fate is known. `reply` is the relay's, or our own refusal."""
+    def finish(self, decision: Decision, fate: Fate = "scanned", reply: str = "") -> None:
+        """Record what became of a message, and write its one log line. `reply` is the relay's, or our own."""
+        scored = decision.scored
         envelope, result = scored.envelope, scored.result
-        if delivered:
+        if fate != "scanned" and scored.mail is not UNREAD:
+            self.remember(Outcome(scored.time, fate, reply))
+        if fate == "delivered":
             metrics.DELIVERED.inc(result.verdict)
+        elif fate == "refused" and decision.refusal == "spam":
+            metrics.REJECTED.inc()
         log.event(
             "message",
             id=result.id,
@@ -114,13 +134,6 @@ class Core:
             reply=reply,
         )
 
-    def reject(self, scored: Scored) -> str:
-        """Finish a message that `scorer.rejects`, and give the SMTP reply."""
-        reply = f"550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote {scored.result.id}"
-        metrics.REJECTED.inc()
-        self.finish(scored, reply)
-        return reply
-
     async def ask(self, request: Request[Reply]) -> Reply:
         """Hand a request to the Learner. Raises a FilterdError; `Unavailable` means that it is worth repeating."""
         return await self._learner.ask(request)
@@ -131,6 +144,16 @@ class Core:
         raw, _ = without_secrets(raw, NO_ENVELOPE, self.settings.feedback)  # so that it reads as it was scored
         mail = await self.parse(read_mail, raw, reporter=reporter.name)
         return await self.ask(structs.replace(report_of(mail, action, reporter), made=made))
+
+
+async def off_loop_if_large(edit: Callable[[bytes], Value], raw: bytes) -> Value:
+    """A large message may be all header, and to search that would hold up the other connections."""
+    return edit(raw) if len(raw) < LARGE else await asyncio.to_thread(edit, raw)
+
+
+@functools.cache
+def _log_once_that_spam_is_only_tagged(sign: str) -> None:
+    log.event("reject_withheld", cause=sign, effect="such spam is tagged, since a refusal would become a bounce")
 
 
 def note_failure(failure: ReadFailed, **logged: str) -> None:

@@ -8,7 +8,7 @@ from filterd.config import Settings
 from filterd.mail.read import read
 from filterd.model.counts import Counts
 from filterd.policy.scorer import Scorer
-from filterd.values import Envelope, Result, Scored
+from filterd.values import Envelope
 from filterd.worker.core import Core
 from tests.support.host import Host
 from tests.support.mail import ham, spam
@@ -41,36 +41,11 @@ def test_a_list_overrules_the_model_and_the_explanation_names_the_entry(trained)
     assert explanation.evidence < 0
 
 
-def test_the_verdict_headers():
-    flagged, passed = Result("abc", "spam", 0.99812, 2.0, 7.1), Result("abc", "ham", 0.01, -2.0, -3.0)
-    own = b"X-Filterd: spam; probability=0.9981; id=abc\r\n"
-    assert scorer().header(flagged) == (
-        b"X-Spam-Flag: YES\r\nX-Spam-Status: Yes, score=7.1 required=5.0\r\nX-Spam-Level: *******\r\n" + own
-    )
-    assert scorer().fields(passed)[:2] == [("X-Spam-Status", "No, score=-3.0 required=5.0"), ("X-Spam-Level", "")]
-    assert scorer(action="observe").header(flagged) == own
-
-
-@pytest.mark.parametrize(
-    ("action", "score", "recipient", "rejected"),
-    [
-        ("reject", 10, "reader@example.com", True),
-        ("reject", 9.9, "reader@example.com", False),
-        ("headers", 50, "reader@example.com", False),
-        ("reject", 50, "Postmaster", False),
-        ("reject", 50, "abuse@example.com", False),
-    ],
-)
-def test_only_clear_spam_is_rejected_and_only_on_request(action, score, recipient, rejected):
-    scored = Scored(0, Envelope("smtp", recipients=(recipient,)), read(spam()), Result("id", "spam", 1, 1, score))
-    assert scorer(action=action).rejects(scored) == rejected
-
-
 def test_after_a_fault_in_scoring_the_message_passes_marked_and_counted(capfd):
     core = Core(Settings(), Counts(), learner=None)
-    core.scorer.counts = None
+    core._scorer.counts = None
     before = metrics.MESSAGES.total("smtp", "unscored")
-    scored = asyncio.run(core.check(spam(), Envelope("smtp")))
-    assert core.scorer.header(scored.result) == b"X-Filterd: unscored\r\n"
+    decision = asyncio.run(core.check(spam(), Envelope("smtp")))
+    assert decision.header() == b"X-Filterd: unscored\r\n"
     assert metrics.MESSAGES.total("smtp", "unscored") == before + 1
     assert capfd.readouterr().err.startswith("fault ")

@@ -16,7 +16,6 @@ from filterd import metrics
 from filterd.control.requests import Find, Forget, Search, Seen, teach_or_forget
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
 from filterd.metrics import shared
-from filterd.policy.scorer import NO_ENVELOPE
 from filterd.values import Action, Envelope, Rank, Reporter, Verdict, reporter_of
 from filterd.worker.auth import Auth
 from filterd.worker.budget import OverLimit, Reservation
@@ -90,8 +89,6 @@ class Call:
 
     @property
     def envelope(self) -> Envelope:
-        if not self.request.query_string:
-            return NO_ENVELOPE
         query = self.request.query
         recipients = tuple(query.getall("recipient", ()))
         return Envelope("http", query.get("client", ""), query.get("sender", ""), recipients)
@@ -162,9 +159,9 @@ class Api:
         return guarded
 
     async def check(self, call: Call) -> object:
-        scored = await self.core.check(await call.message(), call.envelope)
-        self.core.finish(scored)
-        return scored.result
+        decision = await self.core.check(await call.message(), call.envelope)
+        self.core.finish(decision)
+        return decision.scored.result
 
     async def explain(self, call: Call) -> object:
         if id := call.request.query.get("id"):

@@ -13,14 +13,9 @@ from filterd import log
 from filterd.doors.connection import Connection
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Message, Session
-from filterd.mail.stamp import is_verdict_field
+from filterd.policy.decision import Arrival
 from filterd.worker.budget import SMTP_REPLIES, OverLimit
 from filterd.worker.core import Core
-
-# Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
-MOST_VERDICT_FIELDS = 250
-
-FORGED = "550 5.7.1 Too many spam verdict fields in the header"
 
 
 class Milter(Connection):
@@ -56,11 +51,11 @@ class Milter(Connection):
         return self.session.message is not None or not self.session.is_resting
 
     async def _answer(self, message: Message) -> None:
-        self.write(await self._decide(message))
+        self.write(await self._respond(message))
         self.session.reset()
         self.since = None
 
-    async def _decide(self, message: Message) -> bytes:
+    async def _respond(self, message: Message) -> bytes:
         core = self.core
         if message.is_authenticated:
             return frames.CONTINUE
@@ -68,17 +63,14 @@ class Milter(Connection):
             log.event("request_refused", door=self.door, client=message.client, cause=SMTP_REPLIES["buffered"])
             return frames.refusal(SMTP_REPLIES["buffered"])
         # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
-        scored = await core.check(message.content.getvalue(), message.envelope)
-        if core.scorer.rejects(scored):
-            return frames.refusal(core.reject(scored))
-        own_only = core.scorer.only_observes
-        forged = {name: count for name, count in message.verdict_fields.items() if is_verdict_field(name, own_only)}
-        if sum(forged.values()) > MOST_VERDICT_FIELDS:
-            core.finish(scored, FORGED)
-            return frames.refusal(FORGED)
-        core.finish(scored, delivered=True)
-        removals = [frames.removals(name, count) for name, count in forged.items()]
-        insertions = [frames.insertion(name, value) for name, value in reversed(core.scorer.fields(scored.result))]
+        arrival = Arrival(verdict_fields=message.verdict_fields)
+        decision = await core.check(message.content.getvalue(), message.envelope, arrival)
+        if decision.action == "reject":
+            core.finish(decision, "refused", decision.reply)
+            return frames.refusal(decision.reply)
+        removals = [frames.removals(name, count) for name, count in decision.removals.items()]
+        insertions = [frames.insertion(name, value) for name, value in reversed(decision.fields)]
+        core.finish(decision, "delivered")
         return b"".join([*removals, *insertions, frames.CONTINUE])
 
 

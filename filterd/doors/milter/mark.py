@@ -18,7 +18,7 @@ class Marker(Milter):
         super().connection_made(transport)
         self.session.leave_out |= NO_CONTENT
 
-    async def _decide(self, message: Message) -> bytes:
+    async def _respond(self, message: Message) -> bytes:
         if message.is_authenticated:
             return frames.CONTINUE
         # Some milters, such as Rspamd, insert below the first field, which they take for Received. So one goes above.

@@ -15,12 +15,11 @@ from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.pool import Pool
 from filterd.doors.smtp.relay import RelayTransaction
 from filterd.doors.smtp.relay_connection import RelayError
-from filterd.doors.smtp.transaction import Hop, Transaction
+from filterd.doors.smtp.transaction import FAULT, Hop, Transaction
 from filterd.doors.smtp.upload import Upload
 from filterd.worker.budget import SMTP_REPLIES, Reservation
 
 MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
-FAULT = "451 4.3.0 Internal error; try again later"
 BUSY = "421 4.7.0 Too many connections; try again later"
 GOODBYE = "421 4.3.2 Shutting down; try again later"
 OK = "250 2.0.0 Ok"

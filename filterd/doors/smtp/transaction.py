@@ -1,7 +1,5 @@
 """One message, from MAIL to its last reply: who may receive it, its verdict, and whether it is relayed or learned."""
 
-import asyncio
-import functools
 import re
 from ipaddress import ip_address
 
@@ -15,11 +13,11 @@ from filterd.doors.smtp.relay import RelayTransaction
 from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.upload import Upload
 from filterd.mail.header import header_start
-from filterd.mail.stamp import stamp
-from filterd.policy.report_addresses import label_of
-from filterd.values import Envelope, Label
-from filterd.worker.core import LARGE, Core
+from filterd.policy.decision import Arrival
+from filterd.values import Envelope, Fate, Label
+from filterd.worker.core import Core, off_loop_if_large
 
+FAULT = "451 4.3.0 Internal error; try again later"
 NEWEST_FIELDS = 16 * 1024  # room for the signatures that a mail server may put above its own Received line
 
 
@@ -55,7 +53,7 @@ class Transaction:
     async def add(self, path: Path) -> str:
         """The reply to RCPT. Raises RelayError."""
         settings = self.core.settings
-        label = label_of(path.address, settings.feedback)
+        label = self.core.report_label(path.address)
         if len(self.recipients) >= settings.limits.recipients:
             metrics.LIMITED.inc("recipients")
             return "452 4.5.3 Too many recipients"
@@ -99,23 +97,17 @@ class Transaction:
                 # Above our fields, an mbox From line would make them body to Exim. Postfix gives it this name too.
                 raw = b"X-Mailbox-Line: " + raw
             # Before scoring, so that the model sees the client as it does in mail that is imported from a mailbox.
-            raw = b"".join(
-                await self._stamp(raw, client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol))
-            )
-        scored = await core.check(raw, envelope)
-        if core.scorer.rejects(scored):
-            if not (sign := self._sign_of_queueing(newest)):
-                return [core.reject(scored)]
-            _log_once_that_spam_is_only_tagged(sign)
-        pieces = await self._stamp(raw, core.scorer.header(scored.result))
-        replies = await self.relay.deliver(pieces, count)
-        core.finish(scored, "; ".join(replies), delivered=any(reply[0] == "2" for reply in replies))
+            raw = await core.add_trace(raw, client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol))
+        decision = await core.check(raw, envelope, Arrival(lambda: self._sign_of_queueing(newest)))
+        replies = [FAULT]  # which the session gives after an exception
+        try:
+            if decision.action == "reject":
+                replies = [decision.reply] * count
+            else:
+                replies = await self.relay.deliver(await off_loop_if_large(decision.stamp, raw), count)
+        finally:
+            core.finish(decision, _fate(replies), "; ".join(replies))
         return replies
-
-    async def _stamp(self, raw: bytes, fields: bytes) -> list[bytes | memoryview]:
-        """A large message may be all header, and to search that would hold up the other connections."""
-        stamping = raw, fields, self.core.scorer.only_observes
-        return stamp(*stamping) if len(raw) < LARGE else await asyncio.to_thread(stamp, *stamping)
 
     def _sign_of_queueing(self, newest: bytes) -> str:
         """What shows, if anything, that our own mail server has accepted the message and would bounce a refusal."""
@@ -137,6 +129,7 @@ class Transaction:
         return ""
 
 
-@functools.cache
-def _log_once_that_spam_is_only_tagged(sign: str) -> None:
-    log.event("reject_withheld", cause=sign, effect="such spam is tagged, since a refusal would become a bounce")
+def _fate(replies: list[str]) -> Fate:
+    """LMTP has a reply for each recipient, and the best of them counts."""
+    best = min(replies)[0]
+    return "delivered" if best == "2" else "deferred" if best == "4" else "refused"

@@ -63,9 +63,9 @@ class Spamd(Connection):
             receipt = await core.report(raw, action, user(request.headers.get("user", "")))
             pieces: list[bytes | memoryview] = [replies.told(action, receipt)]
         else:
-            scored = await core.check(*unwrap(request, raw))
-            core.finish(scored)
-            pieces = replies.verdict(request, raw, scored, core.scorer)
+            decision = await core.check(*unwrap(request, raw))
+            core.finish(decision)
+            pieces = replies.verdict(request, raw, decision)
         if not self.transport.is_closing():
             self.transport.writelines(pieces)
             self.transport.close()

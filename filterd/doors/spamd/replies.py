@@ -12,9 +12,8 @@ from filterd.doors.connection import Malformed
 from filterd.doors.spamd.request import HARAKA, Request
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.mail.header import VALUE, header_end
-from filterd.mail.stamp import stamp
-from filterd.policy.scorer import Scorer
-from filterd.values import Action, Receipt, Scored
+from filterd.policy.decision import Decision
+from filterd.values import Action, Receipt
 from filterd.worker.budget import OverLimit
 
 OK = b"SPAMD/1.1 0 EX_OK\r\n"
@@ -23,34 +22,33 @@ REJECT = b"Action: reject\n"  # the protocol cannot refuse mail, so the report t
 SPAM_FIELD = re.compile(rb"^X-Spam-" + VALUE + rb"\n?", re.MULTILINE)
 
 
-def verdict(request: Request, raw: bytes, scored: Scored, scorer: Scorer) -> list[bytes | memoryview]:
+def verdict(request: Request, raw: bytes, decision: Decision) -> list[bytes | memoryview]:
     """The reply to a request for a verdict, in pieces."""
-    verb, result = request.verb, scored.result
+    verb, result = request.verb, decision.scored.result
     is_spam = result.verdict == "spam"
     # Haraka wants one decimal. Scores have one, so rounding up leaves Exim's own comparison of the two unchanged.
-    required = math.ceil(scorer.thresholds.spam * 10 - 1e-9) / 10
+    required = math.ceil(decision.threshold * 10 - 1e-9) / 10
     head = OK + f"Spam: {is_spam} ; {result.score:.1f} / {required:.1f}\r\n".encode()
     body: list[bytes | memoryview] = []
     if verb == "SYMBOLS":
         body = [f"FILTERD_{result.verdict.upper()}".encode()]
     elif verb == "REPORT" or (verb == "REPORT_IFSPAM" and is_spam):
-        body = [scorer.header(result).replace(b"\r", b""), REJECT if scorer.rejects(scored) else b""]
+        body = [decision.header("\n"), REJECT if decision.action == "reject" else b""]
     elif verb == "HEADERS" and "content-length" not in request.headers and HARAKA.match(raw):  # spamc gives a length
-        body = [_for_haraka(scorer.fields(result), scorer.only_observes), SPAM_FIELD.sub(b"", _without_body(raw))]
+        body = [_for_haraka(decision), SPAM_FIELD.sub(b"", _without_body(raw))]
     elif verb in ("PROCESS", "HEADERS"):
         if verb == "HEADERS":
             raw = _without_body(raw)
-        line_end = b"\r\n" if raw.endswith(b"\r\n", 0, header_end(raw)) else b"\n"
-        body = stamp(raw, scorer.header(result).replace(b"\r\n", line_end), scorer.only_observes)
+        body = decision.stamp(raw, "\r\n" if raw.endswith(b"\r\n", 0, header_end(raw)) else "\n")
     if verb == "CHECK" or (verb == "REPORT" and request.version < "1.3"):  # Exim would take a length for the report
         return [head + b"\r\n", *body]
     return [head + b"Content-length: %d\r\n\r\n" % sum(map(len, body)), *body]
 
 
-def _for_haraka(fields: list[tuple[str, str]], only_observes: bool) -> bytes:
+def _for_haraka(decision: Decision) -> bytes:
     """Haraka reads only a reply's X-Spam- fields. It takes those names off the message, and adds all but the empty."""
-    values = {name.removeprefix("X-").removeprefix("Spam-"): value for name, value in fields}
-    emptied = () if only_observes else ("Flag", "Status", "Level", "Score", "Bar")
+    values = {name.removeprefix("X-").removeprefix("Spam-"): value for name, value in decision.fields}
+    emptied = () if decision.own_only else ("Flag", "Status", "Level", "Score", "Bar")
     return "".join(
         f"X-Spam-{name}: {value}\r\n" for name, value in (dict.fromkeys(emptied, "") | values).items()
     ).encode()

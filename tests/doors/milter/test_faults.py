@@ -10,6 +10,7 @@ import uvloop
 from filterd.config import Settings
 from filterd.doors import milter, spamd
 from filterd.model.counts import Counts
+from filterd.policy.decision import Decision
 from filterd.policy.scorer import Scorer
 from filterd.worker.core import Core
 from tests.support import clients, mail
@@ -46,7 +47,7 @@ def test_after_a_fault_in_scoring_mail_passes_unscored_without_forged_fields(mon
 
 
 def test_any_other_fault_is_logged_and_is_no_permanent_refusal(monkeypatch, capfd):
-    monkeypatch.setattr(Scorer, "fields", lambda *_: 1 / 0)
+    monkeypatch.setattr(Decision, "fields", property(lambda _: 1 / 0))
     with pytest.raises(ConnectionError):  # the mail server then takes its default action
         through(milter, ask_milter)
     assert through(spamd, ask_spamd).code == os.EX_TEMPFAIL

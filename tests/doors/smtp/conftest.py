@@ -14,7 +14,7 @@ import uvloop
 from filterd.config import Settings
 from filterd.doors import smtp
 from filterd.model.counts import Counts
-from filterd.values import Receipt
+from filterd.values import Outcome, Receipt
 from filterd.worker.core import Core
 from tests.support.daemon import merged
 from tests.support.pem import write_certificate
@@ -31,7 +31,8 @@ class Proxy:
         self.relay, self.scored, self.taught = Relay(relay_port, **relay), [], []
         given = merged({"smtp": {"listen": f"127.0.0.1:{self.port}", "relay": f"127.0.0.1:{relay_port}"}}, settings)
         self.core = Core(msgspec.convert(given, Settings, dec_hook=lambda kind, value: kind(value)), Counts(), self)
-        self.core.remember = self.scored.append
+        self.outcomes = []
+        self.core.remember = lambda item: (self.outcomes if isinstance(item, Outcome) else self.scored).append(item)
 
     async def ask(self, request):
         self.taught.append(request)

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from filterd import metrics
 from filterd.doors.smtp import data, transaction
 from filterd.doors.smtp.metrics import REFUSALS
+from filterd.policy.decision import Decision
+from filterd.worker import core
 from tests.support import mail
 from tests.support.programs import eventually
 from tests.support.relay import unstamped
@@ -144,7 +146,7 @@ def test_no_name_is_looked_up_for_a_connection(start_proxy, monkeypatch):
 
 def test_a_fault_in_scoring_lets_the_message_pass_unscored(proxy, monkeypatch, rise):
     unscored = rise(metrics.MESSAGES, "smtp", "unscored")
-    monkeypatch.setattr(proxy.core.scorer, "check", broken)
+    monkeypatch.setattr(proxy.core._scorer, "check", broken)
     send(proxy.port, mail.ham())
     assert (verdict(proxy.relay.messages[0]), unscored()) == ("unscored", 1)
 
@@ -152,10 +154,18 @@ def test_a_fault_in_scoring_lets_the_message_pass_unscored(proxy, monkeypatch, r
 def test_a_fault_at_the_end_of_a_message_is_temporary_and_resets_both_sides(proxy, monkeypatch, rise):
     wire, faults = proxy.connect(), rise(REFUSALS, "fault")
     with monkeypatch.context() as patch:
-        patch.setattr(transaction, "stamp", broken)
+        patch.setattr(Decision, "stamp", broken)
         assert wire.send(mail.ham(), to=[BOB]).startswith("451")
     assert wire.send(mail.ham()).startswith("250")
     assert ([delivery.rcpts for delivery in proxy.relay.deliveries], faults()) == ([[f"RCPT TO:<{ALICE}>"]], 1)
+    assert [outcome.fate for outcome in proxy.outcomes] == ["deferred", "delivered"]
+
+
+@pytest.mark.parametrize(("reply", "fate"), [("250 Ok", "delivered"), ("452 Full", "deferred"), ("554 No", "refused")])
+def test_the_reply_of_the_relay_is_the_fate_of_the_message(start_proxy, reply, fate):
+    proxy = start_proxy({"replies": {".": reply}})
+    assert proxy.connect().send(mail.ham()) == reply
+    assert proxy.outcomes == [(proxy.scored[0].time, fate, reply)]
 
 
 def test_after_a_fault_no_pipelined_command_gets_a_permanent_refusal(proxy, monkeypatch):
@@ -172,6 +182,7 @@ def test_spam_is_refused_unless_it_is_for_the_postmaster(start_proxy):
     assert wire.send(mail.spam()).startswith("550 5.7.1")
     assert wire.send(mail.spam(), to=["Abuse@example.com"]).startswith("250")
     assert [delivery.rcpts for delivery in proxy.relay.deliveries] == [["RCPT TO:<Abuse@example.com>"]]
+    assert [(each.fate, each.reply[:3]) for each in proxy.outcomes] == [("refused", "550"), ("delivered", "250")]
 
 
 @pytest.mark.parametrize(
@@ -200,7 +211,7 @@ def test_on_port_25_only_a_server_on_the_private_network_counts_as_our_own(start
 
 
 def test_the_log_says_once_why_spam_is_not_refused(start_proxy, capfd):
-    transaction._log_once_that_spam_is_only_tagged.cache_clear()
+    core._log_once_that_spam_is_only_tagged.cache_clear()
     wire = start_proxy(smtp={"local_domains": ["example.com"]}, **REJECTING).connect()
     for _ in range(2):
         assert wire.send(mail.spam(fields="Received: by client.example.org (Postfix)\r\n")).startswith("250")

@@ -109,7 +109,7 @@ class Review:
                 break
         else:
             seen, previous, following = await self.core.ask(Find(place.id)), None, None
-        now = await asyncio.to_thread(self.core.scorer.explain, seen.scored.mail, seen.scored.envelope)
+        now = await self.core.explain(seen.scored.mail, seen.scored.envelope)
         return {
             "seen": seen,
             "now": now,

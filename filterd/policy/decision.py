@@ -1,0 +1,93 @@
+"""From a verdict and what a door knows to the one Decision: whether mail is refused, and how its header changes."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from filterd.config import Settings
+from filterd.mail.stamp import is_verdict_field, stamp
+from filterd.values import Scored
+
+MOST_STARS = 50  # as SpamAssassin
+# Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
+MOST_REMOVALS = 250
+REPLIES = {
+    "spam": "550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote {id}",
+    "forged": "550 5.7.1 Too many spam verdict fields in the header",
+}
+
+
+class Arrival(Struct, frozen=True):
+    """What a door knows besides the envelope. The history does not keep it."""
+
+    # What shows that the site's own server has accepted the message, if anything. It is asked only before a refusal.
+    sign_of_queueing: Callable[[], str] | None = None
+    # How many fields of each name came with the message, if the mail server has to remove them one by one.
+    verdict_fields: Mapping[str, int] = {}
+
+
+class Decision(Struct, frozen=True):
+    """What a door does with a message: refuse it with `reply`, or else pass it on with `fields`."""
+
+    scored: Scored
+    threshold: float  # the score from which mail is spam
+    own_only: bool  # another filter is in charge, so the X-Spam fields are neither added nor removed
+    removals: Mapping[str, int] = {}  # those of the arrival's fields that must go
+    refusal: Literal["spam", "forged"] | None = None
+    withheld: str = ""  # why spam that would be refused is passed on
+
+    @property
+    def action(self) -> Literal["accept", "reject"]:
+        return "reject" if self.refusal else "accept"
+
+    @property
+    def reply(self) -> str:
+        return REPLIES[self.refusal].format(id=self.scored.result.id) if self.refusal else ""
+
+    @property
+    def fields(self) -> list[tuple[str, str]]:
+        """The verdict fields, top first, as names and values."""
+        result = self.scored.result
+        if result.verdict == "unscored":
+            return [("X-Filterd", "unscored")]
+        own = ("X-Filterd", f"{result.verdict}; probability={result.probability:.4f}; id={result.id}")
+        if self.own_only:
+            return [own]
+        is_spam = result.verdict == "spam"
+        status = f"{'Yes' if is_spam else 'No'}, score={result.score:.1f} required={self.threshold:.1f}"
+        fields = [("X-Spam-Status", status), ("X-Spam-Level", "*" * min(int(result.score), MOST_STARS)), own]
+        return [("X-Spam-Flag", "YES"), *fields] if is_spam else fields
+
+    def header(self, line_end: str = "\r\n") -> bytes:
+        return "".join(f"{name}: {value}{line_end}" for name, value in self.fields).encode()
+
+    def stamp(self, raw: bytes, line_end: str = "\r\n") -> list[bytes | memoryview]:
+        """The pieces of the message with these fields, and without the verdict fields that it came with."""
+        return stamp(raw, self.header(line_end), self.own_only)
+
+
+def decide(settings: Settings, scored: Scored, arrival: Arrival) -> Decision:
+    own_only = only_observes(settings)
+    removals = {name: count for name, count in arrival.verdict_fields.items() if is_verdict_field(name, own_only)}
+    refusal: Literal["spam", "forged"] | None = "forged" if sum(removals.values()) > MOST_REMOVALS else None
+    withheld = ""
+    if _deserves_refusal(settings, scored):
+        # To refuse mail that is already queued would send a bounce to a forged sender.
+        withheld = arrival.sign_of_queueing() if arrival.sign_of_queueing else ""
+        refusal = refusal if withheld else "spam"
+    return Decision(scored, settings.thresholds.spam, own_only, removals, refusal, withheld)
+
+
+def only_observes(settings: Settings) -> bool:
+    return settings.action == "observe"
+
+
+def _deserves_refusal(settings: Settings, scored: Scored) -> bool:
+    """Mail to postmaster and abuse always passes (RFC 5321 4.5.1, RFC 2142): it is how mistakes get reported."""
+    return (
+        settings.action == "reject"
+        and scored.result.verdict == "spam"
+        and scored.result.score >= settings.thresholds.reject
+        and not any(to.lower().partition("@")[0] in ("postmaster", "abuse") for to in scored.envelope.recipients)
+    )
