@@ -46,7 +46,8 @@ SCHEMA = Schema(
     """
     ALTER TABLE head RENAME COLUMN locked TO writing;
     ALTER TABLE reports ADD checksum BIGINT;
-    CREATE INDEX without_checksum ON reports (seq) WHERE checksum IS NULL
+    CREATE INDEX without_checksum ON reports (seq) WHERE checksum IS NULL;
+    CREATE INDEX live_below_admin ON reports (label, seq) WHERE retracted IS NULL AND rank <= 1
     """,
 )
 PAGE = 500  # rows read at once, and the most that one commit should change
@@ -273,8 +274,8 @@ class Write:
         return next(iter(self._entries("retracted IS NULL AND id = ?", [id])), None)
 
     def oldest(self, label: Label, highest: Rank, spared: str) -> Entry | None:
-        where = "retracted IS NULL AND label = ? AND rank <= ? AND id <> ? ORDER BY seq LIMIT 1"
-        return next(iter(self._entries(where, [label, int(highest), spared])), None)
+        where = f"retracted IS NULL AND label = ? AND rank <= {highest:d} AND id <> ? ORDER BY seq LIMIT 1"
+        return next(iter(self._entries(where, [label, spared])), None)
 
     def selected(self, selection: Selection, limit: int, through: int) -> list[Entry]:
         where, values = _where(selection)

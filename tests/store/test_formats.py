@@ -71,3 +71,12 @@ def test_a_new_step_migrates_the_ledger_and_the_older_filterd_then_refuses_it(tm
         assert host.ledger.database.query("SELECT note FROM reports") == [(None,)] * 4
     with pytest.raises(FilterdError, match="this filterd knows only up to"):
         Host(tmp_path, database=database)
+
+
+def test_a_migrated_ledger_finds_what_to_expire_without_reading_the_administrators_labels(tmp_path):
+    unpack("ledger", 1, tmp_path)
+    with Host(tmp_path).ledger.write() as write:
+        statements = []
+        write.connection.set_trace_callback(statements.append)
+        assert write.oldest("spam", Rank.USER, "").report.reporter.rank == Rank.USER
+        assert "live_below_admin" in str(write.connection.execute(f"EXPLAIN QUERY PLAN {statements[0]}").fetchall())
