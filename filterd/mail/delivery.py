@@ -17,13 +17,13 @@ ADDED_FIELD = re.compile(
 # What another filter puts in a Subject: "***SPAM***", "[Possible Spam: 7.1/5.0]", "{Spam?}", or "SPAM:" at the start.
 VERDICT = (
     rb"(?:(?:possibl[ey]|probabl[ey]|potential|suspect(?:ed)?|likely|maybe|definitely|marked as|high|low)[ _-]?)?"
-    rb"(?:spam(?:my|verdacht|assassin)?|junk|bulk|phish(?:ing)?|virus|infected|unchecked|disarmed|suspicious"
+    rb"(?:spam(?:my|verdacht|assassin)?|junk|bulk|mass mail|phish(?:ing)?|virus|infected|unchecked|disarmed|suspicious"
     rb"|(?-i:\xd0\xa1\xd0\x9f\xd0\x90\xd0\x9c))"  # in Russian
     rb"(?:[ _-]{0,3}(?:e?-?mail|message|suspected|detected|warning|alert|high|medium|low))?"
 )
 SCORE = rb"(?:[ :=,/_-]{0,3}\(?(?:(?:score|hits|req(?:uired|d)?|level)[ :=/]{1,2}){0,2}-?\d[\d.,]{0,6}%?\)?){1,2}"
 SUBJECT_TAG = re.compile(
-    rb"(?:[\[{(<][ *!?+-]{0,12}%(verdict)b[ *!?+]{0,12}(?:%(score)b)?[ *!?+:-]{0,20}[\]})>]"
+    rb"(?:\*{0,12}[\[{(<][ *!?+-]{0,12}%(verdict)b[ *!?+]{0,12}(?:%(score)b)?[ *!?+:#-]{0,20}[\]})>]\*{0,12}"
     rb"|\*[* ]{0,12}%(verdict)b\??(?:%(score)b)?(?: ?\*){1,12}"
     rb"|(?<!\w)[+#=!_-]{1,12} ?%(verdict)b\??(?:%(score)b)? ?[+#=!_-]{1,12}(?!\w)"
     rb"|(?:^|(?<=: ))%(verdict)b(?:%(score)b)?[:?])"

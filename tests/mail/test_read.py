@@ -159,7 +159,7 @@ TAGS = (
     "***SPAM***", "*** SPAM ***", "*****SPAM(12.3)*****", "***Spam*** (7.1)", "***SPAM*** 7.1", "[SPAM] [7.1]",
     "[spam: 12.30/05.00]", "{Spam?}", "***UNCHECKED***", "[SUSPECTED SPAM]", "[***SPAM*** Score/Req: 9.1/5.0]", "SPAM:",
     "[!! SPAM]", "++SPAM++", "[BULK]", "[СПАМ]", "*SPAM*", "(Possible Spam)", "[SPAM score=7.1]", "[SPAM] ***SPAM***",
-    "[SPAM]", "[Junk E-mail]", "[SPAM:*****]", "* * * spam * * *",
+    "[SPAM]", "[Junk E-mail]", "[SPAM:*****]", "* * * spam * * *", "[SPAM:####]", "***[SPAM]***", "[!!Mass Mail]",
 )  # fmt: skip
 
 
