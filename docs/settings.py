@@ -17,6 +17,7 @@ INTRODUCTION = """\
 
 filterd reads the YAML file named by `--config`, or else by `FILTERD_CONFIG`, or else `/etc/filterd/filterd.yaml` if
 that exists. A setting that is left out has its default. An unknown key is an error. A list needs no brackets.
+The README explains [the words used here](../README.md#how-it-works).
 
 SIGHUP (`systemctl reload filterd`) reads the file and the certificates again. If anything is wrong, all of the old
 settings stay in force, and the log says why. A change to `state`, `workers`, `database`, a `listen`, `smtp.protocol`,

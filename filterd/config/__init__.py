@@ -14,35 +14,35 @@ MOST_WORKERS = 64
 class Http(Section):
     """The API, the metrics and the review page."""
 
-    listen: Annotated[Address, doc("There is no TLS here: put a web server in front to leave the host.")] = Address(
+    listen: Annotated[Address, doc("There is no TLS. To serve other hosts, put a web server in front.")] = Address(
         "127.0.0.1:11380"
     )
 
 
 class Mark(Section):
-    """A milter to put before all others, so that their Authentication-Results can be told from a sender's."""
+    """A second milter, which [allowed senders need](postfix.md#allowed-senders). It is off unless you set it."""
 
     listen: Annotated[Address, doc("Where the mail server connects first.")]
 
 
 class Milter(Section):
-    """The milter door for Postfix and Sendmail. It is off unless named."""
+    """The milter, for Postfix and Sendmail. It is off unless you set it."""
 
     listen: Annotated[Address, doc("Where the mail server connects.")]
     mark: Mark | None = None
 
 
 class Spamd(Section):
-    """The door that speaks SpamAssassin's spamd protocol. It is off unless named."""
+    """The door that speaks SpamAssassin's spamd protocol. It is off unless you set it."""
 
     listen: Annotated[Address, doc("Where spamc, Exim or Haraka connects.")]
     allow_tell: Annotated[
-        bool, doc("Accept reports (`spamc -L`). The protocol has no authentication, so whoever can connect can teach.")
+        bool, doc("Accept reports (`spamc -L`). The protocol has no authentication, so anyone who connects can report.")
     ] = False
 
 
 class Thresholds(Section):
-    """Scores at which the verdict changes. The scale itself starts strict and relaxes as reports accumulate."""
+    """The scores at which the verdict changes. While there are few reports, a high score takes more evidence."""
 
     unsure: Annotated[float, doc("From this score the verdict is `unsure`.", ge=-99, le=99)] = 2.5
     spam: Annotated[float, doc("From this score the verdict is `spam`.", ge=1, le=99)] = 5.0
@@ -50,22 +50,25 @@ class Thresholds(Section):
 
 
 class Entries(Section):
-    senders: Annotated[tuple[Mailbox, ...], doc("Addresses in From; for blocking, the envelope sender too.")] = ()
-    domains: Annotated[tuple[Domain, ...], doc("The same by domain, with its subdomains.")] = ()
-    recipients: Annotated[tuple[Mailbox, ...], doc("Counts when all recipients of the message are listed.")] = ()
-    networks: Annotated[tuple[Network, ...], doc("Where the client is.")] = ()
+    senders: Annotated[tuple[Mailbox, ...], doc("Addresses in From. Blocking also checks the envelope sender.")] = ()
+    domains: Annotated[tuple[Domain, ...], doc("Like `senders`, but for whole domains and their subdomains.")] = ()
+    recipients: Annotated[tuple[Mailbox, ...], doc("Applies only if all of a message's recipients are listed.")] = ()
+    networks: Annotated[tuple[Network, ...], doc("The IP addresses of the hosts that send the mail.")] = ()
 
 
 class Lists(Section):
-    """Entries that overrule the model."""
+    """The [allow and block lists](verdicts.md#lists), which overrule the model."""
 
-    allow: Annotated[Entries, doc("Always ham. A sender or domain counts only when it is vouched for.")] = Entries()
-    block: Annotated[Entries, doc("Always spam.")] = Entries()
+    allow: Annotated[
+        Entries,
+        doc("This mail is always ham. A sender or domain must be [vouched for](verdicts.md#who-vouches-for-a-sender)."),
+    ] = Entries()
+    block: Annotated[Entries, doc("This mail is always spam.")] = Entries()
     trusted_hosts: Annotated[
         tuple[Domain, ...],
-        doc("The names in your own server's Authentication-Results fields, which then vouch for From."),
+        doc("The names with which your own server begins its Authentication-Results fields."),
     ] = ()
-    trusted_networks: Annotated[tuple[Network, ...], doc("Clients that vouch for From by sending the mail.")] = ()
+    trusted_networks: Annotated[tuple[Network, ...], doc("From is believed in mail from these clients.")] = ()
 
     def __post_init__(self) -> None:
         if (self.allow.senders or self.allow.domains) and not (self.trusted_hosts or self.trusted_networks):
@@ -73,13 +76,13 @@ class Lists(Section):
 
 
 class Limits(Section):
-    """What a client may ask of any door. Past a limit it gets a quick refusal."""
+    """A client that exceeds one of these is refused. [Limits](limits.md) has the replies and the details."""
 
     message_size: Annotated[Size, doc("The largest message.")] = Size("64MB")
     recipients: Annotated[int, doc("Recipients of one message.", ge=100)] = 1000  # RFC 5321 4.5.3.1.8
     connections: Annotated[int, doc("Open connections in each worker.", ge=1)] = 2000
     connections_per_client: Annotated[
-        int, doc("The same from one address, by SMTP or HTTP. This host itself is exempt.", ge=1)
+        int, doc("Open SMTP or HTTP connections from one address. This host itself is exempt.", ge=1)
     ] = 100
     buffered: Annotated[Size, doc("Mail held in memory at once, in each worker.")] = Size("256MB")
     idle_time: Annotated[Duration, doc("How long a client may stay silent.")] = Duration("5m")  # RFC 5321 4.5.3.2.7
@@ -87,35 +90,42 @@ class Limits(Section):
 
 
 class Learning(Section):
-    """What the filter accepts as teaching, and how much of it is kept."""
+    """Which reports filterd accepts, and how many it keeps."""
 
-    max_reports: Annotated[int, doc("Past it, the larger class's oldest expire.", ge=100, le=1_000_000)] = 200_000
+    max_reports: Annotated[
+        int,
+        doc(
+            "The most reports to keep. Beyond this many, [old ones expire](feedback.md#control).", ge=100, le=1_000_000
+        ),
+    ] = 200_000
     daily_cap: Annotated[
         float,
         doc("The total weight of one user's reports in 24 hours. A report weighs from almost 0 to 0.8.", gt=0),
     ] = 10.0
     ignore: Annotated[tuple[str, ...], doc("Reporters whose reports are refused.")] = ()
-    mixed_features: Annotated[bool, doc("Add a message's yes/no facts and numbers to the evidence.")] = False
-    snapshot_interval: Annotated[Duration, doc("How often changed counts are saved.")] = Duration("5m")
+    mixed_features: Annotated[bool, doc("Also weigh facts such as a message's size and number of links.")] = False
+    snapshot_interval: Annotated[Duration, doc("How often the model is saved, to make starting quick.")] = Duration(
+        "5m"
+    )
 
 
 class History(Section):
     """Excerpts of recent mail, kept so that a report can name an id and the review page has something to show."""
 
-    enabled: Annotated[bool, doc("Turning it off also deletes this host's history file.")] = True
+    enabled: Annotated[bool, doc("Whether to keep it. Turning it off deletes this host's history file.")] = True
     max_age: Annotated[Duration, doc("Older messages are deleted.")] = Duration("14d")
     max_messages: Annotated[int, doc("Beyond this many, the oldest are deleted.", ge=1, le=10**10)] = 200_000
 
 
 class Settings(Section):
     state: Annotated[Path, doc("The folder for the ledger, snapshot, history and tokens.")] = Path("/var/lib/filterd")
-    workers: Annotated[int, doc("Processes that score mail.", ge=1, le=MOST_WORKERS)] = 1
+    workers: Annotated[int, doc("The number of processes that score mail.", ge=1, le=MOST_WORKERS)] = 1
     database: Annotated[
-        str | None, doc("A `postgresql://` URL, for hosts that share one model. Otherwise SQLite under `state`.")
+        str | None, doc("A `postgresql://` URL, for hosts that share one model. The default is SQLite, in `state`.")
     ] = None
     action: Annotated[
         Literal["observe", "headers", "reject"],
-        doc("`observe` adds X-Filterd alone, `headers` the X-Spam fields too, and `reject` also refuses clear spam."),
+        doc("What filterd [does with a verdict](verdicts.md#actions)."),
     ] = "headers"
     thresholds: Thresholds = Thresholds()
     smtp: Smtp = Smtp()

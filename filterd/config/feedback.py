@@ -10,17 +10,15 @@ class Account(Section, kw_only=True):
     """An IMAP account, whose moves into and out of Junk are reports."""
 
     host: Annotated[str, doc("The server's name, as in its certificate.")]
-    port: Annotated[int, doc("0 means 993, or 143 unless `tls` is `implicit`.", ge=0, le=65535)] = 0
+    port: Annotated[int, doc("0 means 993 with `tls: implicit`, and otherwise 143.", ge=0, le=65535)] = 0
     tls: Annotated[Literal["implicit", "starttls", "none"], doc("`none` is for a server on this host only.")] = (
         "implicit"
     )
     ca_file: Annotated[Path | None, doc("Certificates to trust in place of the system's.")] = None
-    user: Annotated[str, doc("The name to log in with, which is also the reporter's.")]
-    password_file: Annotated[Path, doc("It is read at each login.")]
-    junk: Annotated[str | None, doc("The Junk folder, if neither the server nor a usual name marks it.")] = None
-    poll: Annotated[Duration, doc("The longest time between looks. With IDLE, a move is seen at once.")] = Duration(
-        "1m"
-    )
+    user: Annotated[str, doc("The name to log in with. Reports are made in this name.")]
+    password_file: Annotated[Path, doc("A file with the password. It is read at each login.")]
+    junk: Annotated[str | None, doc("The name of the Junk folder, if filterd does not recognise it.")] = None
+    poll: Annotated[Duration, doc("How often to look at every folder. IDLE watches Junk in between.")] = Duration("1m")
 
     def __post_init__(self) -> None:
         if self.host.count(":") == 1 or "/" in self.host:
@@ -35,14 +33,14 @@ class Feedback(Section):
     spam_addresses: Annotated[
         tuple[Mailbox, ...], doc("Secret addresses to which users forward spam as an attachment.")
     ] = ()
-    ham_addresses: Annotated[tuple[Mailbox, ...], doc("The same for good mail.")] = ()
+    ham_addresses: Annotated[tuple[Mailbox, ...], doc("Secret addresses to which users forward good mail.")] = ()
     token_file: Annotated[
-        Path | None, doc("A copy of `STATE/report-token`, for `filterd report` when a mail user runs it.")
+        Path | None, doc("A copy of the [report token](api.md#tokens), for mail users who run `filterd report`.")
     ] = None
-    spool: Annotated[
-        Path | None, doc("The folder in which `filterd report` leaves what the daemon cannot take just now.")
-    ] = None
-    spool_size: Annotated[Size, doc("What the spool may hold. A report counts as 64 KB at least.")] = Size("1GB")
+    spool: Annotated[Path | None, doc("The folder in which reports [wait for the daemon](feedback.md#the-spool).")] = (
+        None
+    )
+    spool_size: Annotated[Size, doc("The spool's room for each token. A report takes at least 64 KB.")] = Size("1GB")
     imap: Annotated[tuple[Account, ...], doc("Accounts to watch.")] = ()
 
     def __post_init__(self) -> None:
