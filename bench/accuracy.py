@@ -10,13 +10,14 @@ import numpy as np
 from msgspec import structs
 
 from filterd.config import Settings
+from filterd.control.requests import Example, Import
 from filterd.evaluation.corpus import from_index, labelled
 from filterd.evaluation.measures import measure
 from filterd.evaluation.models import MODELS, Daemon
 from filterd.evaluation.stream import FEEDBACK, replay
+from filterd.values import LABELS
 
 SETTINGS = Settings()
-BATCH = 100
 STAMPS = re.compile(rb"(?m)^(message-id|date): .*")
 
 
@@ -66,12 +67,9 @@ def online(mails, feedback):
 
 
 def imported(mails):
-    """A model that has learned these mails as an import does: shuffled, and weighed a batch at a time."""
+    """A model that has imported these mails, shuffled as `filterd learn` does."""
     model, mails = Daemon(SETTINGS, mixed=False), random.Random(1).sample(mails, len(mails))
-    for at in range(0, len(mails), BATCH):
-        batch = [(model.counts.tokenize(mail.excerpt), is_spam) for is_spam, mail in mails[at : at + BATCH]]
-        for report, weight in zip(batch, [model.counts.weigh(*report) for report in batch], strict=True):
-            model.counts.add(*report, weight)
+    model.learner.ask(Import("bench", [Example(mail.id, LABELS[is_spam], mail.excerpt) for is_spam, mail in mails]))
     return model
 
 

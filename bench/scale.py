@@ -9,7 +9,7 @@ import time
 
 from bench.harness import crlf, measure, memory, percentile, sink, timed
 from bench.subject import Filterd
-from filterd.control import client as control
+from filterd.control.client import Client
 from filterd.control.requests import Example, Import
 from filterd.mail.read import read
 from tests.support.generate import generate
@@ -35,7 +35,7 @@ def run(stack, known, fresh, args):
 def fill(daemon, known):
     """The corpus's excerpts, again and again under new ids."""
     excerpts = [(label, read(raw).excerpt) for label, raw in known]
-    with contextlib.closing(control.Client(daemon.state)) as learner:
+    with contextlib.closing(Client(daemon.state)) as learner:
         for start in range(0, REPORTS, 250):
             numbers = range(start, start + 250)
             learner.ask(Import("bench", [Example(f"{n:032x}", *excerpts[n * 7919 % len(excerpts)]) for n in numbers]))

@@ -13,52 +13,31 @@ import msgspec
 from filterd.cli.common import learner_of, message_of, printable, settings_of
 from filterd.cli.scoring import scorer_of
 from filterd.errors import FilterdError
-from filterd.mail.read import read
-from filterd.mailboxes import Stored, Unreadable, find
+from filterd.mail.excerpt import Mail
+from filterd.mailboxes import Stored, find
+from filterd.mailboxes.guarded import read_all
 from filterd.policy.scorer import Scorer
-from filterd.values import Result
 from filterd.worker.reader import Reader, read_mail
 
 BATCH = 250  # messages: about 80 ms of work, beside which handing them to a process costs nothing
-LOAD = 1 << 18  # bytes of mail that go through each step together, which is a tenth quicker than one by one
 
 Output = tuple[str, list[str]]  # the lines for standard output, and the messages that could not be read
 
 
 class Checker:
     def __init__(self, scorer: Scorer, as_json: bool) -> None:
-        self.scorer, self.as_json = scorer, as_json
+        self.scorer, self.as_json, self.reader = scorer, as_json, Reader()
 
-    def line(self, result: Result, name: str) -> str:
-        name = printable(name)
+    def line(self, mail: Mail, name: str) -> str:
+        result, name = self.scorer.check(mail), printable(name)
         if self.as_json:
             return msgspec.json.encode(msgspec.to_builtins(result) | ({"path": name} if name else {})).decode() + "\n"
         return f"{result.verdict:6} {result.score:6.1f}  {result.probability:.4f}  {result.id}  {name}".rstrip() + "\n"
 
     def batch(self, batch: list[Stored]) -> Output:
-        lines: list[str] = []
         problems: list[str] = []
-        for names, raws in _loads(batch, problems):
-            lines += map(self.line, self.scorer.check_all(list(map(read, raws))), names)
-        return "".join(lines), problems
-
-
-def _loads(batch: list[Stored], problems: list[str]) -> Iterator[tuple[list[str], list[bytes]]]:
-    """The names and the bytes of the messages, a few at a time."""
-    names: list[str] = []
-    raws: list[bytes] = []
-    room = LOAD
-    for stored in batch:
-        try:
-            raws.append(stored.read())
-        except Unreadable as error:
-            problems.append(str(error))
-            continue
-        names.append(stored.name)
-        if (room := room - len(raws[-1])) < 0:
-            yield names, raws
-            names, raws, room = [], [], LOAD
-    yield names, raws
+        mails = read_all(batch, self.reader, lambda error: problems.append(str(error)))
+        return "".join(self.line(mail, stored.name) for stored, mail in mails), problems
 
 
 _checker: Checker  # inherited by the forked processes, so that the counts are shared and not sent
@@ -83,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if not _checker.scorer.counts.is_ready:
         print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)
     if raw is not None:
-        sys.stdout.write(_checker.line(_checker.scorer.check(Reader().run(read_mail, raw)), ""))
+        sys.stdout.write(_checker.line(_checker.reader.run(read_mail, raw), ""))
         return 0
     problems: list[str] = []
     for lines, unread in _outputs(_messages(args.paths, problems)):

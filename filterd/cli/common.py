@@ -5,6 +5,7 @@ import contextlib
 import os
 import re
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -16,7 +17,7 @@ import msgspec
 from filterd.config import Settings
 from filterd.config.load import load, locate
 from filterd.config.types import Duration
-from filterd.control import client as control
+from filterd.control.client import Asker, Client, connect_if_running
 from filterd.errors import FilterdError, Unavailable
 from filterd.store import state
 
@@ -29,13 +30,13 @@ def settings_of(args: argparse.Namespace) -> Settings:
 
 
 @contextlib.contextmanager
-def daemon_or_lock(settings: Settings, timeout: float) -> Iterator[control.Client | None]:
+def daemon_or_lock(settings: Settings, timeout: float) -> Iterator[Client | None]:
     """The way to the daemon or else, with None, the state folder's lock. One that starts or stops is waited for."""
     deadline = time.monotonic() + timeout
     with contextlib.ExitStack() as stack:
         while True:
             try:
-                if client := control.connect(settings.state):
+                if client := connect_if_running(settings.state):
                     stack.callback(client.close)
                 else:
                     state.refuse_making_for_another(settings.state, default=Settings().state)
@@ -52,8 +53,8 @@ def daemon_or_lock(settings: Settings, timeout: float) -> Iterator[control.Clien
 @contextlib.contextmanager
 def learner_of(
     settings: Settings, *, makes_folder: bool = True, timeout: float = state.LOCK_TIMEOUT
-) -> Iterator[control.Asker]:
-    """The daemon's Learner (a `control.Client`) or, while the daemon is stopped, one in this process."""
+) -> Iterator[Asker]:
+    """The daemon's Learner (a `Client`) or, while the daemon is stopped, one in this process."""
     with (
         contextlib.nullcontext(settings) if makes_folder else with_folder(settings) as settings,
         daemon_or_lock(settings, timeout) as client,
@@ -73,8 +74,6 @@ def with_folder(settings: Settings) -> Iterator[Settings]:
     try:
         settings.state.stat()
     except FileNotFoundError:
-        import tempfile  # slow to import
-
         with tempfile.TemporaryDirectory() as empty:
             yield msgspec.structs.replace(settings, state=Path(empty))
         return

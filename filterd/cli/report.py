@@ -1,13 +1,14 @@
-"""filterd report: teach one message, or take it back.
+"""filterd report: learn one message, or take its report back.
 
-A Sieve script runs this for each message that a user moves, so it imports as little as it can. The report goes to the
-daemon by HTTP. Failing that, the state folder's owner writes the ledger itself, and anyone else uses the spool.
+The report takes the first of three routes that is open: to the daemon by HTTP, to the ledger if this user owns the
+state folder, or to the spool. A Sieve script runs this for each message that a user moves, so it imports little.
 """
 
 import argparse
 import contextlib
 import os
 import socket
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -16,15 +17,15 @@ import msgspec
 from filterd.cli.common import learner_of, message_of, settings_of, show
 from filterd.config import Settings
 from filterd.config.types import Address
-from filterd.control import client as control
 from filterd.control.requests import teach_or_forget
+from filterd.control.wire import SOCKET
 from filterd.errors import FilterdError, Unavailable
 from filterd.store import spool, state
 from filterd.store.spool import Note
 from filterd.values import LABELS, Rank, Receipt, reporter_of, user
 
-PATIENCE = 4  # seconds; Dovecot kills a program after 10, and the spool must still be written by then
-PATIENCE_WITHOUT_SPOOL = 60
+TIMEOUT = 4  # seconds; Dovecot kills a program after 10, and the spool must still be written by then
+NO_SPOOL_TIMEOUT = 60
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,19 +43,18 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
     token, is_admin = _token(settings, args.token_file)
-    note = _note(args, settings)
-    folder = settings.feedback.spool
+    note, folder = _note(args, settings), settings.feedback.spool
     try:
         if token and folder and os.access(folder, os.R_OK) and spool.entries(folder):
             raise Unavailable("earlier reports are still waiting")  # it may well undo one of them
-        receipt = _deliver(note, settings, token, is_admin)
+        receipt = _to_daemon(note, settings, token, is_admin) or _to_ledger(note, settings, token)
     except Unavailable as error:
         if not (folder and token):
             raise
         spool.put(folder, note, token, settings.feedback.spool_size)
         show(args, {"spooled": True}, f"Kept in {folder}, until the daemon takes it: {error}.")
-        return 0
-    show(args, receipt, _outcome(note, receipt))
+    else:
+        show(args, receipt, _outcome(note, receipt))
     return 0
 
 
@@ -95,58 +95,57 @@ def _token(settings: Settings, given: Path | None) -> tuple[str, bool]:
     return "", True  # the daemon has never run
 
 
-def _deliver(note: Note, settings: Settings, token: str, is_admin: bool) -> Receipt:
-    if token and (not is_admin or (settings.state / control.NAME).exists()):
-        patience = PATIENCE if settings.feedback.spool and note.reporter else PATIENCE_WITHOUT_SPOOL
-        try:
-            return _post(note, settings.http.listen, token, patience)
-        except OSError as error:
-            if not (is_admin and isinstance(error, ConnectionRefusedError | FileNotFoundError)):
-                cause = error.strerror or error
-                raise Unavailable(f"cannot reach the daemon at {settings.http.listen}: {cause}") from None
+def _to_daemon(note: Note, settings: Settings, token: str, is_admin: bool) -> Receipt | None:
+    """None if the daemon is stopped, which only the state folder's administrator can know."""
+    if not token or (is_admin and not (settings.state / SOCKET).exists()):
+        return None
+    timeout = TIMEOUT if settings.feedback.spool and note.reporter else NO_SPOOL_TIMEOUT
+    try:
+        return _post(note, settings.http.listen, token, timeout)
+    except OSError as error:
+        if is_admin and isinstance(error, ConnectionRefusedError | FileNotFoundError):
+            return None
+        raise Unavailable(f"cannot reach the daemon at {settings.http.listen}: {error.strerror or error}") from None
+
+
+def _to_ledger(note: Note, settings: Settings, token: str) -> Receipt:
+    from filterd.worker.core import report_of  # numpy is slow to import
+    from filterd.worker.reader import Reader, read_mail
+
     if token and settings.feedback.spool and settings.state.stat().st_uid != os.geteuid():
         raise Unavailable("the daemon is stopped")
-    return _teach(note, settings)
-
-
-def _teach(note: Note, settings: Settings) -> Receipt:
     reporter = reporter_of(note.reporter, Rank.ADMIN)
     with learner_of(settings) as learner:
         if note.id:
             return learner.ask(teach_or_forget(note.id, note.label, reporter))
-        from filterd.worker.core import report_of
-        from filterd.worker.reader import Reader, read_mail
-
         return learner.ask(report_of(Reader().run(read_mail, note.message), note.label, reporter))
 
 
-def _post(note: Note, address: Address, token: str, patience: float) -> Receipt:
-    """One HTTP/1.0 exchange, by hand: importing http.client would take a fifth of the command's time."""
+def _post(note: Note, address: Address, token: str, timeout: float) -> Receipt:
     query = urlencode({name: value for name, value in (("id", note.id), ("reporter", note.reporter)) if value})
-    head = (
-        f"POST /v1/reports/{note.label or 'forget'}?{query} HTTP/1.0\r\n"
-        f"Authorization: Bearer {token.splitlines()[0]}\r\nContent-Length: {len(note.message)}\r\n\r\n"
+    headers = {"Authorization": f"Bearer {token.splitlines()[0]}".encode()}
+    connection = (
+        UnixConnection(address.path, timeout) if address.path else HTTPConnection(address.host, address.port, timeout)
     )
-    with _connect(address, patience) as connection, connection.makefile("rb") as reply:
+    with contextlib.closing(connection), contextlib.suppress(HTTPException, msgspec.DecodeError, KeyError):
         with contextlib.suppress(BrokenPipeError):  # a refusal may come before the whole message has gone
-            connection.sendall(head.encode() + note.message)
-        status, _, body = reply.read(65536).partition(b"\r\n\r\n")
-    code = status[9:12]
-    with contextlib.suppress(msgspec.DecodeError, KeyError):
-        if code == b"200":
-            return msgspec.json.decode(body, type=Receipt)
-        error = msgspec.json.decode(body, type=dict[str, str])["error"]
-        if code == b"401":
+            connection.request("POST", f"/v1/reports/{note.label or 'forget'}?{query}", note.message, headers)
+        response = connection.getresponse()
+        if response.status == 200:
+            return msgspec.json.decode(response.read(), type=Receipt)
+        error = msgspec.json.decode(response.read(), type=dict[str, str])["error"]
+        if response.status == 401:
             raise FilterdError(f"the daemon at {address} does not know this token: copy STATE/report-token again")
-        raise (Unavailable if code in (b"408", b"503") else FilterdError)(error)
+        raise (Unavailable if response.status in (408, 503) else FilterdError)(error)
     raise Unavailable(f"no answer from the daemon at {address}")
 
 
-def _connect(address: Address, patience: float) -> socket.socket:
-    if not address.path:
-        # As bytes, or the host's name would load the IDNA codec.
-        return socket.create_connection((address.host.encode(), address.port), patience)  # type: ignore[arg-type]
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(patience)
-    connection.connect(address.path)
-    return connection
+class UnixConnection(HTTPConnection):
+    def __init__(self, path: str, timeout: float) -> None:
+        super().__init__("localhost", timeout=timeout)
+        self.path = path
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(self.timeout)
+        self.sock.connect(self.path)

@@ -5,7 +5,7 @@ import argparse
 import msgspec
 
 from filterd.cli.common import learner_of, settings_of, show
-from filterd.control import client as control
+from filterd.control.client import Client
 from filterd.control.requests import GetStatus, more_of
 
 
@@ -16,7 +16,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
     with learner_of(settings, makes_folder=False) as learner:
-        status, running = learner.ask(GetStatus()), isinstance(learner, control.Client)
+        status, running = learner.ask(GetStatus()), isinstance(learner, Client)
     needs = more_of(status.needs)
     lines = {
         "daemon": f"running; mail goes from {settings.smtp.listen} to {settings.smtp.relay}" if running else "stopped",

@@ -1,26 +1,16 @@
-"""The socket in the state folder on which the Learner answers workers and commands, and its client.
+"""A command's way to the Learner."""
 
-A frame is a length and a MessagePack value. Only the folder's owner and root can connect.
-"""
-
-import contextlib
-import functools
-import os
 import socket
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol, get_args
+from typing import Protocol, get_args
 
 import msgspec
 
 from filterd import errors
 from filterd.control.requests import Reply, Request
+from filterd.control.wire import frame, receive, socket_address
 
-NAME = "control"
-LONGEST_PATH = 100  # of a Unix socket: 104 bytes on BSD, 108 on Linux
 UNREACHABLE = "the learner has stopped; try again"
-
-_ENCODER = msgspec.msgpack.Encoder()
 
 
 class Asker(Protocol):
@@ -29,57 +19,14 @@ class Asker(Protocol):
     def ask(self, request: Request[Reply]) -> Reply: ...
 
 
-class Answer(msgspec.Struct, array_like=True):
-    error: str  # the name of a class in `errors`, or empty
-    value: msgspec.Raw  # the reply, or the error's text
-
-
-@contextlib.contextmanager
-def address(state: Path) -> Iterator[str]:
-    """A name for the socket that is short enough, however deep the folder lies."""
-    if len(os.fsencode(state / NAME)) <= LONGEST_PATH:
-        yield str(state / NAME)
-        return
-    folder = os.open(state, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{NAME}"
-    finally:
-        os.close(folder)
-
-
-def frame(value: object) -> bytearray:
-    data = bytearray(4)
-    _ENCODER.encode_into(value, data, 4)
-    data[:4] = (len(data) - 4).to_bytes(4)
-    return data
-
-
-def receive(connection: socket.socket) -> bytearray:
-    return _exactly(connection, int.from_bytes(_exactly(connection, 4)))
-
-
-def _exactly(connection: socket.socket, size: int) -> bytearray:
-    data = bytearray(size)
-    rest = memoryview(data)
-    while rest:
-        if not (count := connection.recv_into(rest)):
-            raise ConnectionResetError
-        rest = rest[count:]
-    return data
-
-
-def reply_to(request: Request[Reply], data: bytes | bytearray) -> Reply:
-    """The reply in the Learner's answer. If that is an error, it is raised here."""
-    answer = msgspec.msgpack.decode(data, type=Answer)
-    if answer.error:
-        raise getattr(errors, answer.error)(msgspec.msgpack.decode(answer.value))
-    reply: Reply = _decoder(type(request)).decode(answer.value)
+def reply_to(request: Request[Reply], answer: bytes) -> Reply:
+    """The reply in the server's answer. If that is an error, it is raised here."""
+    error, value = msgspec.msgpack.decode(answer, type=tuple[str, msgspec.Raw])
+    if error:
+        raise getattr(errors, error)(msgspec.msgpack.decode(value))
+    [reply_type] = get_args(request.__orig_bases__[0])  # type: ignore[attr-defined]
+    reply: Reply = msgspec.msgpack.decode(value, type=reply_type)
     return reply
-
-
-@functools.cache
-def _decoder(request: Any) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(get_args(request.__orig_bases__[0])[0])
 
 
 class Client:
@@ -88,7 +35,7 @@ class Client:
     def __init__(self, state: Path) -> None:
         self._connection = socket.socket(socket.AF_UNIX)
         try:
-            with address(state) as name:
+            with socket_address(state) as name:
                 self._connection.connect(name)
         except OSError:
             self.close()
@@ -105,8 +52,7 @@ class Client:
             raise errors.Unavailable(UNREACHABLE) from None
 
 
-def connect(state: Path) -> Client | None:
-    """None if the daemon is stopped."""
+def connect_if_running(state: Path) -> Client | None:
     try:
         return Client(state)
     except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):

@@ -8,26 +8,20 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Union
-
-import msgspec
 
 from filterd import log, metrics
 from filterd.config import Settings
-from filterd.control import client as control
-from filterd.control.requests import Request
+from filterd.control import server
 from filterd.daemon.child import STOP, Child
 from filterd.daemon.reload import reload
 from filterd.daemon.ring_buffer import RingBuffer
-from filterd.errors import FilterdError, Unavailable
+from filterd.errors import FilterdError
 from filterd.learner import history_writer
 from filterd.learner.service import Learner
 from filterd.model.counts import Counts
 
 POLL = 1  # seconds between looks at the ledger, should a notification get lost
 TRIM = 5  # seconds between trimmings of the history
-
-_decode = msgspec.msgpack.Decoder(Union[tuple(Request.__subclasses__())]).decode  # noqa: UP007
 
 
 def run(
@@ -42,7 +36,7 @@ def run(
     with contextlib.suppress(OSError):
         os.nice(5)  # mail comes first
     metrics.MODEL_SLOTS.set(counts.slots_used())
-    _repeat("accepting", lambda: _spawn(_converse, learner, listener.accept()[0]), lambda: None)
+    _repeat("accepting", lambda: server.accept(listener, learner), lambda: None)
     _repeat("following", learner.maintenance.follow, lambda: learner.ledger.database.wait(POLL))
     _repeat("tidying", learner.maintenance.tidy, lambda: _await_tidying(learner))
     _repeat("trimming", learner.maintenance.trim_history, lambda: time.sleep(TRIM))
@@ -68,10 +62,6 @@ def _log_readiness(ham: int, spam: int) -> None:
         log.event("model_ready")
 
 
-def _spawn(work: Callable[..., None], *arguments: object) -> None:
-    threading.Thread(target=work, args=arguments, daemon=True).start()
-
-
 def _repeat(name: str, job: Callable[[], None], wait: Callable[[], None]) -> None:
     """Start a thread that no failure ends, and in which none goes unsaid."""
     alarm = log.Alarm(name, effect="it is tried again")
@@ -89,7 +79,7 @@ def _repeat(name: str, job: Callable[[], None], wait: Callable[[], None]) -> Non
                     log.fault(f"{name} has failed", error)
                 time.sleep(1)  # `wait` may be what failed
 
-    _spawn(loop)
+    threading.Thread(target=loop, daemon=True).start()
 
 
 def _await_tidying(learner: Learner) -> None:
@@ -97,27 +87,3 @@ def _await_tidying(learner: Learner) -> None:
     started = time.monotonic()
     while time.monotonic() - started < learner.settings.learning.snapshot_interval:
         time.sleep(1)
-
-
-def _converse(learner: Learner, connection: socket.socket) -> None:
-    with connection, contextlib.suppress(OSError):
-        while True:
-            connection.sendall(control.frame(_answer(learner, control.receive(connection))))
-
-
-def _request(frame: bytearray) -> Request[Any]:
-    try:
-        request: Request[Any] = _decode(frame)
-    except msgspec.ValidationError:
-        raise FilterdError("the daemon does not know this request: restart it after an upgrade") from None
-    return request
-
-
-def _answer(learner: Learner, frame: bytearray) -> tuple[str, Any]:
-    try:
-        return "", learner.ask(_request(frame))
-    except FilterdError as error:
-        return type(error).__name__, str(error)
-    except Exception as error:
-        log.fault("a request has failed", error)
-        return Unavailable.__name__, "the learner has failed: see the daemon's log"

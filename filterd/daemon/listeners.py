@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 
 from filterd.config.types import Address
-from filterd.control import client as control
+from filterd.control.wire import socket_address
 from filterd.errors import FilterdError
 
 
@@ -23,7 +23,7 @@ def for_door(door: str, address: Address) -> socket.socket:
 
 
 def for_learner(state: Path) -> socket.socket:
-    with control.address(state) as name:
+    with socket_address(state) as name:
         return _unix(name, 0o600)
 
 

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from filterd import __version__, log, metrics
 from filterd.config.load import load
-from filterd.control import client as control
 from filterd.control.async_client import AsyncClient
+from filterd.control.wire import SOCKET
 from filterd.daemon import learner, listeners, systemd, worker
 from filterd.daemon.child import READY, SIGNALS, STOP, Child
 from filterd.daemon.reload import reload
@@ -145,7 +145,7 @@ class Supervisor:
         for listener in self.doors.values():
             listener.close()
         self._stop(self.workers)
-        (self.core.settings.state / control.NAME).unlink(missing_ok=True)
+        (self.core.settings.state / SOCKET).unlink(missing_ok=True)
         self._stop([self.learner])
 
     def _stop(self, children: Sequence[Child]) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 
 from filterd.config import Settings
-from filterd.control import client as control
+from filterd.control.client import Client
 from filterd.control.requests import GetStatus, more_of
 from filterd.doctor import probe
 from filterd.doctor.findings import Fault, Findings, ok, warning
@@ -39,7 +39,7 @@ def check(settings: Settings) -> Findings:
 
 
 def _ask_daemon(settings: Settings) -> None:
-    with contextlib.closing(control.Client(settings.state)) as learner:
+    with contextlib.closing(Client(settings.state)) as learner:
         try:
             status = learner.ask(GetStatus())
         except Unavailable:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from filterd.config import Settings
 from filterd.config.smtp import Smtp
 from filterd.config.types import Address
-from filterd.control import client as control
+from filterd.control.client import connect_if_running
 from filterd.doors.smtp import client
 
 PATIENCE = 10  # seconds; Postfix's postscreen keeps a new client waiting for 6
@@ -31,7 +31,7 @@ def answers(address: Address) -> bool:
 
 
 def is_running(settings: Settings) -> bool:
-    if learner := control.connect(settings.state):
+    if learner := connect_if_running(settings.state):
         learner.close()
     return learner is not None
 

@@ -1,14 +1,16 @@
 """Labelled mail: listing a corpus in the layout of the TREC Spam Track, and reading what has been listed."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from filterd.errors import FilterdError
 from filterd.mail.excerpt import Mail
-from filterd.mail.read import read
-from filterd.mailboxes import Stored, Unreadable
+from filterd.mailboxes import Stored
+from filterd.mailboxes.guarded import read_all
 from filterd.mailboxes.walk import Skip
 from filterd.values import LABELS
+from filterd.worker.reader import Reader
 
 
 def from_index(corpus: Path) -> list[Stored]:
@@ -31,9 +33,7 @@ def from_index(corpus: Path) -> list[Stored]:
 
 
 def labelled(messages: Iterable[Stored], skip: Skip) -> Iterator[tuple[bool, Mail]]:
-    """Whether each is spam, and what it says. Only one is in memory at a time."""
-    for stored in messages:
-        try:
-            yield stored.kind == "spam", read(stored.read())
-        except Unreadable as cause:
-            skip(cause)
+    """Whether each is spam, and what it says. Only a few are in memory at a time."""
+    with contextlib.closing(Reader()) as reader:
+        for stored, mail in read_all(messages, reader, skip):
+            yield stored.kind == "spam", mail

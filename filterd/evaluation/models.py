@@ -1,45 +1,55 @@
 """The models that can be measured: the daemon's, and the textbook's three to compare it with."""
 
+import contextlib
+import shutil
+import tempfile
+import weakref
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import ArrayLike
 
-from filterd.config import Settings
+from filterd.config import History, Settings
+from filterd.control.requests import Learn
+from filterd.errors import CapReached
 from filterd.evaluation.stream import Judgement, Model
+from filterd.learner.service import Learner
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.model import Bernoulli, Gaussian, Multinomial, features
 from filterd.model.bayes import NaiveBayes, sigmoid
-from filterd.model.counts import Counts
 from filterd.model.tokens import occurrences
 from filterd.policy.scorer import Scorer
+from filterd.store.ledger import SCHEMA, Ledger
+from filterd.store.sqlite import SCRATCH, Sqlite
+from filterd.values import LABELS, Reporter
 
 CLASSES = (False, True)
 VOCABULARY = 1 << 16  # hashed words; Bernoulli visits them all for every message
 
 
 class Daemon:
-    """What the daemon does with a message and with a report, but for the allow and block lists."""
+    """The daemon's Scorer and Learner, without the lists, on a ledger that goes when this does."""
 
     def __init__(self, settings: Settings, *, mixed: bool) -> None:
-        self.counts = Counts(mixed=mixed)
+        state = Path(tempfile.mkdtemp())
+        weakref.finalize(self, shutil.rmtree, state)
+        learning = structs.replace(settings.learning, mixed_features=mixed)
+        ledger = Ledger(Sqlite(SCHEMA, state / "ledger.db", f"{SCRATCH}; PRAGMA synchronous = OFF", "run it again"))
+        self.learner = Learner(Settings(state=state, learning=learning, history=History(enabled=False)), ledger=ledger)
+        weakref.finalize(self, ledger.database.close)
+        self.counts = self.learner.counts
         self.scorer = Scorer(settings, self.counts)
-        self.ledger: dict[str, tuple[Excerpt, bool, int]] = {}
 
     def judge(self, mail: Mail) -> Judgement:
         result = self.scorer.judge(mail.id, self.counts.evidence(self.counts.tokenize(mail.excerpt)))
         return Judgement(result.evidence, result.probability, result.verdict == "spam", self.counts.is_ready)
 
     def learn(self, mail: Mail, is_spam: bool) -> None:
-        """An id has one live label: a repeated report changes nothing, and a contrary one replaces the first."""
-        excerpt, was_spam, weight = self.ledger.get(mail.id, (mail.excerpt, is_spam, 0))
-        if weight and was_spam == is_spam:
-            return
-        tokens = self.counts.tokenize(excerpt)
-        if weight:
-            self.counts.subtract(tokens, was_spam, weight)
-        self.counts.add(tokens, is_spam, weight := self.counts.weigh(tokens, is_spam))
-        self.ledger[mail.id] = excerpt, is_spam, weight
+        """A corpus does not say who reported, so each message has a user of its own, who may reach the daily cap."""
+        with contextlib.suppress(CapReached):
+            self.learner.policy.report(Learn(mail.id, LABELS[is_spam], Reporter(mail.id), mail.excerpt), [])
 
 
 class Textbook:

@@ -38,7 +38,7 @@ def test_a_message_is_learned_relabelled_and_forgotten_whether_or_not_the_daemon
     assert daemon.json("report", "forget", input=SPAM) == {"id": ID, "label": None, "changed": True}
 
 
-def test_gzip_is_unpacked_and_what_is_not_one_message_teaches_nothing(daemon, tmp_path):
+def test_gzip_is_unpacked_and_what_is_not_one_message_is_not_learned(daemon, tmp_path):
     saved = SEPARATOR + unix(SPAM) + b"\n"
     for content, cause in [
         (saved * 3, b"mbox of 3 messages"),
@@ -103,4 +103,4 @@ def test_a_report_imports_nothing_heavy_and_can_use_a_unix_socket(start_daemon, 
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert done.stdout.startswith(b"Learned")
     assert "msgspec" in imported
-    assert not imported & {"numpy", "aiohttp", "rich", "asyncio", "ssl", "email", "sqlite3"}
+    assert not imported & {"numpy", "aiohttp", "rich", "asyncio", "sqlite3"}

@@ -7,7 +7,7 @@ import sqlite3
 import psutil
 import pytest
 
-from filterd.control import client as control
+from filterd.control.client import Client
 from filterd.errors import FilterdError
 from tests.support.daemon import Daemon
 from tests.support.mail import ham, spam
@@ -96,7 +96,7 @@ def test_a_state_folder_of_any_depth_works(tmp_path):
 
 
 def test_a_command_that_is_newer_than_the_daemon_is_told_to_restart_it(daemon):
-    with contextlib.closing(control.Client(daemon.state)) as client, pytest.raises(FilterdError, match="restart it"):
+    with contextlib.closing(Client(daemon.state)) as client, pytest.raises(FilterdError, match="restart it"):
         client.ask({"type": "FromALaterVersion"})
     assert not daemon.events("fault")
 

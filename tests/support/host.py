@@ -6,8 +6,8 @@ import time
 import msgspec
 
 from filterd.config import Settings
-from filterd.control import client as control
 from filterd.control import requests
+from filterd.control.client import Client
 from filterd.learner.service import Learner
 from filterd.mail.read import read
 from filterd.model.counts import Counts
@@ -89,5 +89,5 @@ def replayed(ledger):
 
 def counts_of(daemon):
     """The fingerprint of a running daemon's counts."""
-    with contextlib.closing(control.Client(daemon.state)) as client:
+    with contextlib.closing(Client(daemon.state)) as client:
         return fingerprint(client.ask(requests.GetCounts()))

@@ -142,6 +142,24 @@ def test_an_import_names_what_it_cannot_read_and_learns_the_rest(tmp_path):
     assert (result["ham"]["learned"], len(result["unreadable"]), tries(stopped)) == (2, 4, 3)
 
 
+def test_check_and_eval_name_a_message_that_hangs_the_reader_and_score_the_rest(tmp_path):
+    stopped = Daemon(tmp_path)
+    for name, raw in {"ham/bad": poison("c-loop", "stored"), "ham/good": mail.ham(), "spam/good": mail.spam()}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.eml").write_bytes(raw)
+
+    def run(command, *arguments):
+        line = [*faulty(tmp_path), FILTERD, command, "--config", stopped.config, *arguments]
+        return subprocess.run(line, capture_output=True, text=True, check=False)
+
+    checked = run("check", tmp_path / "ham")
+    evaluated = run("eval", "--ham", tmp_path / "ham", "--spam", tmp_path / "spam")
+    assert checked.returncode == 1 and checked.stdout.endswith("good.eml\n")
+    assert evaluated.stdout.startswith("1 ham and 1 spam scored")
+    assert "bad.eml: the message cannot be read" in checked.stderr
+    assert "bad.eml" in evaluated.stderr
+
+
 def test_the_quarantine_holds_no_other_message_with_the_same_body_or_header():
     quarantine, raw = Quarantine(), b"Subject: a\r\nContent-Type: text/html\r\n\r\nSome text, and then the ending\r\n"
     quarantine.add(raw)
