@@ -1,4 +1,8 @@
-"""The command line. Each command is a module with `arguments(parser)` and `run(args)`, imported only when called."""
+"""The command line. Each command is a module with `run(args)` and, if it takes any, `arguments(parser)`.
+
+A command parses, calls and prints, and may use any package. To add one, name its module in COMMANDS. Only the module of
+the command that is called is imported, since Dovecot runs `filterd report` for each message that a user moves.
+"""
 
 import argparse
 import gc
@@ -67,7 +71,8 @@ def _dispatch(argv: list[str]) -> int:
     command.add_argument("--config", type=Path, metavar="FILE", default=chosen.config, help="the settings")
     if chosen.command not in WITHOUT_RESULTS:
         command.add_argument("--json", action="store_true", help="print the result as JSON")
-    module.arguments(command)
+    if hasattr(module, "arguments"):
+        module.arguments(command)
     args = command.parse_intermixed_args(rest)
     if isinstance(sys.stdout, io.TextIOWrapper):  # mail has characters that a locale may lack; JSON is UTF-8 anyway
         sys.stdout.reconfigure(encoding="utf-8" if vars(args).get("json") else None, errors="backslashreplace")

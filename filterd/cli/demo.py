@@ -23,21 +23,21 @@ from filterd.store.state import ADMIN_TOKEN
 from filterd.values import LABELS
 from filterd.worker.auth import Auth
 
-LESSONS = 100  # messages of each class
-BORROWED = ("action", "thresholds", "lists", "learning")  # these shape verdicts, and name no file, port or server
-STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+TRAINING_SIZE = 100  # messages of each class
+USED_SETTINGS = ("action", "thresholds", "lists", "learning")  # these shape verdicts, and name no file, port or server
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        f"The demo reads no settings unless --config is given, and then only these: {', '.join(BORROWED)}. "
+        f"The demo reads no settings unless --config is given, and then only these: {', '.join(USED_SETTINGS)}. "
         "Its state and its mail are in a temporary folder, which is deleted when it stops."
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = _borrow(args.config) if args.config else {}
-    for number in STOPS:
+    settings = _used_settings(args.config) if args.config else {}
+    for number in STOP_SIGNALS:
         signal.signal(number, _stop)
     with contextlib.suppress(KeyboardInterrupt), running(settings) as site:
         samples = Samples()
@@ -52,22 +52,22 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _borrow(path: Path) -> dict[str, object]:
+def _used_settings(path: Path) -> dict[str, object]:
     load(path)  # says what is wrong with the file, if anything
-    return {key: value for key, value in (yaml.safe_load(path.read_bytes()) or {}).items() if key in BORROWED}
+    return {key: value for key, value in (yaml.safe_load(path.read_bytes()) or {}).items() if key in USED_SETTINGS}
 
 
 def _stop(*_: object) -> NoReturn:
-    for number in STOPS:
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)  # a second Ctrl-C must not cut the cleaning short
     raise KeyboardInterrupt
 
 
 def _teach(site: Site, samples: Samples) -> None:
-    _say(f"\n1. It learns from {LESSONS} good messages and {LESSONS} spam, and then sorts new mail.")
+    _say(f"\n1. It learns from {TRAINING_SIZE} good messages and {TRAINING_SIZE} spam, and then sorts new mail.")
     for label in LABELS:
         (site.folder / label).mkdir()
-        for number in range(LESSONS):
+        for number in range(TRAINING_SIZE):
             (site.folder / label / f"{number}.eml").write_bytes(samples.next(label))
     site.run("learn", "--ham", site.folder / "ham", "--spam", site.folder / "spam")
     for group in ("ham", "spam", "ham", "ham", "spam"):
@@ -105,14 +105,14 @@ def _suggest(site: Site, samples: Samples, reported: Path | None) -> None:
     web = f"http://{HOST}:{site.http_port}"
     _say(f"\nReview page: {web}/login?ticket={Signer(Auth(site.state).admin).ticket()}")
     _say(f"  The link logs in for the next {TICKET_LIFE // 60} minutes. After that, use {site.state / ADMIN_TOKEN}")
-    _say(f"Metrics:     {web}/metrics\nLog:         {site.log}\nMaildir:     {site.postbox.folder}")
+    _say(f"Metrics:     {web}/metrics\nLog:         {site.log}\nMaildir:     {site.maildir.folder}")
     _say("\nMail that you send appears below. Ctrl-C stops the demo and deletes its folder.")
 
 
 def _watch(site: Site) -> NoReturn:
     while True:
         with contextlib.suppress(queue.Empty):
-            _describe(site.postbox.delivered.get(timeout=0.5))
+            _describe(site.maildir.delivered.get(timeout=0.5))
         site.check_daemon()
 
 
@@ -123,7 +123,7 @@ def _send(site: Site, message: bytes) -> Path | None:
     except smtplib.SMTPDataError as error:
         _say(f"     refused with {error.smtp_code}   {BytesHeaderParser().parsebytes(message)['Subject']}")
         return None
-    _describe(delivered := site.postbox.delivered.get())
+    _describe(delivered := site.maildir.delivered.get())
     return delivered
 
 

@@ -12,7 +12,7 @@ from filterd.cli.common import counted, printable, show
 from filterd.config import Settings
 from filterd.config.load import load, locate
 from filterd.doctor import daemon, dovecot, feedback, folder, model, probe, relay, secrets, settings_file
-from filterd.doctor.findings import Fault, Finding, Findings, as_owner, problem
+from filterd.doctor.findings import Fault, Finding, Findings, problem
 from filterd.errors import FilterdError
 
 CHECKS: dict[str, Callable[[Settings], Findings]] = {
@@ -29,10 +29,6 @@ CHECKS: dict[str, Callable[[Settings], Findings]] = {
     "sieve": dovecot.check,
 }
 FOR_MAIL_USERS = ("token", "dovecot", "sieve")  # which the daemon need not be able to read
-
-
-def arguments(parser: argparse.ArgumentParser) -> None:
-    pass
 
 
 def run(args: argparse.Namespace) -> int:
@@ -58,7 +54,7 @@ def _examine(path: Path | None) -> Iterator[tuple[str, Finding]]:
         return
     for name, check in {"settings": lambda _: settings_file.check(path, settings), **CHECKS}.items():
         try:
-            with contextlib.nullcontext() if name in FOR_MAIL_USERS else as_owner(settings.state):
+            with contextlib.nullcontext() if name in FOR_MAIL_USERS else folder.as_owner(settings.state):
                 for finding in check(settings):
                     yield name, finding
         except Fault as fault:

@@ -16,6 +16,7 @@ from filterd.config import Settings
 from filterd.control.requests import GetStatus, Rebuild, Status, more_of
 from filterd.errors import FilterdError
 from filterd.mailboxes import Stored, Unreadable
+from filterd.mailboxes.account import find as find_in_account
 from filterd.mailboxes.importing import Importer, batches
 from filterd.mailboxes.walk import Skip
 from filterd.values import LABELS
@@ -78,12 +79,10 @@ def run(args: argparse.Namespace) -> int:
 def _find(args: argparse.Namespace, settings: Settings, skip: Skip) -> Iterator[Stored]:
     yield from named_mail(args.ham, args.spam, args.mailboxes, skip=skip)
     for user in args.imap:
-        from filterd.mailboxes import imap
-
         if not (accounts := [account for account in settings.feedback.imap if account.user.lower() == user.lower()]):
             raise FilterdError(f"feedback.imap has no account whose user is {user}")
         for account in accounts:
-            yield from imap.find(account, args.since, download=not args.dry_run, skip=skip)
+            yield from find_in_account(account, args.since, download=not args.dry_run, skip=skip)
 
 
 def _readable(found: list[Stored], skip: Skip) -> Iterator[Stored]:

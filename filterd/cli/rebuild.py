@@ -6,10 +6,6 @@ from filterd.cli.common import counted, learner_of, settings_of, show
 from filterd.control.requests import Rebuild
 
 
-def arguments(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
 def run(args: argparse.Namespace) -> int:
     with learner_of(settings_of(args), makes_folder=False) as learner:
         reports = learner.ask(Rebuild())

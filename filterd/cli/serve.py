@@ -6,10 +6,6 @@ from filterd.config.load import locate
 from filterd.daemon.supervisor import serve
 
 
-def arguments(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
 def run(args: argparse.Namespace) -> int:
     serve(locate(args.config))
     return 0

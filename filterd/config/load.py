@@ -50,7 +50,7 @@ def load(path: Path | None) -> Settings:
 
     try:
         data = yaml.load(path.read_bytes(), _Loader)
-        data = {} if data is None else _as_meant(data, inspect.type_info(Settings))
+        data = {} if data is None else _normalized(data, inspect.type_info(Settings))
         return msgspec.convert(data, Settings, strict=False, dec_hook=parse)
     except RecursionError:
         cause = "it is nested too deeply"
@@ -63,18 +63,18 @@ def load(path: Path | None) -> Settings:
     raise FilterdError(f"{path}: {cause}")
 
 
-def _as_meant(value: object, kind: inspect.Type) -> object:
+def _normalized(value: object, kind: inspect.Type) -> object:
     """A list needs no brackets, and a choice may be in capitals."""
     match kind:
         case inspect.Metadata(type=inner) | inspect.UnionType(types=(inner, *_)):
-            return _as_meant(value, inner)
+            return _normalized(value, inner)
         case inspect.StructType() if isinstance(value, dict):
             fields = {field.name: field.type for field in kind.fields}
-            return {key: _as_meant(each, fields[key]) if key in fields else each for key, each in value.items()}
+            return {key: _normalized(each, fields[key]) if key in fields else each for key, each in value.items()}
         case inspect.VarTupleType() if isinstance(value, str):
             return [part.strip() for part in value.split(",") if part.strip()]
         case inspect.VarTupleType(item_type=inner):
-            return [_as_meant(each, inner) for each in (value if isinstance(value, list) else [value])]
+            return [_normalized(each, inner) for each in (value if isinstance(value, list) else [value])]
         case inspect.LiteralType() if isinstance(value, str):
             return value.lower()
     return value

@@ -1,4 +1,4 @@
-"""The TLS contexts of the SMTP door, built at start and again at each reload."""
+"""The TLS contexts that the settings name. Those of the SMTP door are built at start and again at each reload."""
 
 import ssl
 from pathlib import Path
@@ -12,7 +12,7 @@ class Tls:
 
     def __init__(self, settings: Smtp) -> None:
         self.server = _server(settings.tls) if settings.tls else None
-        self.relay = _relay(settings.relay_ca) if settings.relay_tls else None
+        self.relay = client_context(settings.relay_ca, "smtp.relay_ca") if settings.relay_tls else None
 
 
 def _server(files: Certificate) -> ssl.SSLContext:
@@ -28,11 +28,11 @@ def _server(files: Certificate) -> ssl.SSLContext:
     return context
 
 
-def _relay(authorities: Path | None) -> ssl.SSLContext:
+def client_context(authorities: Path | None, setting: str) -> ssl.SSLContext:
     try:
         return ssl.create_default_context(cafile=authorities)
     except OSError as error:
-        raise FilterdError(f"smtp.relay_ca: cannot use {authorities}: {_cause(error, 'a certificate')}") from None
+        raise FilterdError(f"{setting}: cannot use {authorities}: {_cause(error, 'a certificate')}") from None
 
 
 def _cause(error: OSError, expected: str) -> str | None:

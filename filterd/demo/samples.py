@@ -14,7 +14,7 @@ RECIPIENT = "office@example.org"
 class Samples:
     def __init__(self) -> None:
         self._kinds: dict[str, list[list[str]]] = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-        self._chance = random.Random(0)
+        self._random = random.Random(0)
         self._made = dict.fromkeys(self._kinds, 0)
 
     def next(self, group: str) -> bytes:
@@ -22,7 +22,7 @@ class Samples:
         kind = self._kinds[group][self._made[group] % len(self._kinds[group])]
         self._made[group] += 1
         author, subject, text = (re.sub(r"\{(.*?)\}", self._choose, part) for part in kind)
-        reference = f"{self._chance.getrandbits(32):08x}"
+        reference = f"{self._random.getrandbits(32):08x}"
         return (
             f"From: {author}\nTo: {RECIPIENT}\nSubject: {subject}\nDate: {formatdate(localtime=True)}\n"
             f"Message-ID: <{reference}@{author.partition('@')[2]}\n\n"
@@ -30,4 +30,4 @@ class Samples:
         ).encode()
 
     def _choose(self, found: re.Match[str]) -> str:
-        return self._chance.choice(found[1].split("|"))
+        return self._random.choice(found[1].split("|"))

@@ -17,7 +17,7 @@ from aiosmtpd.smtp import SMTP, Envelope, Session
 MADE_UP = re.compile(r"[@.](example\.(com|net|org)|example|test|invalid)\Z", re.IGNORECASE)  # RFC 2606
 
 
-class Postbox:
+class MaildirHandler:
     """aiosmtpd's handler. The file of each delivery is put in `delivered` before the client hears of it."""
 
     def __init__(self, folder: Path) -> None:
@@ -46,9 +46,9 @@ class _Controller(Controller):
 
 
 @contextlib.contextmanager
-def serving(postbox: Postbox, host: str, port: int) -> Iterator[None]:
+def serving(handler: MaildirHandler, host: str, port: int) -> Iterator[None]:
     """Serve in a thread until the block ends. Raises OSError if the port is taken."""
-    controller = _Controller(postbox, host, port, server_hostname="mail.example.org")
+    controller = _Controller(handler, host, port, server_hostname="mail.example.org")
     controller.start()
     try:
         yield

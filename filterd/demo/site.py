@@ -19,7 +19,7 @@ import yaml
 import filterd
 from filterd.config import Settings
 from filterd.demo.samples import RECIPIENT
-from filterd.demo.server import Postbox, serving
+from filterd.demo.server import MaildirHandler, serving
 from filterd.errors import FilterdError
 
 HOST = "127.0.0.1"
@@ -31,7 +31,7 @@ class Site:
     def __init__(self, folder: Path) -> None:
         self.folder, self.state = folder, folder / "state"
         self.config, self.log = folder / "filterd.yaml", folder / "log"
-        self.postbox = Postbox(folder / "Maildir")
+        self.maildir = MaildirHandler(folder / "Maildir")
         self.smtp_port, self.relay_port, self.http_port = _ports()
         self._daemon: subprocess.Popen[bytes] | None = None
 
@@ -84,7 +84,7 @@ def running(settings: Mapping[str, object]) -> Iterator[Site]:
     """Afterwards no process and no file is left."""
     with tempfile.TemporaryDirectory(prefix="filterd-demo-") as folder:
         site = Site(Path(folder))
-        with serving(site.postbox, HOST, site.relay_port):
+        with serving(site.maildir, HOST, site.relay_port):
             try:
                 site.start(settings)
                 yield site

@@ -24,10 +24,10 @@ def check(settings: Settings) -> Findings:
         elif not is_running and probe.answers(address):
             yield problem(f"another program listens at {door}.listen, {address}", "Stop it, or choose another address.")
     if is_running:
-        yield from _own_account(settings)
+        yield from _check_metrics(settings)
 
 
-def _own_account(settings: Settings) -> Findings:
+def _check_metrics(settings: Settings) -> Findings:
     try:
         with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
             connection.sock = probe.connect(settings.http.listen)

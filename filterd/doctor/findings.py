@@ -1,10 +1,6 @@
-"""What a check says, and whose eyes it looks through."""
+"""What a check says."""
 
-import contextlib
-import os
-import pwd
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -35,25 +31,3 @@ def problem(text: str, advice: str) -> Finding:
 
 class Fault(Exception):
     """A problem, as its text and its advice, that ends a check."""
-
-
-@contextlib.contextmanager
-def as_owner(state: Path) -> Iterator[None]:
-    """Root can read files that the daemon cannot, so for this block root has the rights of the folder's owner."""
-    try:
-        owner = pwd.getpwuid(state.stat().st_uid)
-    except (OSError, KeyError):
-        owner = None
-    if os.geteuid() or not owner or not owner.pw_uid:
-        yield
-        return
-    group, groups = os.getegid(), os.getgroups()
-    os.initgroups(owner.pw_name, owner.pw_gid)
-    os.setegid(owner.pw_gid)
-    os.seteuid(owner.pw_uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(group)
-        os.setgroups(groups)

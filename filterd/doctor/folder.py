@@ -1,7 +1,10 @@
-"""The state folder: who can read it, and whether it has room."""
+"""The state folder: whose it is, who can read it, and whether it has room."""
 
+import contextlib
 import os
+import pwd
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
 
@@ -41,10 +44,8 @@ def _permissions(state: Path, paths: list[Path]) -> Findings:
     folder, name = state.stat(), quote(str(state))
     files = {}
     for path in paths:
-        try:
+        with contextlib.suppress(FileNotFoundError):  # a scratch file of the running daemon
             files[path] = path.lstat()
-        except FileNotFoundError:  # a scratch file of the running daemon
-            continue
     files.pop(state / "lost+found", None)
     if not os.access(state, os.W_OK, effective_ids=True):
         yield problem(f"{state} cannot be written", f"Run `chmod 700 {name}`, and see that its disk is not read-only.")
@@ -57,3 +58,25 @@ def _permissions(state: Path, paths: list[Path]) -> Findings:
             yield problem(f"other users can read {', '.join(exposed)}", advice)
         else:
             yield (problem if folder.st_mode & 0o022 else warning)(f"{state} is open to other users", advice)
+
+
+@contextlib.contextmanager
+def as_owner(state: Path) -> Iterator[None]:
+    """Root can read files that the daemon cannot, so for this block root has the rights of the folder's owner."""
+    try:
+        owner = pwd.getpwuid(state.stat().st_uid)
+    except (OSError, KeyError):
+        owner = None
+    if os.geteuid() or not owner or not owner.pw_uid:
+        yield
+        return
+    group, groups = os.getegid(), os.getgroups()
+    os.initgroups(owner.pw_name, owner.pw_gid)
+    os.setegid(owner.pw_gid)
+    os.seteuid(owner.pw_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(group)
+        os.setgroups(groups)

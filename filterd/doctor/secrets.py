@@ -1,11 +1,12 @@
 """The certificate, its key, and the IMAP accounts' passwords."""
 
-import _ssl
 import ssl
 import time
 from collections.abc import Iterable
 from pathlib import Path
 from shlex import quote
+
+from cryptography import x509
 
 from filterd.config import Settings
 from filterd.config.load import CREDENTIALS
@@ -32,33 +33,33 @@ def check_certificate(settings: Settings) -> Findings:
         return
     try:
         Tls(settings.smtp)
-    except FilterdError as error:
+        certificate = x509.load_pem_x509_certificate(files.certificate.read_bytes())
+    except (FilterdError, ValueError) as error:
         yield problem(str(error), f"Name a certificate and the key that belongs to it. {READABLE}")
         return
     yield from _private(key)
-    fields = _ssl._test_decode_cert(str(files.certificate))  # type: ignore[attr-defined]  # ssl has no public reader
-    start, end, now = *(ssl.cert_time_to_seconds(fields[name]) for name in ("notBefore", "notAfter")), time.time()
-    text = f"{files.certificate} is valid from {fields['notBefore']} until {fields['notAfter']}"
+    first, last = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    start, end, now = first.timestamp(), last.timestamp(), time.time()
+    text = f"{files.certificate} is valid from {first:%b %e %T %Y} GMT until {last:%b %e %T %Y} GMT"
     if not start <= now <= end:
         yield problem(f"{text}, and not now", f"Renew it, then {RELOAD}.")
     elif end - now < min(SOON, (end - start) / 4):
         yield warning(f"{text}, which is soon", f"Renew it, then {RELOAD}.")
     else:
         yield ok(f"{text}, and its key matches")
-    if probe.is_running(settings) and not _is_served(settings.smtp, files.certificate):
+    if probe.is_running(settings) and not _is_served(settings.smtp, certificate):
         yield problem("the daemon does not serve this certificate", f"To make it, {RELOAD}.")
 
 
-def _is_served(smtp: Smtp, certificate: Path) -> bool:
-    anyone = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    anyone.check_hostname, anyone.verify_mode = False, ssl.CERT_NONE  # the certificate itself is compared
+def _is_served(smtp: Smtp, certificate: x509.Certificate) -> bool:
+    unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE  # the certificate itself is compared
     with probe.listener(smtp) as session:
         if session.docmd("STARTTLS")[0] != 220:
             return False
         assert session.sock
-        session.sock, session.file = (secured := anyone.wrap_socket(session.sock)), None
-        served = ssl.DER_cert_to_PEM_cert(secured.getpeercert(binary_form=True) or b"")
-    return "".join(served.split()) in "".join(certificate.read_text("latin-1").split())
+        session.sock, session.file = (secured := unverified.wrap_socket(session.sock)), None
+        return x509.load_der_x509_certificate(secured.getpeercert(binary_form=True) or b"") == certificate
 
 
 def check_passwords(settings: Settings) -> Findings:

@@ -18,7 +18,7 @@ PATCH = re.compile(rb"From \w+ Mon Sep 17 00:00:00 2001")  # the fixed date of g
 def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
     """A file that the user has named need not have a header. Raises Unreadable, after the messages that it could."""
     with reading(path), Path(path).open("rb") as file:
-        stream = formats.unpacked(file)
+        stream = formats.decompressing(file)
         if not (head := stream.read(mbox.CHUNK)) and not is_named:
             return  # an empty mbox
         formats.check(head, needs_header=not is_named)
@@ -30,7 +30,7 @@ def messages_in(path: str, kind: Kind, *, is_named: bool) -> Iterator[Stored]:
                 if scratch.append(chunk) - start > LARGEST and not mbox.is_mbox(head):
                     break  # `read` will say that it is too large
         end, modified = source.seek(0, os.SEEK_END), os.fstat(file.fileno()).st_mtime
-        directory, name = path.rpartition("/")[0] or ".", path.rpartition("/")[2].lower()
+        directory, name = str(Path(path).parent), Path(path).name.lower()
         if not _is_mailbox(name, head, source, start, end):
             kind = flags.kind_of(mbox.header_of(head), kind)
             yield Stored(path, directory, kind, modified, 0, start, end - start, copy=copy, is_dated_by_header=True)

@@ -17,10 +17,11 @@ else:
 READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 MAIL_FIELD = re.compile(rb"^(?:\xef\xbb\xbf)?(?:from|to|subject|date|received|message-id|return-path) *:", re.I | re.M)
 DOVECOT = "copy it to a plain Maildir with `doveadm backup`, or use `filterd learn --imap`"
+DBOX = f"is in Dovecot's sdbox or mdbox format: {DOVECOT}"
 REFUSED = {
     rb"Dovecot-LZ4": f"is compressed with Dovecot's LZ4: {DOVECOT}",
     rb"CRYPTED\x03\x07": f"is encrypted by Dovecot's mail_crypt: {DOVECOT}",
-    rb"[12] M[0-9a-f]+ C[0-9a-f]+\n": f"is in Dovecot's sdbox or mdbox format: {DOVECOT}",
+    rb"[12] M[0-9a-f]+ C[0-9a-f]+\n": DBOX,
     rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\0 ]": "is an archive: unpack it first",
     rb"\x04\x22\x4d\x18": "is compressed with LZ4: unpack it first",
     rb"-----BEGIN (?:PGP MESSAGE|AGE ENCRYPTED)|age-encryption\.org/": "is encrypted: decrypt it first",
@@ -30,11 +31,10 @@ REFUSED = {
     rb"\xff\xfe|\xfe\xff": "is UTF-16 text: save the message again as it came, or as UTF-8",
     rb"[^\r\n]*\r[^\r\n]*\r[^\n]*\Z": "has lines that end in CR alone: convert it with mac2unix",
 }
-ANY_REFUSED = re.compile(b"|".join(b"(%b)" % magic for magic in REFUSED))
 BINARY = re.compile(rb"[\0-\x08\x10-\x19\x1c-\x1f]")  # ISO 2022 text has the other controls
 
 
-def unpacked(file: "BufferedReader[Any]") -> BufferedIOBase:
+def decompressing(file: "BufferedReader[Any]") -> BufferedIOBase:
     """The file itself, unless it is compressed."""
     magic = file.peek(10)
     if magic.startswith(b"\x1f\x8b"):
@@ -48,8 +48,9 @@ def unpacked(file: "BufferedReader[Any]") -> BufferedIOBase:
 
 def check(head: bytes, *, needs_header: bool = False) -> None:
     """Raises ValueError unless these bytes can start a message or an mbox."""
-    if (found := ANY_REFUSED.match(head)) and found.lastindex:
-        raise ValueError(f"it {list(REFUSED.values())[found.lastindex - 1]}")
+    for magic, cause in REFUSED.items():
+        if re.match(magic, head):
+            raise ValueError(f"it {cause}")
     # Compressed data may hold a field's name as it is, but only after bytes that are not text.
     field = MAIL_FIELD.search(head)
     if BINARY.search(head, 0, min(field.start(), 100) if field else len(head)) or (needs_header and not field):

@@ -15,16 +15,14 @@ from imapclient import IMAPClient  # type: ignore[import-untyped]
 from imapclient.exceptions import LoginError  # type: ignore[import-untyped]
 
 from filterd.config.feedback import Account
-from filterd.errors import FilterdError, Unavailable
-from filterd.mailboxes import scratch
+from filterd.config.tls import client_context
+from filterd.errors import Unavailable
 from filterd.mailboxes.folders import Kind, kind_of
-from filterd.mailboxes.stored import LARGEST, Stored, Unreadable
-from filterd.mailboxes.walk import Skip
+from filterd.mailboxes.stored import Unreadable
 from filterd.store.state import read_secret
 
 TIMEOUT = 60  # seconds
 PAGE = 200  # headers in one FETCH
-BODIES = 16 * 1024**2  # bytes of mail in one FETCH
 UIDS = 80_000  # in one SEARCH: imaplib refuses a line of over 1 MB
 IDLE_TIMEOUT = 25 * 60  # RFC 2177 asks for a new IDLE within 29 minutes
 PAUSE = 0.5  # seconds before a new login, in case the server hangs up at every message
@@ -101,10 +99,7 @@ class Session:
     def log_in(self) -> None:
         self.close()
         account, password = self.account, read_secret(self.account.password_file)
-        try:
-            context = None if account.tls == "none" else ssl.create_default_context(cafile=account.ca_file)
-        except OSError as error:
-            raise FilterdError(f"cannot use {account.ca_file} as ca_file: {error.strerror}") from None
+        context = None if account.tls == "none" else client_context(account.ca_file, "ca_file")
         is_tls = account.tls == "implicit"
         self.client = client = IMAPClient(account.host, self.port, ssl=is_tls, ssl_context=context, timeout=TIMEOUT)
         if account.tls == "starttls":
@@ -240,53 +235,3 @@ def _is_readable(connection: socket.socket, deadline: float) -> bool:
         selector.register(connection, selectors.EVENT_READ)
         is_pending = isinstance(connection, ssl.SSLSocket) and connection.pending()
         return (seconds := deadline - time.monotonic()) > 0 and bool(is_pending or selector.select(seconds))
-
-
-def find(account: Account, since: float | None, *, download: bool, skip: Skip) -> Iterator[Stored]:
-    """The account's mail. What a verdict has sent to Junk is "aside". Only downloaded ham and spam can be read."""
-    seen, is_complete = set[int](), True
-    with connect(account) as session:
-        for folder in sorted(session.folders(), key=lambda folder: folder.kind == "unknown"):
-            try:
-                if folder.kind == "unknown" and not is_complete:
-                    raise Unreadable.because(folder.name, "it may hold the mail of a folder that cannot be read")
-                yield from _stored(session, folder, since, download, skip, seen)
-            except Unreadable as error:
-                skip(error)
-                is_complete = False
-
-
-def _stored(
-    session: Session, folder: Folder, since: float | None, download: bool, skip: Skip, seen: set[int]
-) -> Iterator[Stored]:
-    """Of All Mail, which comes last, only what is in no other folder: that is archived mail, and ham."""
-    place, wanted = f"{session.account.user}/{folder.name}", []
-    for each in session.summaries(1, session.open(folder.name).next, since):
-        if isinstance(each.header, Unreadable):
-            skip(each.header)
-        elif folder.kind != "unknown" or hash(each.header) not in seen:
-            seen.add(hash(each.header))
-            if folder.kind == "aside" or each.is_deleted or (folder.kind != "ham" and each.is_flagged()):
-                yield Stored(f"{place}:{each.uid}", place, "aside", each.time)
-            elif each.size > LARGEST:
-                skip(Unreadable.because(f"{place}:{each.uid}", f"it is larger than {LARGEST >> 20} MB"))
-            else:
-                wanted.append(each._replace(header=b""))
-    kind: Kind = "spam" if folder.kind == "spam" else "ham"
-    for group in _groups(wanted):
-        bodies = session.bodies([each.uid for each in group]) if download else {}
-        for each in group:
-            if isinstance(raw := bodies.get(each.uid, b""), Unreadable):
-                skip(raw)
-            else:
-                start = scratch.append(raw)
-                yield Stored(f"{place}:{each.uid}", place, kind, each.time, 0, start, len(raw), copy=scratch.path())
-
-
-def _groups(summaries: list[Summary]) -> Iterator[list[Summary]]:
-    start = size = 0
-    for end, summary in enumerate(summaries, 1):
-        size += summary.size
-        if size >= BODIES or end - start == PAGE or end == len(summaries):
-            yield summaries[start:end]
-            start, size = end, 0

@@ -12,6 +12,7 @@ from filterd.mailboxes import flags, formats, mbox
 from filterd.mailboxes.folders import Kind
 
 LARGEST = 256 * 1024**2  # four times what the daemon accepts by default
+TOO_LARGE = f"it is larger than {LARGEST >> 20} MB"
 
 
 class Unreadable(FilterdError):
@@ -73,11 +74,11 @@ class Stored(Struct, frozen=True):
 def unpacked(raw: bytes) -> bytes:
     """Raises one of READ_ERRORS if that is damaged, empty, too large, or not mail."""
     file = io.BufferedReader(io.BytesIO(raw))
-    if (stream := formats.unpacked(file)) is not file:
+    if (stream := formats.decompressing(file)) is not file:
         raw = stream.read(LARGEST + 1)
     if not raw or raw.isspace():
         raise ValueError("it is empty")
     if len(raw) > LARGEST:
-        raise ValueError(f"it is larger than {LARGEST >> 20} MB")
+        raise ValueError(TOO_LARGE)
     formats.check(raw[: mbox.CHUNK])
     return raw

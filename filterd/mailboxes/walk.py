@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filterd.mailboxes.files import messages_in
 from filterd.mailboxes.folders import Kind, kind_on_disk
-from filterd.mailboxes.formats import DOVECOT
+from filterd.mailboxes.formats import DBOX
 from filterd.mailboxes.stored import Stored, Unreadable, reading
 
 LEAVES = ("cur", "new")  # tmp holds deliveries that are not finished
@@ -64,7 +64,7 @@ def _walk(path: Path, kind: Kind, skip: Skip, seen: set[Path], only_maildirs: bo
             return
         seen.add(real)
         if real.name == "dbox-Mails" or (real / "mailboxes/INBOX/dbox-Mails").is_dir():
-            raise Unreadable.because(path, f"it is in Dovecot's sdbox or mdbox format: {DOVECOT}")
+            raise Unreadable.because(path, f"it {DBOX}")
         is_leaf, is_maildir, children = _is_leaf(path.absolute()), _is_maildir(real), sorted(path.iterdir(), key=str)
     for child in children:
         name = child.name

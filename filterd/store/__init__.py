@@ -1,1 +1,5 @@
-"""What is kept on disk: the ledger, the snapshot and the history. Only the Learner's process uses it."""
+"""What is kept on disk: the state folder, the ledger, the history, the snapshot, the spool and backups.
+
+The ledger and the history have one SQL for SQLite and PostgreSQL, and only the learner writes them. Nothing here
+decides what is learned. It may use the settings, `values`, `mail` and the requests of `control`.
+"""

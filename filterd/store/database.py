@@ -72,28 +72,27 @@ class Database(ABC):
 
     @contextlib.contextmanager
     def connection(self) -> Iterator[Connection]:
-        try:
+        with self._translating():
             try:
                 connection = self._idle.pop()
             except IndexError:
                 connection = self._open()
-            try:
+            with closing_on_error(connection):  # which also rolls back
                 yield connection
-            except BaseException:
-                connection.close()  # which also rolls back
-                raise
             self._idle.append(connection)
-        except self.DriverError as error:
-            self.close()  # if the server has restarted, the other connections are dead too
-            raise self._translate(error) from None
 
     @contextlib.contextmanager
     def unmigrated(self) -> Iterator[Connection]:
         """A connection that makes no tables, and finds those that there are in any format."""
+        with self._translating(), contextlib.closing(self._connect()) as connection:
+            yield connection
+
+    @contextlib.contextmanager
+    def _translating(self) -> Iterator[None]:
         try:
-            with contextlib.closing(self._connect()) as connection:
-                yield connection
+            yield
         except self.DriverError as error:
+            self.close()  # if the server has restarted, the other connections are dead too
             raise self._translate(error) from None
 
     @contextlib.contextmanager
@@ -113,13 +112,9 @@ class Database(ABC):
                 self._idle.pop().close()
 
     def _open(self) -> Connection:
-        connection = self._connect()
-        try:
+        with closing_on_error(connection := self._connect()):
             if self.version(connection) < len(self.schema.steps):
                 self._migrate(connection)
-        except BaseException:
-            connection.close()
-            raise
         return connection
 
     def version(self, connection: Connection) -> int:
@@ -152,6 +147,15 @@ class Database(ABC):
         connection.execute(f"DELETE FROM {name}_version")
         connection.execute(f"INSERT INTO {name}_version VALUES (?)", [len(steps)])
         connection.execute("COMMIT")
+
+
+@contextlib.contextmanager
+def closing_on_error(connection: Connection) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        connection.close()
+        raise
 
 
 def marks(values: Sequence[object]) -> str:

@@ -5,25 +5,24 @@ its events, so one query gives the net change between two positions, or the live
 the positions from which the ledger can be followed, and its lowest row is the horizon. Each has a random nonce,
 because a database that is restored uses its numbers again.
 
-A report has a checksum of what is stored for it. Whatever adds or changes one leaves that NULL, and the commit sets it.
+Whatever adds or changes a report leaves its checksum NULL, and the commit sets it.
 """
 
 import contextlib
 import secrets
 import time
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
-from msgspec.structs import replace
+from msgspec.msgpack import encode
 
 from filterd.control.requests import Selection
 from filterd.errors import BehindHorizon
-from filterd.mail.excerpt import Excerpt
 from filterd.store.database import Connection, Database, Row, Schema, marks
-from filterd.values import CLOCK_SKEW, LABELS, UNIT, Label, Rank, Report, Reporter
+from filterd.store.entry import ENTRIES, REPORT_COLUMNS, checksum_of, entry_of, report_of
+from filterd.store.entry import Entry as Entry
+from filterd.values import CLOCK_SKEW, LABELS, Label, Rank, Report
 
 SCHEMA = Schema(
     "ledger",
@@ -53,41 +52,13 @@ SCHEMA = Schema(
 PAGE = 500  # rows read at once, and the most that one commit should change
 BACKLOG = 10_000  # older reports that one commit gives a checksum, at about 0.2 ms each in PostgreSQL
 
-_REPORT = "id, label, weight, reporter, rank, time"
-_ENTRIES = f"SELECT checksum, seq, {_REPORT}, others, parties, excerpt FROM reports JOIN excerpts USING (seq)"
 _LIVE_AT = "seq <= ? AND (retracted IS NULL OR retracted > ?)"
 _HEAD = "SELECT seq, nonce FROM commits ORDER BY seq DESC LIMIT 1"
-_encode = msgspec.msgpack.Encoder().encode
-_decode_excerpt = msgspec.msgpack.Decoder(Excerpt).decode
-_decode_reports = msgspec.msgpack.Decoder(tuple[Report, ...]).decode
 
 
 class Position(NamedTuple):
     seq: int
     nonce: int
-
-
-class Entry(msgspec.Struct, frozen=True, gc=False):
-    """A report with all that is stored for it."""
-
-    report: Report
-    excerpt: Excerpt
-    parties: str = ""  # the envelope's addresses, if known, by which `erase` finds a blind copy
-    others: tuple[Report, ...] = ()  # what other reporters have said; the first counts if `report` is taken back
-    seq: int = 0
-
-    @classmethod
-    def of(cls, reports: list[Report], parties: str) -> "Entry":
-        """The reverse of `reports`."""
-        excerpt = reports[0].excerpt
-        assert excerpt
-        first, *others = (replace(each, excerpt=None) if each.excerpt == excerpt else each for each in reports)
-        return cls(first, excerpt, parties, tuple(others))
-
-    @property
-    def reports(self) -> list[Report]:
-        """All of them, each with its excerpt."""
-        return [replace(each, excerpt=each.excerpt or self.excerpt) for each in (self.report, *self.others)]
 
 
 class Step(NamedTuple):
@@ -96,38 +67,10 @@ class Step(NamedTuple):
     end: Position
 
 
-def _report(row: Row) -> Report:
-    id, label, weight, name, rank, when = row
-    return Report(id, label, weight, Reporter(name, Rank(rank)), when)
-
-
-def _checksum(row: Row) -> int:
-    """Of a row of `_ENTRIES`, which has the stored checksum first."""
-    return zlib.crc32(_encode(row[1:]))
-
-
-def _whole_entry(row: Row) -> Entry | None:
-    checksum, seq, *report, others, parties, excerpt = row
-    with contextlib.suppress(ValueError, TypeError, msgspec.DecodeError):
-        entry = Entry(
-            _report(report), _decode_excerpt(excerpt), parties, _decode_reports(others) if others else (), seq
-        )
-        if _is_plausible(entry) if checksum is None else checksum == _checksum(row):
-            return entry
-    return None
-
-
 def _entry(database: Database, row: Row) -> Entry:
-    if entry := _whole_entry(row):
+    if entry := entry_of(row):
         return entry
     raise database.damaged(f"report {row[1]} is not as it was written")
-
-
-def _is_plausible(entry: Entry) -> bool:
-    """All that can be checked without a checksum, as in format 1. A wrong type or text that is not UTF-8 raises."""
-    msgspec.msgpack.decode(_encode(entry), type=Entry)
-    entry.excerpt.header.decode(), entry.excerpt.text.decode()
-    return all(report.id == entry.report.id and 0 <= report.weight <= UNIT for report in (entry.report, *entry.others))
 
 
 def _head(database: Database, rows: list[Row]) -> Position:
@@ -171,10 +114,10 @@ class Ledger:
         ahead = "SELECT seq, nonce FROM commits WHERE seq >= ? AND seq < ? ORDER BY seq LIMIT 1"
         self.confirm(start)
         end = Position(*(self.database.query(ahead, [start.seq + PAGE, head.seq]) or [head])[0])
-        gone = self._entries("retracted > ? AND retracted <= ? AND seq <= ?", [start.seq, end.seq, start.seq])
-        come = self._entries(f"seq > ? AND {_LIVE_AT}", [start.seq, end.seq, end.seq])
+        retracted = self._entries("retracted > ? AND retracted <= ? AND seq <= ?", [start.seq, end.seq, start.seq])
+        added = self._entries(f"seq > ? AND {_LIVE_AT}", [start.seq, end.seq, end.seq])
         self.confirm(start)
-        return Step(gone, come, end)
+        return Step(retracted, added, end)
 
     def confirm(self, position: Position) -> None:
         """Raise unless all that was read as of `position` was whole: compaction may have run meanwhile."""
@@ -183,10 +126,8 @@ class Ledger:
 
     def numbers(self, at: Position) -> list[int]:
         """The sequence numbers of the reports that were live at a position, oldest first."""
-        return [
-            seq
-            for (seq,) in self.database.query(f"SELECT seq FROM reports WHERE {_LIVE_AT} ORDER BY seq", [at.seq] * 2)
-        ]
+        rows = self.database.query(f"SELECT seq FROM reports WHERE {_LIVE_AT} ORDER BY seq", [at.seq, at.seq])
+        return [seq for (seq,) in rows]
 
     def entries(self, numbers: Sequence[int]) -> Iterator[Entry]:
         """These reports, in this order, read a page at a time."""
@@ -207,18 +148,18 @@ class Ledger:
     def reports(self, selection: Selection, limit: int) -> list[Report]:
         """Newest first."""
         where, values = _where(selection)
-        sql = f"SELECT {_REPORT} FROM reports WHERE {where} ORDER BY seq DESC LIMIT ?"
+        sql = f"SELECT {REPORT_COLUMNS} FROM reports WHERE {where} ORDER BY seq DESC LIMIT ?"
         try:
-            return [_report(row) for row in self.database.query(sql, [*values, limit])]
+            return [report_of(row) for row in self.database.query(sql, [*values, limit])]
         except ValueError as error:  # no such rank
             raise self.database.damaged(error) from None
 
     def counting(self, ids: Sequence[str]) -> dict[str, Report]:
         """The report that counts, for each of these messages that has one."""
         rows = self.database.query(
-            f"SELECT {_REPORT} FROM reports WHERE retracted IS NULL AND id IN ({marks(ids)})", ids
+            f"SELECT {REPORT_COLUMNS} FROM reports WHERE retracted IS NULL AND id IN ({marks(ids)})", ids
         )
-        return {report.id: report for report in map(_report, rows)}
+        return {report.id: report for report in map(report_of, rows)}
 
     def count(self, since: float) -> dict[Label, int]:
         """Live reports made since a time, other than by imports."""
@@ -259,7 +200,7 @@ class Ledger:
                 self.database.announce(connection)
 
     def _entries(self, where: str, values: Row) -> list[Entry]:
-        return [_entry(self.database, row) for row in self.database.query(f"{_ENTRIES} WHERE {where}", values)]
+        return [_entry(self.database, row) for row in self.database.query(f"{ENTRIES} WHERE {where}", values)]
 
 
 class Write:
@@ -289,7 +230,7 @@ class Write:
     def set_others(self, seq: int, others: tuple[Report, ...]) -> None:
         """This is no event, since it changes no counts."""
         self.connection.execute(
-            "UPDATE reports SET others = ?, checksum = NULL WHERE seq = ?", [_encode(others) if others else None, seq]
+            "UPDATE reports SET others = ?, checksum = NULL WHERE seq = ?", [encode(others) if others else None, seq]
         )
 
     def weight_taught(self, user: str, since: int, until: int) -> int:
@@ -299,14 +240,14 @@ class Write:
 
     def add(self, entry: Entry) -> None:
         self.seq += 1
-        report, others = entry.report, _encode(entry.others) if entry.others else None
+        report, others = entry.report, encode(entry.others) if entry.others else None
         name, rank = report.reporter.name, int(report.reporter.rank)
         self.connection.execute(
-            f"INSERT INTO reports (seq, {_REPORT}, others) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO reports (seq, {REPORT_COLUMNS}, others) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             [self.seq, report.id, report.label, report.weight, name, rank, report.time, others],
         )
         self.connection.execute(
-            "INSERT INTO excerpts VALUES (?, ?, ?)", [self.seq, entry.parties, _encode(entry.excerpt)]
+            "INSERT INTO excerpts VALUES (?, ?, ?)", [self.seq, entry.parties, encode(entry.excerpt)]
         )
 
     def retract(self, entry: Entry) -> None:
@@ -330,10 +271,10 @@ class Write:
 
     def set_checksums(self) -> None:
         """From the rows as the database gives them back. A migration or rebuild leaves work for several commits."""
-        sql = f"{_ENTRIES} WHERE checksum IS NULL ORDER BY seq DESC LIMIT {PAGE}"
+        sql = f"{ENTRIES} WHERE checksum IS NULL ORDER BY seq DESC LIMIT {PAGE}"
         for _ in range((self.seq - self.position.seq + BACKLOG) // PAGE):
             rows = self.connection.execute(sql).fetchall()
-            sums = [(_checksum(row) if _whole_entry(row) else -1, row[1]) for row in rows]  # damage stays visible
+            sums = [(checksum_of(row) if entry_of(row) else -1, row[1]) for row in rows]  # damage stays visible
             self.connection.executemany("UPDATE reports SET checksum = ? WHERE seq = ?", sums)
             if len(rows) < PAGE:
                 return
@@ -344,5 +285,5 @@ class Write:
         self.seq += 1
 
     def _entries(self, where: str, values: Row) -> list[Entry]:
-        rows = self.connection.execute(f"{_ENTRIES} WHERE {where}", values).fetchall()
+        rows = self.connection.execute(f"{ENTRIES} WHERE {where}", values).fetchall()
         return [_entry(self.database, row) for row in rows]

@@ -15,7 +15,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from filterd.errors import FilterdError, Unavailable, Unusable
-from filterd.store.database import Connection, Cursor, Database, Row, Schema
+from filterd.store.database import Connection, Cursor, Database, Row, Schema, closing_on_error
 
 # Unless the URL says otherwise, a server that has vanished is noticed within seconds, and a standby is passed over.
 DEFAULTS = {
@@ -45,11 +45,11 @@ class _Connection:
         self.driver, self._deadline, self._closed = driver, math.inf, threading.Event()
         threading.Thread(target=self._watch, args=[socket.socket(fileno=os.dup(driver.fileno()))], daemon=True).start()
 
-    def _watch(self, line: socket.socket) -> None:
-        with line, contextlib.suppress(OSError):
+    def _watch(self, duplicate: socket.socket) -> None:
+        with duplicate, contextlib.suppress(OSError):
             while not self._closed.wait(STATEMENT_TIMEOUT / 20):
                 if time.monotonic() > self._deadline:
-                    line.shutdown(socket.SHUT_RDWR)
+                    duplicate.shutdown(socket.SHUT_RDWR)
 
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:
@@ -116,7 +116,7 @@ class Postgres(Database):
 
     def _connect(self) -> _Connection:
         connection = _Connection(psycopg.connect(autocommit=True, **self._options))
-        try:
+        with closing_on_error(connection):
             connection.execute(SESSION)
             if (encoding := connection.driver.info.parameter_status("server_encoding")) not in ENCODINGS:
                 raise Unusable(
@@ -125,9 +125,6 @@ class Postgres(Database):
                 )
             if connection.execute("SHOW transaction_read_only").fetchall() == [("on",)]:
                 raise Unavailable("PostgreSQL: the server is read-only, as a standby is")
-        except BaseException:
-            connection.close()
-            raise
         return connection
 
     def _translate(self, error: Exception) -> FilterdError:
@@ -135,11 +132,8 @@ class Postgres(Database):
         return Unavailable(f"PostgreSQL: {first_line}")
 
     def scrub(self, *tables: str) -> None:
-        try:
-            with contextlib.closing(self._connect()) as connection:
-                connection.driver.execute(f"VACUUM FULL {', '.join(tables)}")  # untimed: it copies each whole table
-        except psycopg.Error as error:
-            raise self._translate(error) from None
+        with self._translating(), contextlib.closing(self._connect()) as connection:
+            connection.driver.execute(f"VACUUM FULL {', '.join(tables)}")  # untimed: it copies each whole table
 
     def announce(self, connection: Connection) -> None:
         connection.execute(f"NOTIFY filterd_{self.schema.name}")
