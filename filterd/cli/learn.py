@@ -127,6 +127,8 @@ def _learn(
             for batch in read:
                 for cause in batch.unreadable:
                     skipped.add(cause)
+                for failure in batch.failures:
+                    learner.ask(failure)
                 importer.learn(learner, batch.examples)
                 progress.advance(task, len(batch.examples) + len(batch.unreadable))
         if is_due := importer.needs_rebuild(learner):

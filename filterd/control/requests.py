@@ -71,6 +71,13 @@ class Import(Request[list[Imported]]):
     examples: list[Example]
 
 
+class NoteFailure(Request[None]):
+    """Log and count a message on which the reader has failed in an import."""
+
+    cause: str
+    detail: str
+
+
 class Selection(Struct):
     """Which live reports. Times are seconds since the epoch."""
 

@@ -19,6 +19,8 @@ from filterd.model.counts import Counts
 from filterd.store import backup, folder, state
 from filterd.store.ledger import Ledger
 from filterd.values import ADMIN, LABELS, Receipt, Scored
+from filterd.worker.core import note_failure
+from filterd.worker.reader import ReadFailed
 
 WRITES = (requests.Learn, requests.Forget, requests.Import, requests.ForgetReports)
 
@@ -77,6 +79,8 @@ class Learner:
                 return _logged(self.policy.forget(request), "forgotten", request.reporter.name)
             case requests.Import(name, examples):
                 return self.policy.import_(name, examples)
+            case requests.NoteFailure(cause, detail):
+                return note_failure(ReadFailed(cause, detail), door="import")
             case requests.ListReports(selection, limit):
                 return self.ledger.reports(selection, limit)
             case requests.ForgetReports(selection):

@@ -18,7 +18,7 @@ import msgspec
 from filterd.background import giving_way
 from filterd.config import Thresholds
 from filterd.control.client import Asker
-from filterd.control.requests import Example, GetStatus, Import
+from filterd.control.requests import Example, GetStatus, Import, NoteFailure
 from filterd.errors import FilterdError
 from filterd.mailboxes import Stored, Unreadable
 from filterd.values import LABELS, Label
@@ -32,6 +32,7 @@ GROWTH = 1.05  # of the ledger between rebuilds, so that many small imports cost
 class Batch(msgspec.Struct):
     examples: list[Example]
     unreadable: list[str]
+    failures: list[NoteFailure]
 
 
 class Tally(msgspec.Struct):
@@ -116,12 +117,14 @@ def _read(reader: Reader, share: Iterable[list[Stored]], pipe: Connection, inher
         end.close()  # so that it ends with a broken pipe if the command is killed
     with contextlib.suppress(BrokenPipeError):
         for messages in share:
-            batch = Batch([], [])
+            batch = Batch([], [], [])
             for stored in giving_way(messages):
                 try:
                     batch.examples.append(_example(reader, stored))
                 except Unreadable as error:
                     batch.unreadable.append(str(error).encode(errors="backslashreplace").decode())
+                    if isinstance(failure := error.__cause__, ReadFailed):
+                        batch.failures.append(NoteFailure(failure.cause, failure.detail))
             pipe.send_bytes(msgspec.msgpack.encode(batch))
 
 
@@ -129,7 +132,7 @@ def _example(reader: Reader, stored: Stored) -> Example:
     try:
         mail = reader.run(read_mail, stored.read())
     except ReadFailed as failure:
-        raise Unreadable.because(stored.name, failure) from None
+        raise Unreadable.because(stored.name, failure) from failure
     if mail.is_empty:
         raise Unreadable.because(stored.name, "it has no header and no text")
     return Example(mail.id, "spam" if stored.kind == "spam" else "ham", mail.excerpt)

@@ -160,6 +160,15 @@ def test_check_and_eval_name_a_message_that_hangs_the_reader_and_score_the_rest(
     assert "bad.eml" in evaluated.stderr
 
 
+def test_the_daemon_logs_and_counts_what_an_import_cannot_read(daemon, tmp_path):
+    (tmp_path / "bad.eml").write_bytes(poison("c-loop", "counted"))
+    (tmp_path / "good.eml").write_bytes(mail.ham("counted"))
+    counted = daemon.metric("filterd_unreadable_total", cause="time")
+    subprocess.run([*faulty(daemon.home), FILTERD, "learn", "--config", daemon.config, "--ham", tmp_path], check=True)
+    assert daemon.metric("filterd_unreadable_total", cause="time") == counted + 1
+    assert 'door="import"' in daemon.events("unreadable")[-1]
+
+
 def test_the_quarantine_holds_no_other_message_with_the_same_body_or_header():
     quarantine, raw = Quarantine(), b"Subject: a\r\nContent-Type: text/html\r\n\r\nSome text, and then the ending\r\n"
     quarantine.add(raw)
