@@ -14,13 +14,13 @@ POSING_TAG = re.compile(rb'(?:^|;)\s*+[dis]\s*+=[^;]*?(?:[()"\\]|=(?!3D))', re.I
 LONGEST = 4000
 
 # RFC 8601 2.2, once comments are gone. Real servers leave "/" and ":" in a property's value unquoted.
-QUOTED = r'"(?:[^"\\]|\\.)*+"'
+QUOTED = r'"(?>[^"\\]|\\.)*+"'
 KEYWORD = r"[a-z0-9-]++"
 TOKEN = rf'(?:{QUOTED}|[^ ()<>@,;:\\"/\[\]?=]++)'
-PROPERTY = re.compile(rf' *+({KEYWORD}) *+\. *+({KEYWORD}) *+= *+((?:{QUOTED}|[^ ;"\\])++)')
+PROPERTY = re.compile(rf' *+({KEYWORD}) *+\. *+({KEYWORD}) *+= *+((?>{QUOTED}|[^ ;"\\])++)')
 RESULT = re.compile(
     rf" *+; *+(?P<method>{KEYWORD})(?: */ *1)? *+= *+(?P<outcome>{KEYWORD})(?: ++reason *+= *+{TOKEN})?"
-    rf"(?P<properties>(?:{PROPERTY.pattern})*+)"
+    rf"(?P<properties>(?>{PROPERTY.pattern})*+)"
 )
 HOST = re.compile(rf" *+({TOKEN})(?: ++1)?")
 # RFC 8601 2.7: for each method, the properties that name the domain which it checked, the better one first.

@@ -9,7 +9,7 @@ from filterd.mail.header import EMPTY_LINE, VALUE, header_start
 from filterd.mail.mime import MESSAGE, Part, next_line, part_at, walk
 
 FEEDBACK_TYPE = re.compile(rb"^feedback-type[ \t]*+:(%b)" % VALUE, re.IGNORECASE | re.MULTILINE)
-INNERMOST_COMMENT = re.compile(rb"\((?:[^()\\]|\\.)*+\)", re.DOTALL)  # RFC 5322 3.2.2
+INNERMOST_COMMENT = re.compile(rb"\((?>[^()\\]|\\.)*+\)", re.DOTALL)  # RFC 5322 3.2.2
 HEADER_ONLY = (b"text/rfc822-headers", b"message/global-headers")  # RFC 5965 2, RFC 6533
 
 

@@ -13,7 +13,7 @@ from filterd.values import Scored
 FIELD_SIZE = 500  # bytes; an address has at most 254 (RFC 5321 4.5.3.1.3)
 LIST_SIZE = 4000  # bytes of recipients, and of Authentication-Results fields
 MOST_NAMED = 100  # digests of addresses other than the recipients, who all get one
-ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)*+")
+ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w-]++(?>\.[\w-]++)*+")
 
 
 def digest(address: str) -> str:

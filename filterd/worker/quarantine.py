@@ -13,7 +13,7 @@ SLOTS, DIGEST_SIZE = 1 << 16, 16
 BLOCK = 1 << 18  # bytes at a time, so that other threads get their turn
 IGNORED = b" \t\r\n>"  # delivery changes line ends, folds long lines and quotes "From "
 EMPTY_LINE = re.compile(rb"\n\r?\n")
-OWN_FIELD = re.compile(rb"(?im)^(?:from|subject|content-(?:type|transfer-encoding)):.*+(?:\n[ \t].*+)*+")
+OWN_FIELD = re.compile(rb"(?im)^(?:from|subject|content-(?:type|transfer-encoding)):.*+(?>\n[ \t].*+)*+")
 
 
 class Quarantine:

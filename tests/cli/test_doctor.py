@@ -104,7 +104,7 @@ def test_bad_settings_are_one_finding(site):
 def test_a_password_in_readable_settings_is_found_and_not_shown(site, doctor):
     url = f"postgresql://filterd:hunter2@127.0.0.1:{free_port()}/mail"
     assert "problem: every user can read the database's password" in doctor("settings", database=url)
-    assert doctor("model").startswith("problem: cannot read the ledger") and "hunter2" not in doctor("model")
+    assert doctor("model").startswith("problem: PostgreSQL: connection failed") and "hunter2" not in doctor("model")
     site.config.chmod(0o640)
     assert "problem" not in doctor("settings")
 

@@ -2,7 +2,7 @@
 
 from filterd.mail.read import read
 
-TOP = b"From: Front Learner <desk@example.com>\r\nSubject: Hello\r\n"
+TOP = b"From: Front Desk <desk@example.com>\r\nSubject: Hello\r\n"
 
 
 def part(kind, content, *fields):

@@ -5,7 +5,7 @@ import pytest
 from tests.mail.made_up import TOP, excerpt, multipart, part, shown
 
 PLAIN, HTML = part("text/plain", "plain words"), part("text/html", "<p>rich words")
-PITCH = part("text/plain", base64.b64encode(b"Reservation your fortune"), "Content-Transfer-Encoding: base64")
+PITCH = part("text/plain", base64.b64encode(b"Claim your fortune"), "Content-Transfer-Encoding: base64")
 IMAGE = part("image/png", "iVBORw0KGgo=", "Content-Transfer-Encoding: base64")
 
 
@@ -20,7 +20,7 @@ IMAGE = part("image/png", "iVBORw0KGgo=", "Content-Transfer-Encoding: base64")
         (multipart("mixed", PLAIN, HTML), "plain words rich words"),
         (multipart("mixed", multipart("alternative", PLAIN, HTML, boundary="in"), PLAIN), "rich words plain words"),
         (multipart("mixed", b"\r\nno header", b"nor an empty line"), "no header nor an empty line"),
-        (multipart("mixed", part("message/rfc822", b"Subject: Inner\r\n" + PITCH)), "Inner Reservation your fortune"),
+        (multipart("mixed", part("message/rfc822", b"Subject: Inner\r\n" + PITCH)), "Inner Claim your fortune"),
         (
             multipart("digest", b"\r\nSubject: One\r\n\r\nfirst", b"\r\nSubject: Two\r\n" + HTML),
             "One first Two rich words",
@@ -37,13 +37,13 @@ def test_the_parts_that_a_mail_program_shows_are_read(entity, expected):
         b"preamble\r\n--cut \r\n" + PITCH + b"\r\n--cut--\r\nepilogue",
         b"--cut\r\n" + PITCH,
         b"--other\r\n" + PITCH + b"\r\n--other--\r\n",
-        b"Reservation your fortune\r\n",
-        b"<html><p>Reservation your <b>fortune</b>",
+        b"Claim your fortune\r\n",
+        b"<html><p>Claim your <b>fortune</b>",
         b"--cut\r\n" + multipart("mixed", IMAGE) + b"--cut\r\n" + PITCH,
     ],
 )
 def test_a_broken_multipart_gives_its_text(body):
-    assert shown(part("multipart/mixed; boundary=cut", body)) == "Reservation your fortune"
+    assert shown(part("multipart/mixed; boundary=cut", body)) == "Claim your fortune"
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_attached_text_is_read_only_when_there_is_no_other():
     ids=["multiparts", "messages", "empty parts", "text parts", "attachment", "fields", "long field"],
 )
 def test_structure_is_no_way_round_the_filter(bury):
-    assert "Reservation your fortune" in shown(bury())
+    assert "Claim your fortune" in shown(bury())
 
 
 def test_a_huge_plain_alternative_takes_nothing_from_the_html():

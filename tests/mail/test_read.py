@@ -84,7 +84,7 @@ def test_the_header_keeps_the_hop_from_the_internet_and_the_signing_domain():
 @pytest.mark.parametrize("count", [100, 20_000])
 def test_other_fields_do_not_crowd_out_from_and_subject(count):
     mail = read((b"X-Pad: " + b"word " * 40 + b"\r\n") * count + TOP + b"\r\nHi")
-    assert mail.excerpt.header.startswith(b"from: Front Learner <desk@example.com>\nsubject: Hello\n")
+    assert mail.excerpt.header.startswith(b"from: Front Desk <desk@example.com>\nsubject: Hello\n")
     assert (mail.author, mail.subject, mail.excerpt.text) == ("desk@example.com", "Hello", b"Hello Hi")
 
 
@@ -124,8 +124,8 @@ def test_only_authentication_results_above_the_topmost_received_are_kept_and_und
 @pytest.mark.parametrize(("before", "after"), [(6000, 0), (6000, 1000), (60_000, 0), (2_000_000, 0), (9000, 9000)])
 def test_visible_padding_does_not_push_the_pitch_out(before, after):
     line = "Minutes of the café.\r\n"
-    text = shown(part("text/plain", line * (before // 20) + "Reservation your fortune\r\n" + line * (after // 20)))
-    assert "Reservation your fortune" in text
+    text = shown(part("text/plain", line * (before // 20) + "Claim your fortune\r\n" + line * (after // 20)))
+    assert "Claim your fortune" in text
     assert len(text.encode()) <= 6000
 
 
