@@ -12,8 +12,8 @@ import os
 import select
 import socket
 import stat
+import traceback
 from collections.abc import Callable
-from json.encoder import encode_basestring_ascii
 
 LONGEST_VALUE = 500  # characters
 
@@ -24,10 +24,7 @@ _on_drop: Callable[[], None] = lambda: None  # noqa: E731
 def event(name: str, /, **fields: object) -> None:
     line = name
     for key, value in fields.items():
-        if type(value) is str:
-            line += f" {key}={encode_basestring_ascii(value[:LONGEST_VALUE])}"
-        else:  # json.dumps takes 5 us to print a score
-            line += f" {key}={value if type(value) is float else json.dumps(value)}"
+        line += f" {key}={json.dumps(value[:LONGEST_VALUE] if isinstance(value, str) else value)}"
     if len(line) >= select.PIPE_BUF:  # one character can take 12 bytes
         longest = max(fields, key=lambda key: len(json.dumps(fields[key])))
         text = str(fields[longest])[:LONGEST_VALUE]
@@ -65,8 +62,6 @@ def _write_if_ready(line: bytes) -> int:
 
 def describe(error: BaseException) -> tuple[str, str]:
     """An exception, and the calls that led to it. Not its repr: that may hold a whole message."""
-    import traceback
-
     calls = [f"{frame.name}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)[-8:]]
     return f"{type(error).__name__}: {str(error)[:200]}", " > ".join(calls)
 

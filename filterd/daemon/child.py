@@ -17,21 +17,21 @@ from filterd.metrics import shared
 SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGUSR1}
 STOP = signal.SIGUSR1  # not SIGTERM: when that goes to the whole group, the Learner must still outlast the workers
 READY = b"\n"
-STARTING, BEATEN, SILENT = range(3)  # the states of a pulse; a start may take as long as a replay does
+STARTING, BEATEN, SILENT = range(3)  # the states of the heartbeat; a start may take as long as a replay does
 
 
 class Child:
-    def __init__(self, role: str, row: int, main: Callable[["Child"], None], patience: int) -> None:
-        """It counts as hung after `patience` looks, a second apart, without a beat."""
-        self.role, self.row, self.main, self.patience = role, row, main, patience
+    def __init__(self, role: str, row: int, main: Callable[["Child"], None], timeout: int) -> None:
+        """It counts as hung after `timeout` checks, a second apart, without a beat."""
+        self.role, self.row, self.main, self.timeout = role, row, main, timeout
         self.pid = 0
         self.has_hung = False
-        self._pulse = mmap.mmap(-1, 1)
+        self._heartbeat = mmap.mmap(-1, 1)
         self._silence = 0
 
     def start(self, lifeline: tuple[int, int], report_to: int | None = None) -> None:
         """`lifeline` is a pipe that only the supervisor can write. `report_to` gets READY, or why it cannot start."""
-        self._pulse[0], self._silence, self._report_to = STARTING, 0, report_to
+        self._heartbeat[0], self._silence, self._report_to = STARTING, 0, report_to
         self.has_hung = False
         self.pid = os.fork()
         if not self.pid:
@@ -56,18 +56,18 @@ class Child:
         return os.waitstatus_to_exitcode(status)
 
     def is_hung(self) -> bool:
-        """Looks are counted, and not seconds, so that a host that was paused does not kill all of its processes."""
-        if self._pulse[0] == SILENT:
+        """Checks are counted, and not seconds, so that a host that was paused does not kill all of its processes."""
+        if self._heartbeat[0] == SILENT:
             self._silence += 1
-        elif self._pulse[0] == BEATEN:
-            self._pulse[0], self._silence = SILENT, 0
-        return bool(self.pid) and self._silence >= self.patience
+        elif self._heartbeat[0] == BEATEN:
+            self._heartbeat[0], self._silence = SILENT, 0
+        return bool(self.pid) and self._silence >= self.timeout
 
     # The rest runs in the child.
 
     def beat(self) -> None:
         """Call at least once a second, from when it is serving."""
-        self._pulse[0] = BEATEN
+        self._heartbeat[0] = BEATEN
         self._report(READY)
 
     def _report(self, text: bytes) -> bool:

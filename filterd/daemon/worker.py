@@ -45,7 +45,7 @@ def run(
         if reload(path, core.settings, core.reload):
             log.event("reloaded", role="worker")
 
-    async def beat() -> None:
+    async def heartbeat() -> None:
         while True:
             child.beat()
             await asyncio.sleep(0.5)
@@ -68,12 +68,12 @@ def run(
         stacks = [contextlib.AsyncExitStack() for _ in doors]
         for stack, door in zip(stacks, doors, strict=True):
             await stack.enter_async_context(door)
-        chores = asyncio.gather(beat(), retire_readers())
+        upkeep = asyncio.gather(heartbeat(), retire_readers())
         await stopping.wait()
         await asyncio.gather(*(stack.aclose() for stack in stacks))  # all stop accepting at once
-        chores.cancel()
+        upkeep.cancel()
         with contextlib.suppress(asyncio.CancelledError):
-            await chores
+            await upkeep
 
     if core.settings.history.enabled:
         core.remember = remember

@@ -1,4 +1,7 @@
-"""The metrics that do not belong to one door. No label holds anything from a message."""
+"""The metrics that do not belong to one door. No label holds anything from a message.
+
+`shared` keeps their values across processes. It may use the settings and `values`.
+"""
 
 from typing import get_args
 

@@ -2,7 +2,7 @@
 
 Each process writes a row of its own and a scrape adds the rows up. So the totals are right across workers, outlive a
 worker that is replaced, and exist at zero from the start. prometheus-client's own multiprocess mode keeps its values
-in mapped files, where a full disk is a SIGBUS. Meters are declared at import, before the daemon forks.
+in mapped files, where a full disk is a SIGBUS. Metrics are declared at import, before the daemon forks.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, ClassVar
 from filterd.config import MOST_WORKERS
 
 if TYPE_CHECKING:
-    from prometheus_client import Metric
+    import prometheus_client
 
 ROWS = MOST_WORKERS + 2  # the supervisor and the Learner have one each
 WIDTH = 1024
@@ -27,10 +27,10 @@ _table = memoryview(mmap.mmap(-1, ROWS * WIDTH * 8)).cast("d")
 _row = _table[:WIDTH]
 _pids = memoryview(mmap.mmap(-1, ROWS * 8)).cast("q")  # of each row's writer
 _pids[0] = os.getpid()
-METERS: list["Meter"] = []
+REGISTRY: list["Metric"] = []
 
 
-class Meter:
+class Metric:
     """One metric. Its keyword arguments are its labels, each with every value that it can have."""
 
     kind: ClassVar[str]
@@ -39,11 +39,11 @@ class Meter:
 
     def __init__(self, name: str, description: str, **labels: Sequence[str]) -> None:
         self.name, self.description, self.labels = name, description, labels
-        start = METERS[-1].end if METERS else 0
+        start = REGISTRY[-1].end if REGISTRY else 0
         self.cells = dict(zip(itertools.product(*labels.values()), itertools.count(start, self.span), strict=False))
         self.end = start + len(self.cells) * self.span
         assert self.end <= WIDTH
-        METERS.append(self)
+        REGISTRY.append(self)
 
     def total(self, *labels: str, offset: int = 0) -> float:
         return sum(_table[self.cells[labels] + offset :: WIDTH])
@@ -52,23 +52,20 @@ class Meter:
         yield self.name, {}, self.total(*labels)
 
 
-class Counter(Meter):
+class Counter(Metric):
     kind = "counter"
 
     def inc(self, *labels: str, by: float = 1) -> None:
         _row[self.cells[labels]] += by
 
 
-class Gauge(Meter):
+class Gauge(Counter):
     """The sum of what each process has set."""
 
     kind = "gauge"
 
     def set(self, value: float, *labels: str) -> None:
         _row[self.cells[labels]] = value
-
-    def inc(self, *labels: str, by: float = 1) -> None:
-        _row[self.cells[labels]] += by
 
 
 class Age(Gauge):
@@ -79,7 +76,7 @@ class Age(Gauge):
         yield self.name, {}, max(0.0, time.time() - then) if then else 0.0
 
 
-class Histogram(Meter):
+class Histogram(Metric):
     kind = "histogram"
 
     def __init__(self, name: str, description: str, bounds: Sequence[float], **labels: Sequence[str]) -> None:
@@ -101,7 +98,7 @@ class Histogram(Meter):
         yield f"{self.name}_sum", {}, self.total(*labels, offset=self.span - 1)
 
 
-class ProcessTime(Meter):
+class ProcessTime(Metric):
     """The CPU seconds of all processes. The kernel adds those of one that has ended to the supervisor's."""
 
     kind = "counter"
@@ -112,7 +109,7 @@ class ProcessTime(Meter):
         return ticks / os.sysconf("SC_CLK_TCK")
 
 
-class ProcessMemory(Meter):
+class ProcessMemory(Metric):
     """The bytes that all processes have in RAM. It adds up PSS, since RSS has the shared counts once for each."""
 
     kind = "gauge"
@@ -133,21 +130,21 @@ def use_row(number: int) -> None:
     global _row
     _row = _table[number * WIDTH : (number + 1) * WIDTH]
     _pids[number] = os.getpid()
-    for meter in METERS:
-        if isinstance(meter, Gauge):
-            for cell in meter.cells.values():
+    for metric in REGISTRY:
+        if isinstance(metric, Gauge):
+            for cell in metric.cells.values():
                 _row[cell] = 0
 
 
 class Collector:
     """What prometheus-client's `generate_latest` reads."""
 
-    def collect(self) -> Iterator["Metric"]:
-        from prometheus_client import Metric
+    def collect(self) -> Iterator["prometheus_client.Metric"]:
+        import prometheus_client
 
-        for meter in METERS:
-            family = Metric(meter.name.removesuffix("_total"), meter.description, meter.kind)
-            for labels in meter.cells:
-                for name, more, value in meter.samples(labels):
-                    family.add_sample(name, dict(zip(meter.labels, labels, strict=True)) | more, value)
+        for metric in REGISTRY:
+            family = prometheus_client.Metric(metric.name.removesuffix("_total"), metric.description, metric.kind)
+            for labels in metric.cells:
+                for name, more, value in metric.samples(labels):
+                    family.add_sample(name, dict(zip(metric.labels, labels, strict=True)) | more, value)
             yield family

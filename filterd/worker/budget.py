@@ -7,6 +7,7 @@ mail, and within that quarter no upload gives way to a large message.
 """
 
 import ctypes
+import io
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -34,7 +35,7 @@ class Budget:
         self.connections = 0
         self.doors: Counter[str] = Counter()  # the connections of each
         self.buffered = 0
-        self.claims: set[Reservation] = set()  # those that hold memory
+        self.reservations: set[Reservation] = set()  # those that hold memory
 
     def admit(self, client: str, door: str = "smtp") -> bool:
         """Count a new connection from an address, or refuse it. Call `leave` when an admitted one ends."""
@@ -90,17 +91,28 @@ class OverLimit(Exception):
 
 
 class Reservation:
-    """The memory of one message. Call `grow` before keeping more of it, and `release` when it is let go.
+    """One message as it comes in, and its share of the budget. Call `release` when the message is let go.
 
     While a door waits for its client, it sets `on_evict`. That is called if the memory has gone to another message, and
-    must let go of the bytes and see that the client is told to try again.
+    must see that the client is told to try again.
     """
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
         self.size = 0
+        self._content = io.BytesIO()
         self.on_evict: Callable[[OverLimit], None] | None = None
         self._stalls_at = 0.0
+
+    def write(self, data: bytes) -> None:
+        """Keep the next bytes, or raise OverLimit."""
+        self.grow(len(data))
+        self._content.write(data)
+
+    def take(self) -> bytes:
+        """Hand over what was written, without a copy. It still counts until the release."""
+        content, self._content = self._content, io.BytesIO()
+        return content.getvalue()
 
     def grow(self, more: int) -> None:
         budget, size, now = self.budget, self.size + more, time.monotonic()
@@ -112,19 +124,19 @@ class Reservation:
             self._make_room(lacking, now, is_ordinary=size <= ORDINARY)
         self._stalls_at = min(self._stalls_at + more / SLOWEST, now + SLACK) if self.size else now + SLACK
         self.size = size
-        budget.claims.add(self)
+        budget.reservations.add(self)
         budget.buffered += more
         metrics.BUFFERED.set(budget.buffered)
 
     def release(self) -> None:
-        self.budget.claims.discard(self)
+        self.budget.reservations.discard(self)
         self.budget.buffered -= self.size
-        self.size = 0
+        self.size, self._content = 0, io.BytesIO()
         metrics.BUFFERED.set(self.budget.buffered)
 
     def _make_room(self, lacking: float, now: float, *, is_ordinary: bool) -> None:
         """Evict the stalled before the others, and the largest first. If that would not be enough, evict none."""
-        others = [each for each in self.budget.claims - {self} if each.on_evict]
+        others = [each for each in self.budget.reservations - {self} if each.on_evict]
         if not is_ordinary:
             held = sum(each.size for each in others if each.size <= ORDINARY)
             spared = ORDINARY if held <= self.budget.limits.buffered * ORDINARY_SHARE else 0

@@ -10,9 +10,9 @@ from collections import deque
 
 from filterd.worker.budget import ORDINARY
 
-BULKY = 32 * 1024  # a read of more than this is probably followed by another
+FULL_READ = 32 * 1024  # a read of more than this is probably followed by another
 SPACING = 0.003  # seconds between two blocks of one message; at 0.001, the worst waits of other mail double
-LULL = 0.05  # seconds without a small message, after which large ones move at full speed
+QUIET_PERIOD = 0.05  # seconds without a small message, after which large ones move at full speed
 
 
 class Throttle:
@@ -27,7 +27,7 @@ class Throttle:
 
     def after_reading(self, block: bytes, size: int, transport: asyncio.Transport) -> None:
         """The same for a socket. Left alone, the loop would go on reading it, up to 32 times, before any other."""
-        if size > ORDINARY and len(block) > BULKY and not transport.is_closing():
+        if size > ORDINARY and len(block) > FULL_READ and not transport.is_closing():
             transport.pause_reading()
             self._next().add_done_callback(lambda _: None if transport.is_closing() else transport.resume_reading())
 
@@ -41,7 +41,7 @@ class Throttle:
 
     def _plan(self, loop: asyncio.AbstractEventLoop) -> None:
         """Those who wait share the spacing. Or else enough of them would slow each one past the relay's timeout."""
-        is_flowing = time.perf_counter() - self.last_small < LULL
+        is_flowing = time.perf_counter() - self.last_small < QUIET_PERIOD
         loop.call_later(SPACING / len(self._waiting) if is_flowing else 0, self._give)
 
     def _give(self) -> None:

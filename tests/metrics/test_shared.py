@@ -13,7 +13,7 @@ from filterd.metrics import shared
 @pytest.fixture(autouse=True)
 def empty_table(monkeypatch):
     table = memoryview(mmap.mmap(-1, shared._table.nbytes)).cast("d")
-    monkeypatch.setattr(shared, "METERS", [])
+    monkeypatch.setattr(shared, "REGISTRY", [])
     monkeypatch.setattr(shared, "_table", table)
     monkeypatch.setattr(shared, "_row", table[: shared.WIDTH])
     monkeypatch.setattr(shared, "_pids", memoryview(mmap.mmap(-1, shared._pids.nbytes)).cast("q"))

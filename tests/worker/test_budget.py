@@ -44,17 +44,17 @@ def test_each_other_host_has_its_own_share_of_connections(first, second, admitte
 
 
 def test_a_message_may_reach_the_size_limit_but_not_pass_it():
-    claim = Reservation(Budget(Limits(message_size=100)))
-    claim.grow(100)
+    reservation = Reservation(Budget(Limits(message_size=100)))
+    reservation.grow(100)
     with pytest.raises(OverLimit, match="message_size"):
-        claim.grow(1)
+        reservation.grow(1)
 
 
 def test_the_last_quarter_of_the_budget_is_for_small_messages():
     budget = Budget(Limits(message_size=4 * MB, buffered=8 * MB))
     large = [Reservation(budget), Reservation(budget)]
-    for claim in large:
-        claim.grow(3 * MB)
+    for reservation in large:
+        reservation.grow(3 * MB)
     with pytest.raises(OverLimit, match="buffered"):
         large[0].grow(1)
     Reservation(budget).grow(MB)
@@ -67,10 +67,10 @@ def test_the_last_quarter_of_the_budget_is_for_small_messages():
 
 
 def upload(budget, size, evicted):
-    claim = Reservation(budget)
-    claim.on_evict = lambda error: evicted.append(size)
-    claim.grow(size)
-    return claim
+    reservation = Reservation(budget)
+    reservation.on_evict = lambda error: evicted.append(size)
+    reservation.grow(size)
+    return reservation
 
 
 def test_a_large_message_takes_the_memory_of_a_dripping_upload_and_not_of_a_quick_one(monkeypatch):

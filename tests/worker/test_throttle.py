@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 from filterd.worker import throttle as throttle
 from filterd.worker.budget import ORDINARY
-from filterd.worker.throttle import BULKY, Throttle
+from filterd.worker.throttle import FULL_READ, Throttle
 
 
 def test_large_messages_take_turns_and_ordinary_ones_do_not_wait():
@@ -24,7 +24,7 @@ def test_large_messages_take_turns_and_ordinary_ones_do_not_wait():
 
 def test_turns_are_spaced_only_while_small_mail_flows(monkeypatch):
     monkeypatch.setattr(throttle, "SPACING", 3600)
-    monkeypatch.setattr(throttle, "LULL", 60)
+    monkeypatch.setattr(throttle, "QUIET_PERIOD", 60)
 
     async def gets_its_turn(last_small):
         turns = Throttle()
@@ -41,7 +41,7 @@ def test_turns_are_spaced_only_while_small_mail_flows(monkeypatch):
 def test_a_socket_is_read_again_at_its_turn_unless_it_has_closed():
     async def calls(closes):
         turns, transport = Throttle(), Mock(**{"is_closing.side_effect": [False, closes]})
-        turns.after_reading(bytes(BULKY + 1), ORDINARY + 1, transport)
+        turns.after_reading(bytes(FULL_READ + 1), ORDINARY + 1, transport)
         await turns.turn(ORDINARY + 1)
         return transport.pause_reading.call_count, transport.resume_reading.call_count
 

@@ -13,9 +13,9 @@ from aiohttp.typedefs import Handler
 from filterd import log, metrics
 from filterd.doors.http.api import Api, failure
 from filterd.doors.http.review import Review
-from filterd.doors.serving import address_of, serving
 from filterd.worker.core import Core
-from filterd.worker.throttle import BULKY
+from filterd.worker.serving import address_of, serving
+from filterd.worker.throttle import FULL_READ
 
 BUSY = b"HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
@@ -25,16 +25,16 @@ _NO_SUCH_CALL = {web.HTTPNotFound, web.HTTPMethodNotAllowed, web.HTTPExpectation
 class _Connection(web.RequestHandler):
     """aiohttp's connection, counted in the budget. The errors that aiohttp itself gives have the API's form."""
 
-    def __init__(self, core: Core, server: web.Server, everyone: set["_Connection"]) -> None:
+    def __init__(self, core: Core, server: web.Server, connections: set["_Connection"]) -> None:
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
             access_log=None,  # type: ignore[arg-type]
             keepalive_timeout=core.settings.limits.idle_time,
             auto_decompress=False,  # it would take a stream that is cut short for the whole
-            read_bufsize=BULKY,  # so that it reads no further ahead than one block
+            read_bufsize=FULL_READ,  # so that it reads no further ahead than one block
         )
-        self.budget, self.everyone = core.budget, everyone
+        self.budget, self.connections = core.budget, connections
         self.is_stopping = self.is_busy = False
         self.client: str | None = None
 
@@ -42,7 +42,7 @@ class _Connection(web.RequestHandler):
         super().connection_made(transport)
         if self.budget.admit(client := address_of(transport), "http"):
             self.client = client
-            self.everyone.add(self)
+            self.connections.add(self)
         else:
             transport.write(BUSY)
             transport.close()
@@ -51,10 +51,10 @@ class _Connection(web.RequestHandler):
         super().connection_lost(exc)
         if self.client is not None:
             self.budget.leave(self.client, "http")
-            self.everyone.remove(self)
+            self.connections.remove(self)
 
     def tick(self, now: float) -> None:
-        """aiohttp times the wait for a request, and `Call` that for its body."""
+        """aiohttp times the wait for a request, and `ApiRequest` that for its body."""
 
     def wind_down(self, now: float) -> None:
         """aiohttp's own shutdown would throw away the rest of a body that is still coming."""
@@ -102,14 +102,14 @@ async def _note_request(request: web.Request, handler: Handler) -> web.StreamRes
 async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
     application = web.Application(middlewares=[_note_request])
     api = Api(core)
-    application.add_routes([*api.routes(), *Review(core, api.access).routes()])
+    application.add_routes([*api.routes(), *Review(core, api.auth).routes()])
     runner = web.AppRunner(application, shutdown_timeout=1)  # `serving` has already waited for the requests
     await runner.setup()
     manager = runner.server
     assert manager
-    everyone: set[_Connection] = set()
+    connections: set[_Connection] = set()
     try:
-        async with serving(listener, lambda: _Connection(core, manager, everyone), everyone):
+        async with serving(listener, lambda: _Connection(core, manager, connections), connections):
             yield
     finally:
         await runner.cleanup()

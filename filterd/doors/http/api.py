@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import io
 import socket
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -20,20 +19,18 @@ from filterd.values import Action, Envelope, Rank, Reporter, Verdict, reporter_o
 from filterd.worker.auth import Auth
 from filterd.worker.budget import OverLimit, Reservation
 from filterd.worker.core import Core
-from filterd.worker.throttle import BULKY, Throttle
+from filterd.worker.throttle import FULL_READ, Throttle
 
 STATUSES = ((NotFound, 404), (CapReached, 429), (Refused, 403), (Unavailable, 503), (FilterdError, 400))
 ACTIONS: dict[str, Action] = {"spam": "spam", "ham": "ham", "take-back": "take-back", "forget": None}
 JSON = {"Content-Type": "application/json"}
 
-_encode = msgspec.json.Encoder().encode
 
-
-class Call:
+class ApiRequest:
     """A request whose token has been checked."""
 
-    def __init__(self, request: web.Request, rank: Rank, claim: Reservation, throttle: Throttle) -> None:
-        self.request, self.rank, self.claim, self.throttle = request, rank, claim, throttle
+    def __init__(self, request: web.Request, rank: Rank, reservation: Reservation, throttle: Throttle) -> None:
+        self.request, self.rank, self.reservation, self.throttle = request, rank, reservation, throttle
 
     async def message(self) -> bytes:
         request = self.request
@@ -41,19 +38,14 @@ class Call:
             raise FilterdError("send the message itself as the body, as `curl --data-binary @FILE` does")
         if request.headers.get("Content-Encoding", "identity").lower() != "identity":
             raise FilterdError("send the message as it is, with no Content-Encoding")
-        if (request.content_length or 0) > self.claim.budget.limits.message_size:
+        if (request.content_length or 0) > self.reservation.budget.limits.message_size:
             raise OverLimit("message_size")
-        if request.content.is_eof() and "Content-Length" in request.headers:  # most mail comes with its request
-            raw = request.content.read_nowait()
-            self.claim.grow(len(raw))
-        else:
-            raw = await self._stream()
-        if not raw:
+        if not (raw := await self._stream()):
             raise FilterdError("the body is empty: it should be a message")
         return raw
 
     async def _stream(self) -> bytes:
-        limits, content, received = self.claim.budget.limits, self.request.content, io.BytesIO()
+        limits, content = self.reservation.budget.limits, self.request.content
         evictions: list[OverLimit] = []
 
         def evict(error: OverLimit) -> None:
@@ -63,20 +55,18 @@ class Call:
 
         try:
             async with asyncio.timeout(limits.message_time) as whole:
-                self.claim.on_evict = evict
+                self.reservation.on_evict = evict
                 while not content.at_eof():
                     async with asyncio.timeout(limits.idle_time):
                         chunk = await content.readany()
-                    self.claim.grow(len(chunk))
-                    received.write(chunk)
-                    if len(chunk) > BULKY:
-                        await self.throttle.turn(received.tell())
-            return received.getvalue()
+                    self.reservation.write(chunk)
+                    if len(chunk) > FULL_READ:
+                        await self.throttle.turn(self.reservation.size)
+            return self.reservation.take()
         except TimeoutError:
             raise evictions[0] if evictions else OverLimit("message_time" if whole.expired() else "idle_time") from None
         finally:
-            self.claim.on_evict = None
-            received.close()
+            self.reservation.on_evict = None
 
     def require_client(self) -> None:
         """Raise if the client has given up waiting. It has taken that for a failure, and may since have sent more."""
@@ -115,7 +105,7 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 class Api:
     def __init__(self, core: Core) -> None:
         self.core = core
-        self.access = Auth(core.settings.state)
+        self.auth = Auth(core.settings.state)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -130,21 +120,20 @@ class Api:
         ]
 
     def _guard(
-        self, least: Rank, handler: Callable[[Call], Awaitable[object]]
+        self, least: Rank, handler: Callable[[ApiRequest], Awaitable[object]]
     ) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def guarded(request: web.Request) -> web.Response:
             scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-            rank = self.access.rank(token) if scheme.lower() == "bearer" else None
+            rank = self.auth.rank(token) if scheme.lower() == "bearer" else None
             if rank is None:
                 text = "send `Authorization: Bearer TOKEN`, with a token from the state folder"
                 return failure(401, text, {"WWW-Authenticate": "Bearer"})
             if rank < least:
                 return failure(403, "this token can only report")
-            claim = Reservation(self.core.budget)
+            reservation = Reservation(self.core.budget)
             try:
-                return web.Response(
-                    body=_encode(await handler(Call(request, rank, claim, self.core.throttle))), headers=JSON
-                )
+                answer = await handler(ApiRequest(request, rank, reservation, self.core.throttle))
+                return web.Response(body=msgspec.json.encode(answer), headers=JSON)
             except FilterdError as error:
                 return failure(status_of(error), str(error))
             except OverLimit as error:
@@ -154,22 +143,22 @@ class Api:
                 metrics.PROTOCOL_ERRORS.inc("http")
                 return failure(400, "the body is cut short or wrongly encoded")
             finally:
-                claim.release()
+                reservation.release()
 
         return guarded
 
-    async def check(self, call: Call) -> object:
+    async def check(self, call: ApiRequest) -> object:
         decision = await self.core.check(await call.message(), call.envelope)
         self.core.finish(decision)
         return decision.scored.result
 
-    async def explain(self, call: Call) -> object:
+    async def explain(self, call: ApiRequest) -> object:
         if id := call.request.query.get("id"):
             scored = (await self.core.ask(Find(id))).scored
             return await self.core.explain(scored.mail, scored.envelope)
         return await self.core.explain(await self.core.read(await call.message()), call.envelope)
 
-    async def report(self, call: Call) -> object:
+    async def report(self, call: ApiRequest) -> object:
         action, id = ACTIONS[call.request.match_info["label"]], call.request.query.get("id")
         if id and call.request.body_exists:
             raise FilterdError("send a message or an id, not both")
@@ -179,11 +168,11 @@ class Api:
             return await self.core.ask(teach_or_forget(id, action, call.reporter))
         return await self.core.report(raw, action, call.reporter)
 
-    async def forget(self, call: Call) -> object:
+    async def forget(self, call: ApiRequest) -> object:
         call.require_client()
         return await self.core.ask(Forget(call.request.match_info["id"], call.reporter))
 
-    async def search(self, call: Call) -> object:
+    async def search(self, call: ApiRequest) -> object:
         try:
             query = msgspec.convert(
                 {key: value for key, value in call.request.query.items() if value}, Query, strict=False
@@ -192,7 +181,7 @@ class Api:
             raise FilterdError(f"bad query: {error}") from None
         return {"messages": [_summary(seen) for seen in await self.core.ask(Search(*msgspec.structs.astuple(query)))]}
 
-    async def message(self, call: Call) -> object:
+    async def message(self, call: ApiRequest) -> object:
         seen = await self.core.ask(Find(call.request.match_info["id"]))
         now = await self.core.explain(seen.scored.mail, seen.scored.envelope)
         return _summary(seen) | {"explanation": now}
@@ -211,7 +200,7 @@ def status_of(error: FilterdError) -> int:
 
 
 def failure(status: int, text: str, headers: dict[str, str] | None = None) -> web.Response:
-    return web.Response(status=status, body=_encode({"error": text}), headers=JSON | (headers or {}))
+    return web.Response(status=status, body=msgspec.json.encode({"error": text}), headers=JSON | (headers or {}))
 
 
 def _summary(seen: Seen) -> dict[str, Any]:

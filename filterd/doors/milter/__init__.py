@@ -4,25 +4,25 @@ When a connection ends early the server falls back on its default action, which 
 the sender of a message can do, by its size or by taking their time, ends a connection here.
 """
 
-import contextlib
 import socket
 import time
 from typing import Any
 
 from filterd import log
-from filterd.doors.connection import Connection
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Message, Session
 from filterd.policy.decision import Arrival
 from filterd.worker.budget import SMTP_REPLIES, OverLimit
-from filterd.worker.core import Core
+from filterd.worker.connection import Connection
 
 
 class Milter(Connection):
     door = "milter"
 
     def connection_made(self, transport: Any) -> None:
-        self.session = Session(self.claim)
+        self.session = Session(self.reservation)
+        # A resting connection has no time limit, so this is what notices a server that has vanished.
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         super().connection_made(transport)
 
     def receive(self, data: bytes) -> None:
@@ -45,7 +45,6 @@ class Milter(Connection):
     def evict(self, error: OverLimit) -> None:
         if message := self.session.message:
             message.limit = error.limit
-            message.content.close()
 
     def is_busy(self) -> bool:
         return self.session.message is not None or not self.session.is_resting
@@ -64,7 +63,7 @@ class Milter(Connection):
             return frames.refusal(SMTP_REPLIES["buffered"])
         # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
         arrival = Arrival(verdict_fields=message.verdict_fields)
-        decision = await core.check(message.content.getvalue(), message.envelope, arrival)
+        decision = await core.check(self.reservation.take(), message.envelope, arrival)
         if decision.action == "reject":
             core.finish(decision, "refused", decision.reply)
             return frames.refusal(decision.reply)
@@ -74,7 +73,4 @@ class Milter(Connection):
         return b"".join([*removals, *insertions, frames.CONTINUE])
 
 
-def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
-    # A resting connection has no time limit, so this is what notices a server that has vanished.
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    return Milter.serve(core, listener)
+serve = Milter.serve

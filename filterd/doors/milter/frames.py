@@ -5,7 +5,7 @@ The protocol has no RFC. Its definition is Sendmail's include/libmilter/mfdef.h,
 
 import struct
 
-from filterd.doors.connection import Malformed
+from filterd.worker.connection import Malformed
 
 ABORT, BODY, CONNECT, MACRO, END, HELO, NEXT_CLIENT, FIELD = b"ABCDEHKL"
 MAIL, END_OF_HEADER, NEGOTIATE, QUIT, RECIPIENT, DATA, UNKNOWN = b"MNOQRTU"

@@ -4,13 +4,10 @@ The main milter can then tell what the milters between the two have added from w
 mark with the other verdict fields.
 """
 
-import contextlib
-import socket
 from typing import Any
 
 from filterd.doors.milter import Milter, frames
 from filterd.doors.milter.session import MARK, NO_CONTENT, Message
-from filterd.worker.core import Core
 
 
 class Marker(Milter):
@@ -25,6 +22,4 @@ class Marker(Milter):
         return frames.insertion("X-Filterd", MARK) + frames.insertion("X-Filterd", "unscored") + frames.CONTINUE
 
 
-def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
-    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    return Marker.serve(core, listener)
+serve = Marker.serve

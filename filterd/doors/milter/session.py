@@ -4,18 +4,16 @@ A message is rebuilt as its sender wrote it, but for the white space after a fie
 stop sending, so what passes a limit is let go by, and is still searched for forged verdict fields.
 """
 
-import io
-import re
 import secrets
 import struct
 
 from filterd import metrics
-from filterd.doors.connection import Malformed
 from filterd.doors.milter import frames
 from filterd.mail.authentication import MARK_WORD
 from filterd.mail.stamp import is_verdict_field
 from filterd.values import Envelope
 from filterd.worker.budget import OverLimit, Reservation
+from filterd.worker.connection import Malformed
 
 VERSION = 6
 EDIT_FIELDS = 0x01 | 0x10  # SMFIF_ADDHDRS, SMFIF_CHGHDRS
@@ -36,23 +34,20 @@ NO_REPLY = {  # SMFIP_NR_*
 LOGIN_MACROS = (b"{auth_type}", b"{auth_authen}")
 AT_MAIL = 2  # SMFIM_ENVFROM
 
-EXTENSION = re.compile(r"\0(x-[!-~]+)")  # only these can be verdict fields, and asking of every name is slow
 LONGEST_PATH = 256  # RFC 5321 4.5.3.1.3
 OTHERS = "..."  # stands for the recipients past the limit, so that no list is taken to hold all of them
-MARK = (
-    f"{MARK_WORD} {secrets.token_hex(16)}"  # made before the workers are forked, so they share it; no sender knows it
-)
+# Made before the workers are forked, so they share it. No sender knows it.
+MARK = f"{MARK_WORD} {secrets.token_hex(16)}"
 
 
 class Message:
     """What has come of one message."""
 
-    def __init__(self, claim: Reservation, client: str, sender: str = "", *, is_authenticated: bool = False) -> None:
-        self.claim = claim
+    def __init__(self, reservation: Reservation, client: str, sender: str = "", is_authenticated: bool = False) -> None:
+        self.reservation = reservation
         self.client, self.sender = client, sender
         self.recipients: list[str] = []
         self.is_authenticated = is_authenticated
-        self.content = io.BytesIO()
         self.verdict_fields: dict[str, int] = {}  # how many came of each name, in lower case
         self.limit = ""  # the limit that the content ran into
         self.is_marked = self.has_begun = self.has_body = self.is_complete = False
@@ -62,7 +57,7 @@ class Message:
         return Envelope("milter", self.client, self.sender, tuple(self.recipients), is_traced=self.is_marked)
 
     def add_recipient(self, payload: bytes) -> None:
-        room = self.claim.budget.limits.recipients - len(self.recipients)
+        room = self.reservation.budget.limits.recipients - len(self.recipients)
         if room > 0:
             self.recipients.append(_address(payload))
         elif self.recipients[-1] != OTHERS:
@@ -73,8 +68,7 @@ class Message:
         *strings, after = b"".join(payloads).split(b"\0")
         if after or len(strings) != 2 * len(payloads) or self.has_body:
             raise Malformed("a field must be a name and a value, and come before the body")
-        names = (b"\0" + b"\0".join(strings[::2])).lower().decode("latin-1")
-        for name in filter(is_verdict_field, EXTENSION.findall(names)):
+        for name in filter(is_verdict_field, (name.lower().decode("latin-1") for name in strings[::2])):
             self.verdict_fields[name] = self.verdict_fields.get(name, 0) + 1
         self.is_marked |= MARK.encode() in strings
         lines = b"%b: %b\n" * len(payloads) % tuple(strings)
@@ -92,9 +86,8 @@ class Message:
         if self.limit or self.is_authenticated:
             return
         try:
-            room = max(0, self.claim.budget.limits.message_size - self.claim.size)
-            self.claim.grow(min(len(data), room))
-            self.content.write(data[:room])
+            room = max(0, self.reservation.budget.limits.message_size - self.reservation.size)
+            self.reservation.write(data[:room])
             if len(data) > room:
                 raise OverLimit("message_size")
         except OverLimit as error:
@@ -102,8 +95,8 @@ class Message:
 
 
 class Session:
-    def __init__(self, claim: Reservation) -> None:
-        self.claim = claim
+    def __init__(self, reservation: Reservation) -> None:
+        self.reservation = reservation
         self.message: Message | None = None  # once it is complete, `reset` must come before more `feed`
         self.steps: int | None = None  # as negotiated
         self.leave_out = LEAVE_OUT
@@ -126,7 +119,7 @@ class Session:
 
     def reset(self) -> None:
         self.message = None
-        self.claim.release()
+        self.reservation.release()
 
     def feed(self, data: bytes) -> bytes:
         """Take bytes up to the end of a message, and give the replies that are due. Raises Malformed."""
@@ -167,7 +160,7 @@ class Session:
             self._is_authenticated = any(map(macros.get, LOGIN_MACROS))
         elif command == frames.MAIL:
             self.reset()
-            self.message = Message(self.claim, self._client, _address(payload), is_authenticated=self._is_authenticated)
+            self.message = Message(self.reservation, self._client, _address(payload), self._is_authenticated)
             self._is_authenticated = False
         elif command == frames.RECIPIENT:
             self._current().add_recipient(payload)
@@ -180,7 +173,7 @@ class Session:
             raise Malformed(f"unexpected command {command:#04x}")
 
     def _current(self) -> Message:
-        self.message = self.message or Message(self.claim, self._client)
+        self.message = self.message or Message(self.reservation, self._client)
         return self.message
 
 

@@ -10,10 +10,10 @@ import contextlib
 import socket
 from collections.abc import AsyncIterator
 
-from filterd.doors.serving import serving
 from filterd.doors.smtp.pool import Pool
 from filterd.doors.smtp.session import LmtpSession, Session
 from filterd.worker.core import Core
+from filterd.worker.serving import serving
 
 
 @contextlib.asynccontextmanager

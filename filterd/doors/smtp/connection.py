@@ -17,10 +17,10 @@ from aiosmtpd.proxy_protocol import ProxyData, get_proxy
 from aiosmtpd.smtp import SMTP
 
 from filterd import metrics
-from filterd.doors.serving import overdue
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.upload import Upload
 from filterd.worker.core import Core
+from filterd.worker.serving import overdue
 
 T = TypeVar("T")
 

@@ -214,8 +214,7 @@ class Session(Connection):
         except Exception as error:  # here, for LMTP wants an answer for each recipient
             replies = [self._failed(error)] * count
         finally:
-            upload.message.close()
-            upload.claim.release()
+            upload.reservation.release()
         self._reset()
         self.start_message()
         return await self.push("\r\n".join(replies))

@@ -79,8 +79,7 @@ class Transaction:
         if upload.refusal:
             log.event("message_refused", client=hop.address, sender=self.sender.address, reply=upload.refusal)
             return [upload.refusal] * count
-        raw = upload.message.getvalue()
-        upload.message.close()
+        raw = upload.reservation.take()
         if self.label:
             return [await reports.learn(core, raw, self.label, self.sender.address)] * count
         envelope = Envelope(

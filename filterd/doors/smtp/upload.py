@@ -1,19 +1,16 @@
 """A message as it comes in. Past a limit, its memory is given back and the rest is read and dropped."""
 
-import io
-
 from filterd.doors.smtp.data import DataReader
 from filterd.worker.budget import SMTP_REPLIES, OverLimit, Reservation
 
 
 class Upload:
-    def __init__(self, claim: Reservation) -> None:
-        self.claim = claim
+    def __init__(self, reservation: Reservation) -> None:
+        self.reservation = reservation
         self.reader = DataReader()
-        self.message = io.BytesIO()  # its getvalue gives bytes without a copy
         self.size = 0  # of all that has come, kept or not
         self.refusal = ""  # the reply, if the message is past a limit
-        claim.on_evict = self._refuse
+        reservation.on_evict = self._refuse
 
     def feed(self, data: bytes) -> bytes | None:
         """Once the message has ended, this returns what followed it."""
@@ -21,15 +18,13 @@ class Upload:
         part = self.reader.feed(data)
         if not self.refusal:
             try:
-                self.claim.grow(len(part))
-                self.message.write(part)
+                self.reservation.write(part)
             except OverLimit as error:
                 self._refuse(error)
         if self.reader.rest is not None:
-            self.claim.on_evict = None
+            self.reservation.on_evict = None
         return self.reader.rest
 
     def _refuse(self, error: OverLimit) -> None:
         self.refusal = SMTP_REPLIES[error.limit]
-        self.message.close()
-        self.claim.release()
+        self.reservation.release()

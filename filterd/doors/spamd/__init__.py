@@ -1,15 +1,14 @@
 """The spamd door, for spamc, Exim and Haraka: one request a connection, for a verdict or to make a report."""
 
 import asyncio
-import io
 from typing import Any
 
-from filterd.doors.connection import Connection, Malformed
 from filterd.doors.spamd import replies
 from filterd.doors.spamd.request import Request, inflate, unwrap
 from filterd.errors import Refused
 from filterd.values import LABELS, Action, user
 from filterd.worker.budget import Reservation
+from filterd.worker.connection import Connection, Malformed
 
 
 class Spamd(Connection):
@@ -17,7 +16,7 @@ class Spamd(Connection):
     request: Request | None  # None once nothing more is wanted from the client
 
     def connection_made(self, transport: Any) -> None:
-        self.request = Request(self.claim)
+        self.request = Request(self.reservation)
         super().connection_made(transport)
 
     def receive(self, data: bytes) -> None:
@@ -34,7 +33,7 @@ class Spamd(Connection):
         self._answer_early(replies.failure(error))
 
     def is_busy(self) -> bool:
-        return bool(self.claim.size or (self.request and self.request.verb))
+        return bool(self.reservation.size or (self.request and self.request.verb))
 
     def _begin(self, request: Request) -> None:
         self.request = None
@@ -46,15 +45,14 @@ class Spamd(Connection):
     def _answer_early(self, reply: bytes) -> None:
         """Let the client finish: closing on unread bytes resets the connection, and the reply would be lost."""
         self.request = None
-        self.claim.release()
+        self.reservation.release()
         self.write(reply)
         if not self.transport.is_closing():
             self.transport.write_eof()
 
     async def _answer(self, request: Request) -> None:
-        core, raw = self.core, request.body.getvalue()
+        core, raw = self.core, self.reservation.take()
         if "compress" in request.headers:
-            request.body.close()
             raw = await self._inflate(raw)
         if request.verb == "TELL":
             if not (core.settings.spamd and core.settings.spamd.allow_tell):
@@ -71,16 +69,14 @@ class Spamd(Connection):
             self.transport.close()
 
     async def _inflate(self, packed: bytes) -> bytes:
-        held, self.claim = self.claim, Reservation(self.core.budget)
-        content = io.BytesIO()
+        held, self.reservation = self.reservation, Reservation(self.core.budget)
         try:
             for piece in inflate(packed):
-                self.claim.grow(len(piece))
-                content.write(piece)
+                self.reservation.write(piece)
                 await asyncio.sleep(0)  # the other connections' turn
         finally:
             held.release()
-        return content.getvalue()
+        return self.reservation.take()
 
 
 def _action(headers: dict[str, str]) -> Action:

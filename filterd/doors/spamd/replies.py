@@ -8,13 +8,13 @@ import math
 import os
 import re
 
-from filterd.doors.connection import Malformed
 from filterd.doors.spamd.request import HARAKA, Request
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.mail.header import VALUE, header_end
 from filterd.policy.decision import Decision
 from filterd.values import Action, Receipt
 from filterd.worker.budget import OverLimit
+from filterd.worker.connection import Malformed
 
 OK = b"SPAMD/1.1 0 EX_OK\r\n"
 PONG = b"SPAMD/1.5 0 PONG\r\n"

@@ -3,14 +3,13 @@
 The protocol is described in SpamAssassin's spamd/PROTOCOL. A connection carries one request.
 """
 
-import io
 import re
 import zlib
 from collections.abc import Iterator
 
-from filterd.doors.connection import Malformed
 from filterd.values import Envelope
 from filterd.worker.budget import OverLimit, Reservation
+from filterd.worker.connection import Malformed
 
 LONGEST_HEAD = 8192  # the buffer in which spamc builds it
 STEP = 256 * 1024  # inflating this much takes about a millisecond
@@ -23,15 +22,13 @@ BLANK_LINE = re.compile(rb"\n\r?\n")
 # What these clients put before a message: Exim's src/spool_mbox.c, and Haraka's spamassassin plugin.
 EXIM = re.compile(rb"From .{0,2000}+\n(?:X-Envelope-From: <(.{0,2000})>\n)?X-Envelope-To: (.{0,250000}+)\n")
 HARAKA = re.compile(rb"X-Envelope-From: (.{0,2000})\r\nX-Haraka-UUID: .{0,100}\n(?:X-Haraka-Relay: true\r\n)?")
-NO_ENVELOPE = Envelope("spamd")
 
 
 class Request:
-    def __init__(self, claim: Reservation) -> None:
-        self.claim = claim
+    def __init__(self, reservation: Reservation) -> None:
+        self.reservation = reservation
         self.verb = self.version = ""
         self.headers: dict[str, str] = {}  # by name in lower case
-        self.body = io.BytesIO()
         self._head: bytes | None = b""  # None once it is parsed
         self._missing: int | None = None  # bytes of body still to come, if its length was given
 
@@ -55,8 +52,7 @@ class Request:
             data = data[: self._missing]
             self._missing -= len(data)
         if data:
-            self.claim.grow(len(data))
-            self.body.write(data)
+            self.reservation.write(data)
         return self._missing == 0
 
     def end(self) -> bool:
@@ -82,7 +78,7 @@ class Request:
             if not (length.isascii() and length.isdigit() and len(length) < 20):
                 raise Malformed("Content-length must be a number of bytes")
             self._missing = int(length)
-            if self._missing > self.claim.budget.limits.message_size:
+            if self._missing > self.reservation.budget.limits.message_size:
                 raise OverLimit("message_size")
 
 
@@ -108,10 +104,10 @@ def unwrap(request: Request, raw: bytes) -> tuple[bytes, Envelope]:
     in which its own always come first.
     """
     if (request.verb, request.version) == ("REPORT", "1.2") and (found := EXIM.match(raw)):
-        recipients = found[2].decode(errors="replace").split(", ", request.claim.budget.limits.recipients)
+        recipients = found[2].decode(errors="replace").split(", ", request.reservation.budget.limits.recipients)
     elif found := HARAKA.match(raw):
         recipients = []
     else:
-        return raw, NO_ENVELOPE
+        return raw, Envelope("spamd")
     sender = (found[1] or b"").decode(errors="replace")
     return raw[found.end() :], Envelope("spamd", "", sender, tuple(recipients), is_traced=found.re is EXIM)

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from filterd.config import Limits
 from filterd.config.types import Size
-from filterd.doors.connection import Malformed
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Session
 from filterd.values import Envelope
 from filterd.worker.budget import Budget, Reservation
+from filterd.worker.connection import Malformed
 from tests.support import mail
 from tests.support.clients import content_steps, envelope_steps, frame, offer, step
 
@@ -30,6 +30,7 @@ def messages(pieces, session=None):
     for piece in pieces:
         session.feed(piece)
         while session.message and session.message.is_complete:
+            session.message.raw = session.reservation.take()
             found.append(session.message)
             session.reset()
             session.feed(session.unread())
@@ -44,7 +45,7 @@ def cut(data, size):
 def test_messages_are_rebuilt_exactly_however_the_stream_is_cut(size):
     stream = offer() + step(b"C", b"mail\x004\x00\x19192.0.2.1\0") + wire(FOLDED) + wire(mail.ham(), sender="")
     first, second = messages(cut(stream, size))
-    assert (first.content.getvalue(), second.content.getvalue()) == (FOLDED, mail.ham())
+    assert (first.raw, second.raw) == (FOLDED, mail.ham())
     assert first.envelope == Envelope("milter", "192.0.2.1", "sender@example.org", ("reader@example.com",))
     assert (first.verdict_fields, second.verdict_fields, second.sender) == ({"x-spam-flag": 1}, {}, "")
 
@@ -75,20 +76,20 @@ def test_the_client_is_read_in_each_servers_form(place, client):
 def test_an_aborted_message_leaves_nothing_behind():
     session = new_session()
     messages([offer(), wire(FOLDED, login="ann")[:-5], frame(b"A"), wire(FOLDED)[:-5], frame(b"A")], session)
-    assert session.claim.budget.buffered == 0
+    assert session.reservation.budget.buffered == 0
     (message,) = messages([wire(mail.ham())], session)
-    assert (message.content.getvalue(), message.verdict_fields, message.is_authenticated) == (mail.ham(), {}, False)
+    assert (message.raw, message.verdict_fields, message.is_authenticated) == (mail.ham(), {}, False)
 
 
 def test_authenticated_mail_is_not_kept():
     (message,) = messages([offer(), wire(FOLDED, login="ann")])
-    assert (message.is_authenticated, message.content.getvalue()) == (True, b"")
+    assert (message.is_authenticated, message.raw) == (True, b"")
 
 
 def test_past_the_size_limit_the_start_is_kept_and_forged_fields_are_still_found():
     raw = mail.message("text", fields="X-Padding: padding\r\n" * 100 + "X-Spam-Flag: NO\r\n")
     (message,) = messages(cut(offer() + wire(raw), 300), new_session(message_size=Size(1000)))
-    assert (message.content.getvalue(), message.limit) == (raw[:1000], "message_size")
+    assert (message.raw, message.limit) == (raw[:1000], "message_size")
     assert message.verdict_fields == {"x-spam-flag": 1}
 
 
@@ -96,7 +97,7 @@ def test_past_the_size_limit_the_start_is_kept_and_forged_fields_are_still_found
 def test_a_huge_field_is_cut_and_the_rest_of_the_message_is_read(size):
     raw = b"X-Filterd: " + b"x" * 500_000 + b"\r\n" + FOLDED
     (message,) = messages(cut(offer() + wire(raw), size))
-    assert message.content.getvalue() == raw[: frames.LONGEST] + b"\r\n" + FOLDED
+    assert message.raw == raw[: frames.LONGEST] + b"\r\n" + FOLDED
     assert message.verdict_fields == {"x-filterd": 1, "x-spam-flag": 1}
 
 
@@ -140,5 +141,5 @@ def test_any_stream_is_taken_or_found_malformed_within_the_limits(parts, size):
         found = messages(cut(offer() + b"".join(parts), size), session)
     except Malformed:
         found = []
-    assert all(len(message.content.getvalue()) <= 100 for message in found)
-    assert session.claim.budget.buffered <= 100
+    assert all(len(message.raw) <= 100 for message in found)
+    assert session.reservation.budget.buffered <= 100

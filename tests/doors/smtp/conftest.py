@@ -65,7 +65,7 @@ class Proxy:
 
 @pytest.fixture
 def start_proxy(monkeypatch):
-    monkeypatch.setattr("filterd.doors.serving.TICK", 0.02)
+    monkeypatch.setattr("filterd.worker.serving.TICK", 0.02)
     with contextlib.ExitStack() as stack:
         yield lambda relay=None, **settings: stack.enter_context(Proxy(relay or {}, settings))
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from filterd.config import Limits
 from filterd.config.types import Size
-from filterd.doors.connection import Malformed
 from filterd.doors.spamd.request import STEP, Request, inflate, unwrap
 from filterd.values import Envelope
 from filterd.worker.budget import Budget, OverLimit, Reservation
+from filterd.worker.connection import Malformed
 from tests.support import mail
 from tests.support.clients import spamd_request
 
@@ -40,7 +40,7 @@ def parse(data, size=100_000):
 )
 def test_a_request_is_read_however_it_is_written_and_cut(head, size):
     request = parse(head + RAW, size)
-    assert (request.verb, request.headers["user"], request.body.getvalue()) == ("CHECK", "ann", RAW)
+    assert (request.verb, request.headers["user"], request.reservation.take()) == ("CHECK", "ann", RAW)
 
 
 def test_a_request_with_a_length_is_complete_at_its_last_byte():
@@ -111,4 +111,4 @@ def test_any_bytes_are_taken_or_refused_within_the_limits(parts, size):
     request, data = new_request(), words[0] + b"".join(parts)
     with contextlib.suppress(Malformed, OverLimit):
         assert any(request.feed(data[at : at + size]) for at in range(0, len(data), size)) or request.end()
-    assert len(request.body.getvalue()) == request.claim.size <= 1000
+    assert len(request.reservation.take()) == request.reservation.size <= 1000

@@ -15,9 +15,9 @@ from aiohttp import web
 
 from filterd.control.requests import Find, Forget, GetActivity, GetStatus, Learn
 from filterd.doors.http.api import status_of
-from filterd.doors.http.review.place import ROWS, Place
 from filterd.doors.http.review.render import render
 from filterd.doors.http.review.session import Signer
+from filterd.doors.http.review.view import ROWS, View
 from filterd.errors import FilterdError, Refused
 from filterd.values import ADMIN, Rank
 from filterd.worker.auth import Auth
@@ -36,21 +36,21 @@ HEADERS = {
 }
 
 
-class Visit:
+class PageRequest:
     """One request. `session` is empty unless it is live."""
 
     def __init__(self, request: web.Request, session: str) -> None:
         self.request, self.session = request, session
-        self.place = Place()
+        self.view = View()
         self.form: dict[str, str] = {}
 
 
-Handler = Callable[[Visit], Awaitable[web.Response]]
+Handler = Callable[[PageRequest], Awaitable[web.Response]]
 
 
 class Review:
-    def __init__(self, core: Core, access: Auth) -> None:
-        self.core, self.access, self.signer = core, access, Signer(access.admin)
+    def __init__(self, core: Core, auth: Auth) -> None:
+        self.core, self.auth, self.signer = core, auth, Signer(auth.admin)
         self._searching, self._rendering = asyncio.Lock(), asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
@@ -66,9 +66,9 @@ class Review:
     def _guard(self, handler: Handler, *, public: bool = False) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def guarded(request: web.Request) -> web.Response:
             cookie = request.cookies.get(self.signer.cookie, "")
-            visit = Visit(request, cookie if self.signer.is_session(cookie) else "")
+            visit = PageRequest(request, cookie if self.signer.is_session(cookie) else "")
             try:
-                visit.place = Place.parse(request.query)
+                visit.view = View.parse(request.query)
                 if not (public or visit.session):
                     if request.method == "POST":
                         return await self._refuse(visit, "The session has ended, so nothing was changed.")
@@ -84,31 +84,31 @@ class Review:
 
         return guarded
 
-    async def show(self, visit: Visit) -> web.Response:
+    async def show(self, visit: PageRequest) -> web.Response:
         async with self._searching:
-            page, values = ("message", self._message) if visit.place.id else ("list", self._list)
-            found = await values(visit.place)
+            page, values = ("message", self._message) if visit.view.id else ("list", self._list)
+            found = await values(visit.view)
         return await self._page(visit, page, **found)
 
-    async def _list(self, place: Place) -> dict[str, Any]:
+    async def _list(self, view: View) -> dict[str, Any]:
         ask, history = self.core.ask, self.core.settings.history
-        rows = await ask(place.search(place.start, ROWS + 1)) if history.enabled else []
+        rows = await ask(view.search(view.start, ROWS + 1)) if history.enabled else []
         values = {"rows": rows[:ROWS], "has_more": len(rows) > ROWS, "size": ROWS, "history": history}
-        if not (place.q and history.enabled):
+        if not (view.q and history.enabled):
             values |= {"activity": await ask(GetActivity(time.time() - DAY)), "model": await ask(GetStatus())}
         return values
 
-    async def _message(self, place: Place) -> dict[str, Any]:
+    async def _message(self, view: View) -> dict[str, Any]:
         """Mail that has come since the link was made has pushed the message down, so it is sought further on too."""
-        first = max(0, place.start - 1)
-        rows = dict(enumerate(await self.core.ask(place.search(first, 2 * ROWS)), first)) if place.time else {}
-        links = {n: place.url(id=row.scored.mail.id, time=row.scored.time, start=n) for n, row in rows.items()}
+        first = max(0, view.start - 1)
+        rows = dict(enumerate(await self.core.ask(view.search(first, 2 * ROWS)), first)) if view.time else {}
+        links = {n: view.url(id=row.scored.mail.id, time=row.scored.time, start=n) for n, row in rows.items()}
         for n, seen in rows.items():
-            if (seen.scored.mail.id, seen.scored.time) == (place.id, place.time):
+            if (seen.scored.mail.id, seen.scored.time) == (view.id, view.time):
                 previous, following = links.get(n - 1), links.get(n + 1)
                 break
         else:
-            seen, previous, following = await self.core.ask(Find(place.id)), None, None
+            seen, previous, following = await self.core.ask(Find(view.id)), None, None
         now = await self.core.explain(seen.scored.mail, seen.scored.envelope)
         return {
             "seen": seen,
@@ -118,7 +118,7 @@ class Review:
             "model": await self.core.ask(GetStatus()),
         }
 
-    async def report(self, visit: Visit) -> web.Response:
+    async def report(self, visit: PageRequest) -> web.Response:
         """A button's name is its label, and its value the id. The browser keeps the `#row` of the form's address."""
         shown = visit.form.get("time", "")
         scored_at = int(shown) if shown.isdecimal() and len(shown) < 20 else None
@@ -133,60 +133,60 @@ class Review:
                 await self.core.ask(Forget(id, ADMIN))
             case _:
                 raise FilterdError("the form names no message")
-        return _redirect(visit.place)
+        return _redirect(visit.view)
 
-    async def log_in_by_token(self, visit: Visit) -> web.Response:
-        match self.access.rank(visit.form.get("token", "")):
+    async def log_in_by_token(self, visit: PageRequest) -> web.Response:
+        match self.auth.rank(visit.form.get("token", "")):
             case Rank.ADMIN:
                 return self._admit(visit)
             case Rank.USER:
                 return await self._refuse(visit, "That token can only report. Use the administrator’s.")
         return await self._refuse(visit, "That is not the administrator’s token.")
 
-    async def log_in_by_ticket(self, visit: Visit) -> web.Response:
+    async def log_in_by_ticket(self, visit: PageRequest) -> web.Response:
         ticket = visit.request.query.get("ticket", "")
         if self.signer.is_ticket(ticket):
             return self._admit(visit)
         if visit.session or not ticket:
-            return _redirect(visit.place)
+            return _redirect(visit.view)
         return await self._refuse(visit, "That link has expired. Log in with the token.")
 
-    async def log_out(self, visit: Visit) -> web.Response:
-        response = _redirect(Place())
+    async def log_out(self, visit: PageRequest) -> web.Response:
+        response = _redirect(View())
         response.del_cookie(self.signer.cookie, path="")
         return response
 
-    def _admit(self, visit: Visit) -> web.Response:
-        response = _redirect(visit.place)
+    def _admit(self, visit: PageRequest) -> web.Response:
+        response = _redirect(visit.view)
         # With no path, the cookie is for wherever the browser sees the page. Lax lets a link to a message work.
         is_https = visit.request.headers.get("X-Forwarded-Proto") == "https"
         session = self.signer.session()
         response.set_cookie(self.signer.cookie, session, path="", httponly=True, samesite="Lax", secure=is_https)
         return response
 
-    async def _refuse(self, visit: Visit, cause: str) -> web.Response:
+    async def _refuse(self, visit: PageRequest, cause: str) -> web.Response:
         return await self._page(visit, "login", 403, cause=cause)
 
-    async def _page(self, visit: Visit, name: str, status: int = 200, **values: Any) -> web.Response:
-        values |= {"place": visit.place, "csrf": visit.session and self.signer.csrf(visit.session)}
+    async def _page(self, visit: PageRequest, name: str, status: int = 200, **values: Any) -> web.Response:
+        values |= {"view": visit.view, "csrf": visit.session and self.signer.csrf(visit.session)}
         async with self._rendering:
             body = await asyncio.to_thread(render, name, values)
         return web.Response(status=status, body=body, content_type="text/html", charset="utf-8", headers=HEADERS)
 
 
-async def _form(request: web.Request, patience: float) -> dict[str, str]:
+async def _form(request: web.Request, timeout: float) -> dict[str, str]:
     """aiohttp's own reader would take a megabyte, write uploads to disk, and wait for ever."""
     if (size := request.content_length or 0) > LARGEST_FORM:
         raise FilterdError("the form is too large")
     try:
-        body = await asyncio.wait_for(request.content.readexactly(size), patience) if size else b""
+        body = await asyncio.wait_for(request.content.readexactly(size), timeout) if size else b""
     except (OSError, EOFError, web.RequestPayloadError):
         raise FilterdError("the form is cut short") from None
     return dict(parse_qsl(body.decode(errors="replace")))
 
 
-def _redirect(place: Place) -> web.Response:
-    return web.Response(status=303, headers=HEADERS | {"Location": place.url()})
+def _redirect(view: View) -> web.Response:
+    return web.Response(status=303, headers=HEADERS | {"Location": view.url()})
 
 
 async def _static(request: web.Request) -> web.FileResponse:

@@ -1,4 +1,4 @@
-"""What the milter and spamd doors share: a connection that keeps to the limits.
+"""A connection that keeps to the limits, for doors that parse their own protocol.
 
 A connection is counted in the budget, works on one message at a time, reads no further ahead meanwhile, and gives
 its memory back however it ends. Whatever goes wrong in one ends that one alone.
@@ -12,11 +12,10 @@ from collections.abc import Coroutine
 from typing import Any, ClassVar
 
 from filterd import log, metrics
-from filterd.doors.serving import address_of, overdue, serving
 from filterd.errors import FilterdError, Unavailable
-from filterd.values import DoorName
 from filterd.worker.budget import OverLimit, Reservation
 from filterd.worker.core import Core
+from filterd.worker.serving import address_of, overdue, serving
 
 # A client here is a mail server, which passes mail unfiltered if it is turned away. So it has no limit of its own.
 MAIL_SERVER = ""
@@ -27,13 +26,13 @@ class Malformed(FilterdError):
 
 
 class Connection(asyncio.Protocol):
-    door: ClassVar[DoorName]
+    door: ClassVar[str]
     transport: asyncio.Transport
 
-    def __init__(self, core: Core, everyone: set["Connection"]) -> None:
+    def __init__(self, core: Core, connections: set["Connection"]) -> None:
         self.core = core
-        self.everyone = everyone
-        self.claim = Reservation(core.budget)
+        self.connections = connections
+        self.reservation = Reservation(core.budget)
         self.client: str | None = None  # the peer's address, once it is admitted
         self.heard = time.monotonic()
         self.since: float | None = self.heard  # when the client began what it must finish; None while it may rest
@@ -44,8 +43,8 @@ class Connection(asyncio.Protocol):
 
     @classmethod
     def serve(cls, core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
-        everyone: set[Connection] = set()
-        return serving(listener, lambda: cls(core, everyone), everyone)
+        connections: set[Connection] = set()
+        return serving(listener, lambda: cls(core, connections), connections)
 
     def receive(self, data: bytes) -> None:
         """Take the next bytes. This is not called during `work`."""
@@ -73,15 +72,15 @@ class Connection(asyncio.Protocol):
     def work(self, job: Coroutine[Any, Any, None], unread: bytes = b"") -> None:
         """Run the job to its end, even if the client leaves. The bytes not yet read, and any more, wait for it."""
         self._task, self._received = asyncio.create_task(self._run(job)), 0
-        self.claim.on_evict = None
+        self.reservation.on_evict = None
         self._hold(unread)
 
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
         if self.core.budget.admit(MAIL_SERVER, self.door):
-            self.claim.on_evict = self.evict
+            self.reservation.on_evict = self.evict
             self.client = address_of(transport)
-            self.everyone.add(self)
+            self.connections.add(self)
         else:
             self.refuse(Unavailable("too many connections; try again"))
             transport.close()
@@ -111,10 +110,10 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_lost = True
         if self.client is not None and not self._task:
-            self.claim.release()
-            self.claim.on_evict = None  # or only the collector could free the message
+            self.reservation.release()
+            self.reservation.on_evict = None  # or only the collector could free the message
             self.core.budget.leave(MAIL_SERVER, self.door)
-            self.everyone.remove(self)
+            self.connections.remove(self)
 
     def write(self, data: bytes) -> None:
         if not self.transport.is_closing():
@@ -140,7 +139,7 @@ class Connection(asyncio.Protocol):
             await job
         except Exception as error:
             self._fail(error)
-        self._task, self.claim.on_evict = None, self.evict
+        self._task, self.reservation.on_evict = None, self.evict
         if self._is_lost:
             self.connection_lost(None)
         elif not self.transport.is_closing():

@@ -1,6 +1,6 @@
 """Where the reader is: a search, a position in its results, and perhaps one open message.
 
-Every link and redirect is made from a Place, so none can lead to another site.
+Every link and redirect is made from a View, so none can lead to another site.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from filterd.errors import FilterdError
 ROWS = 50
 
 
-class Place(msgspec.Struct, frozen=True, omit_defaults=True):
+class View(msgspec.Struct, frozen=True, omit_defaults=True):
     q: Annotated[str, msgspec.Meta(max_length=500)] = ""
     field: Literal["text", "sender", "recipient", "subject", "message_id"] = "text"
     verdict: Literal["unsure", "spam", "ham"] | None = None

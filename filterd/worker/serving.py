@@ -10,8 +10,8 @@ from typing import Protocol
 from filterd import metrics
 from filterd.config import Limits
 
-TICK = 0.5  # seconds between looks at all clients: a timer for each would cost more than parsing what it sends
-GRACE = 25  # seconds for mail under way when the daemon stops, within the supervisor's patience
+TICK = 0.5  # seconds between checks of all clients
+GRACE = 25  # seconds for mail under way when the daemon stops, within the supervisor's STOP_TIMEOUT
 
 
 class Client(Protocol):
