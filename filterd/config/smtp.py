@@ -17,20 +17,20 @@ CHOOSE_FORWARD = (
 
 
 class Certificate(Section):
-    """STARTTLS for clients. It is off unless named. A reload reads the files again."""
+    """STARTTLS for clients. It is off unless you set it. A reload reads the files again."""
 
     certificate: Annotated[Path, doc("A PEM file with the certificate and its chain.")]
     key: Annotated[Path | None, doc("A PEM file with the private key, if it is not in the first.")] = None
 
 
 class Smtp(Section):
-    """The proxy."""
+    """The [SMTP or LMTP proxy](other-servers.md)."""
 
     listen: Annotated[Address, doc("Where mail comes in.")] = Address("127.0.0.1:10025")
-    relay: Annotated[Address, doc("The mail server that it goes on to.")] = Address("127.0.0.1:10026")
-    protocol: Annotated[Literal["smtp", "lmtp"], doc("What is spoken, on both sides.")] = "smtp"
+    relay: Annotated[Address, doc("The mail server to which filterd passes the mail.")] = Address("127.0.0.1:10026")
+    protocol: Annotated[Literal["smtp", "lmtp"], doc("The protocol for both clients and the relay.")] = "smtp"
     hostname: Annotated[
-        Domain | None, doc("The name in the greeting and the Received line. Otherwise this host's name.")
+        Domain | None, doc("The name in the greeting and the Received line. The default is this host's name.")
     ] = None
     local_domains: Annotated[
         tuple[Domain, ...],
@@ -40,24 +40,24 @@ class Smtp(Section):
     forward: Annotated[
         Literal["xforward", "xclient", "proxy_v1", "proxy_v2"] | None,
         doc(
-            "How the relay learns the client's address. Required if other hosts can connect by SMTP, and otherwise "
-            "`xforward`. XFORWARD is sent only if offered; the others must work."
+            "How the relay learns the client's address. Required if other hosts can connect by SMTP. Otherwise the "
+            "default is `xforward`. See [the choices](other-servers.md#telling-the-relay-who-the-client-is)."
         ),
     ] = None
     relay_tls: Annotated[bool, doc("Require STARTTLS and a valid certificate of the relay.")] = False
     relay_ca: Annotated[
-        Path | None, doc("A PEM file that vouches for the relay's certificate. Otherwise the system's authorities.")
+        Path | None, doc("A PEM file of authorities to trust for the relay, in place of the system's.")
     ] = None
     relay_name: Annotated[
         Domain | None, doc("The name in the relay's certificate, if it is not the host in `relay`.")
     ] = None
     relay_timeout: Annotated[
         Duration | None,
-        doc("How long the relay may take over any reply. Otherwise 90 s for a command, and 10 minutes for a message."),
+        doc("How long to wait for any reply, in place of [the defaults](limits.md#when-the-relay-or-the-proxy-fails)."),
     ] = None
     xforward_from: Annotated[
         tuple[Network, ...] | None,
-        doc("Clients that may send XFORWARD. Otherwise this host, if no other can connect."),
+        doc("Clients that may send XFORWARD. The default is this host if no other can connect, and else none."),
     ] = None
     xclient_from: Annotated[tuple[Network, ...], doc("Clients that may send XCLIENT.")] = ()
     proxy_from: Annotated[
