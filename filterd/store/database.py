@@ -158,6 +158,6 @@ def closing_on_error(connection: Connection) -> Iterator[None]:
         raise
 
 
-def marks(values: Sequence[object]) -> str:
+def placeholders(values: Sequence[object]) -> str:
     """The parameters of `IN (...)`."""
     return ", ".join("?" * len(values)) or "NULL"

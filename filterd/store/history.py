@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from filterd.control.requests import Search
-from filterd.store.database import Database, Row, Schema, marks
+from filterd.store.database import Database, Row, Schema, placeholders
 from filterd.store.omitted import digest, shortened
 from filterd.values import CLOCK_SKEW, Fate, Outcome, Scored, Verdict
 
@@ -139,7 +139,7 @@ class History:
             select = f"SELECT time FROM messages WHERE {group} AND {where} ORDER BY time DESC LIMIT ?"
             times += self._column(select, [future, *values, end - len(times)])
         times = times[search.offset :]
-        found = {scored.time: scored for scored in self._select(f"time IN ({marks(times)})", times)}
+        found = {scored.time: scored for scored in self._select(f"time IN ({placeholders(times)})", times)}
         return [found[when] for when in times if when in found]
 
     def count(self, since: float) -> dict[Verdict, int]:

@@ -19,7 +19,7 @@ from msgspec.msgpack import encode
 
 from filterd.control.requests import Selection
 from filterd.errors import BehindHorizon
-from filterd.store.database import Connection, Database, Row, Schema, marks
+from filterd.store.database import Connection, Database, Row, Schema, placeholders
 from filterd.store.entry import ENTRIES, REPORT_COLUMNS, checksum_of, entry_of, report_of
 from filterd.store.entry import Entry as Entry
 from filterd.values import CLOCK_SKEW, LABELS, Label, Rank, Report
@@ -133,7 +133,7 @@ class Ledger:
         """These reports, in this order, read a page at a time."""
         for start in range(0, len(numbers), PAGE):
             page = numbers[start : start + PAGE]
-            found = {entry.seq: entry for entry in self._entries(f"seq IN ({marks(page)})", page)}
+            found = {entry.seq: entry for entry in self._entries(f"seq IN ({placeholders(page)})", page)}
             yield from (found[seq] for seq in page if seq in found)
 
     def live(self, at: Position) -> Iterator[Entry]:
@@ -157,7 +157,7 @@ class Ledger:
     def counting(self, ids: Sequence[str]) -> dict[str, Report]:
         """The report that counts, for each of these messages that has one."""
         rows = self.database.query(
-            f"SELECT {REPORT_COLUMNS} FROM reports WHERE retracted IS NULL AND id IN ({marks(ids)})", ids
+            f"SELECT {REPORT_COLUMNS} FROM reports WHERE retracted IS NULL AND id IN ({placeholders(ids)})", ids
         )
         return {report.id: report for report in map(report_of, rows)}
 
