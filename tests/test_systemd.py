@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from filterd.config.load import load
-from filterd.daemon.supervisor import STOP_PATIENCE
+from filterd.daemon.supervisor import STOP_TIMEOUT
 from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.pem import certificate_and_key
@@ -54,7 +54,7 @@ def test_the_exposure_is_under_2():
 
 
 def test_systemd_waits_longer_than_the_supervisor_does():
-    assert int(re.search(r"TimeoutStopSec=(\d+)\n", UNIT.read_text())[1]) > 2 * STOP_PATIENCE
+    assert int(re.search(r"TimeoutStopSec=(\d+)\n", UNIT.read_text())[1]) > 2 * STOP_TIMEOUT
 
 
 def test_the_daemon_says_ready_then_watchdog_then_stopping(tmp_path):

@@ -29,10 +29,10 @@ from filterd.worker.core import Core, note_failure
 from filterd.worker.reader import INTERRUPT, InlineReader, ReadFailed
 
 # In seconds. A worker is given up well within the 100 s that Postfix waits for a proxy.
-WORKER_PATIENCE, LEARNER_PATIENCE = 10, 60
-STOP_PATIENCE = 35
-LOOK_INTERVAL = 0.1  # a timer in the worker would add two system calls to each scan
-LOOKS_TO_INTERRUPT, LOOKS_TO_KILL = 2, 20  # at a worker that stays in the reading of one message
+WORKER_TIMEOUT, LEARNER_TIMEOUT = 10, 60
+STOP_TIMEOUT = 35
+POLL_INTERVAL = 0.1
+POLLS_TO_INTERRUPT, POLLS_TO_KILL = 2, 20  # of a worker that stays in the reading of one message
 
 
 def serve(path: Path | None) -> None:
@@ -53,9 +53,9 @@ class Supervisor:
         self.control = listeners.for_learner(settings.state)
         self.rings = [RingBuffer() for _ in range(settings.workers)]
         self.lifeline = os.pipe()
-        self.learner = Child("learner", 1, self._learn, LEARNER_PATIENCE)
+        self.learner = Child("learner", 1, self._learn, LEARNER_TIMEOUT)
         self.workers = [
-            Child("worker", 2 + number, functools.partial(self._work, number), WORKER_PATIENCE)
+            Child("worker", 2 + number, functools.partial(self._work, number), WORKER_TIMEOUT)
             for number in range(settings.workers)
         ]
         self.children = [self.learner, *self.workers]
@@ -97,9 +97,9 @@ class Supervisor:
                 raise FilterdError(answer.decode() or f"the {child.role} has died while starting")
 
     def watch(self) -> None:
-        next_look = 0.0
+        next_check = 0.0
         while True:
-            caught = signal.sigtimedwait(SIGNALS, LOOK_INTERVAL)
+            caught = signal.sigtimedwait(SIGNALS, POLL_INTERVAL)
             number = caught.si_signo if caught else None
             if number in (signal.SIGTERM, signal.SIGINT):
                 return
@@ -107,17 +107,17 @@ class Supervisor:
                 self._reload()
             self._replace_the_dead()
             self._watch_readings()
-            if time.monotonic() >= next_look:
-                next_look = time.monotonic() + 0.99
+            if time.monotonic() >= next_check:
+                next_check = time.monotonic() + 0.99
                 systemd.notify("WATCHDOG=1")
                 for child in filter(Child.is_hung, self.children):
                     child.kill_as_hung()
 
     def _watch_readings(self) -> None:
         for child, inline in self.inline.items():
-            if (looks := inline.look()) == LOOKS_TO_INTERRUPT:
+            if (polls := inline.poll()) == POLLS_TO_INTERRUPT:
                 child.signal(INTERRUPT)
-            elif looks == LOOKS_TO_KILL:
+            elif polls == POLLS_TO_KILL:
                 child.kill_as_hung()
 
     def _replace_the_dead(self) -> None:
@@ -151,7 +151,7 @@ class Supervisor:
     def _stop(self, children: Sequence[Child]) -> None:
         for child in children:
             child.signal(STOP)
-        deadline = time.monotonic() + STOP_PATIENCE
+        deadline = time.monotonic() + STOP_TIMEOUT
         for child in children:
             while child.pid and child.reap() is None:
                 if time.monotonic() > deadline:

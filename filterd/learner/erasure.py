@@ -29,7 +29,7 @@ class Person:
 
     def had(self, scored: Scored) -> bool:
         envelope, mail = scored.envelope, scored.mail
-        fields = mail.author, mail.subject, mail.message_id, *mail.authentication
+        fields = mail.author, mail.subject, mail.message_id, scored.reply, *mail.authentication
         texts = mail.excerpt.header, mail.excerpt.text
         return self.digest in scored.digests or self.named_in(envelope.sender, *envelope.recipients, *fields, *texts)
 

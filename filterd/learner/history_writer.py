@@ -7,7 +7,7 @@ from filterd import log, metrics
 from filterd.control.requests import Search
 from filterd.errors import FilterdError, Unavailable
 from filterd.learner.fair_lock import FairLock
-from filterd.store.history import History
+from filterd.store.history import History, count_messages
 from filterd.values import Scored, Verdict
 
 INTERVAL = 0.1  # seconds between writes
@@ -30,7 +30,7 @@ class HistoryWriter:
                     self.alarm.clear()
                 except FilterdError as error:
                     metrics.WRITE_FAILURES.inc("history")
-                    metrics.HISTORY_DROPPED.inc(by=len(batch))
+                    metrics.HISTORY_DROPPED.inc(by=count_messages(batch))
                     self.alarm.sound(error)
 
     def search(self, search: Search) -> list[Scored]:

@@ -194,19 +194,19 @@ class InlineReader:
 
     def __init__(self) -> None:
         shared = memoryview(mmap.mmap(-1, 16 + INLINE_SIZE))
-        self._note, self._message = shared[:16].cast("Q"), shared[16:]  # when the reading began, or 0; and the size
-        self._seen = self._looks = 0
+        self._progress, self._message = shared[:16].cast("Q"), shared[16:]  # when the reading began, or 0; and the size
+        self._seen = self._polls = 0
 
-    def look(self) -> int:
-        """For the supervisor: at how many earlier looks the worker was already in its present reading."""
-        began = self._note[0]
-        self._seen, self._looks = began, self._looks + 1 if began == self._seen != 0 else 0
-        return self._looks
+    def poll(self) -> int:
+        """For the supervisor: at how many earlier polls the worker was already in its present reading."""
+        began = self._progress[0]
+        self._seen, self._polls = began, self._polls + 1 if began == self._seen != 0 else 0
+        return self._polls
 
     def take_unfinished(self) -> bytes | None:
         """For the supervisor: the message that the worker was reading when it died."""
-        began, size = self._note
-        self._note[0] = 0
+        began, size = self._progress
+        self._progress[0] = 0
         return bytes(self._message[:size]) if began else None
 
     def start(self) -> None:
@@ -216,18 +216,18 @@ class InlineReader:
 
     def read(self, raw: bytes) -> Mail | None:
         """None if the message is not read with ease. A busy host can be the cause, so that is no verdict on it."""
-        self._message[: len(raw)], self._note[1] = raw, len(raw)
+        self._message[: len(raw)], self._progress[1] = raw, len(raw)
         try:
             try:
-                self._note[0] = time.monotonic_ns()
+                self._progress[0] = time.monotonic_ns()
                 return self._memory.run(read, raw)
             finally:
-                self._note[0] = 0
+                self._progress[0] = 0
         except (_Interrupted, Exception):
-            self._note[0] = 0  # the signal may have cut short what undoes these
+            self._progress[0] = 0  # the signal may have cut short what undoes these
             self._memory.lift()
             return None
 
     def _interrupt(self, *_: object) -> None:
-        if self._note[0]:
+        if self._progress[0]:
             raise _Interrupted
