@@ -7,7 +7,7 @@ milter:
   listen: 127.0.0.1:11381 # Postfix asks for verdicts here
   #mark: {listen: 127.0.0.1:11382} # for lists.authserv_ids: see docs/postfix.md
 
-# For report addresses, and for Postfix's proxy hooks.
+# For report addresses, and for Postfix's proxy hooks. If you use neither, write `smtp: false` instead.
 smtp:
   listen: 127.0.0.1:10025 # Postfix sends mail here,
   relay: 127.0.0.1:10026 # and a proxy hook gets it back here

@@ -20,9 +20,9 @@ that exists. A setting that is left out has its default. An unknown key is an er
 The README explains [the words used here](../README.md#how-it-works).
 
 SIGHUP (`systemctl reload filterd`) reads the file and the certificates again. If anything is wrong, all of the old
-settings stay in force, and the log says why. A change to `state`, `workers`, `database`, a `listen`, `smtp.protocol`,
-`history.enabled`, `learning.mixed_features`, `feedback.imap` or `feedback.spool` takes a restart, and a reload
-refuses it.
+settings stay in force, and the log says why. A change to `state`, `workers`, `database`, a `listen`, `smtp.enabled`,
+`smtp.protocol`, `history.enabled`, `learning.mixed_features`, `feedback.imap` or `feedback.spool` takes a restart, and
+a reload refuses it.
 """
 NAMES = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path"}
 KINDS = (Address, Network, Domain, Mailbox, Size, Duration)

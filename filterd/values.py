@@ -11,7 +11,6 @@ Label = Literal["ham", "spam"]
 Action = Label | Literal["take-back"] | None  # what a reporter asks for; None is to forget
 Verdict = Literal["ham", "unsure", "spam", "unscored"]
 Fate = Literal["delivered", "deferred", "refused", "scanned"]  # the last where filterd cannot know
-DoorName = Literal["smtp", "lmtp", "milter", "spamd", "http"]
 
 LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
 CLOCK_SKEW = 300  # seconds; a stored time that is further ahead was written while some clock was wrong
@@ -21,7 +20,7 @@ UNIT = 1024  # the weight of a full report
 class Envelope(Struct, frozen=True, gc=False):
     """What a door knows about a message besides its bytes. Addresses have no angle brackets."""
 
-    door: DoorName
+    door: str  # one of its `protocols` in config.DOORS
     client: str = ""  # the IP address of the host that the mail came from
     sender: str = ""
     recipients: tuple[str, ...] = ()

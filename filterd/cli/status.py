@@ -18,8 +18,10 @@ def run(args: argparse.Namespace) -> int:
     with learner_of(settings, makes_folder=False) as learner:
         status, running = learner.ask(GetStatus()), isinstance(learner, Client)
     needs = more_of(status.needs)
+    smtp = settings.smtp
+    route = f"mail goes from {smtp.listen} to {smtp.relay}" if smtp.enabled else "the SMTP door is off"
     lines = {
-        "daemon": f"running; mail goes from {settings.smtp.listen} to {settings.smtp.relay}" if running else "stopped",
+        "daemon": f"running; {route}" if running else "stopped",
         "model": "ready" if status.ready else f"flags nothing until it has {needs}: see `filterd learn --help`",
         "reports": ", ".join(f"{count:,} {label}" for label, count in status.reports.items()),
         "ledger": f"{status.database}, {status.ledger_error or f'at event {status.ledger_position:,}'}",

@@ -2,13 +2,33 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from filterd.config.feedback import Feedback
 from filterd.config.smtp import Smtp
 from filterd.config.types import Address, Domain, Duration, Mailbox, Network, Section, Size, doc
 
 MOST_WORKERS = 64
+
+
+class Door(NamedTuple):
+    """A door's registration. It is on if its setting is given and not disabled, and listens if that has a `listen`."""
+
+    name: str  # of its module in filterd.doors
+    setting: str
+    protocols: tuple[str, ...] = ()  # what it is called in envelopes and metrics, if it checks mail
+    fixed: tuple[str, ...] = ()  # its settings, besides `listen`, that only a restart can change
+
+
+DOORS = (
+    Door("smtp", "smtp", ("smtp", "lmtp"), fixed=("smtp.protocol",)),
+    Door("http", "http", ("http",)),
+    Door("milter", "milter", ("milter",)),
+    Door("milter.mark", "milter.mark"),
+    Door("spamd", "spamd", ("spamd",)),
+    Door("imap", "feedback.imap", fixed=("feedback.imap",)),
+    Door("spool", "feedback.spool", fixed=("feedback.spool",)),
+)
 
 
 class Http(Section):
@@ -138,18 +158,23 @@ class Settings(Section):
     feedback: Feedback = Feedback()
     history: History = History()
 
+    def lookup(self, name: str) -> Any:
+        """The setting with a name such as "milter.mark", or None if a section above it is left out."""
+        value: Any = self
+        for part in name.split("."):
+            value = value and getattr(value, part)
+        return value
+
+    @property
+    def doors(self) -> dict[str, Any]:
+        """The settings of each door that is on."""
+        given = {door.name: self.lookup(door.setting) for door in DOORS}
+        return {name: value for name, value in given.items() if value and getattr(value, "enabled", True)}
+
     @property
     def addresses(self) -> dict[str, Address]:
         """Where each door that is on listens."""
-        mark = self.milter.mark if self.milter else None
-        sections = {
-            "smtp": self.smtp,
-            "http": self.http,
-            "milter": self.milter,
-            "milter.mark": mark,
-            "spamd": self.spamd,
-        }
-        return {door: section.listen for door, section in sections.items() if section}
+        return {name: section.listen for name, section in self.doors.items() if hasattr(section, "listen")}
 
     def __post_init__(self) -> None:
         if self.database and not self.database.startswith(("postgresql://", "postgres://")):

@@ -13,6 +13,7 @@ from filterd.config import Settings
 from filterd.errors import FilterdError
 
 DEFAULT = Path("/etc/filterd/filterd.yaml")
+SWITCH = {"true": True, "on": True, "false": False, "off": False}  # in place of a section that has `enabled`
 CREDENTIALS = Path("/run/credentials/filterd.service")  # systemd names it to the service, but not to a command
 REPLACED = {
     "lists.trusted_hosts": "lists.trusted_hosts: a sender can forge the fields that it trusted. Rename it to "
@@ -76,6 +77,8 @@ def _normalized(value: object, kind: inspect.Type) -> object:
         case inspect.StructType() if isinstance(value, dict):
             fields = {field.name: field.type for field in kind.fields}
             return {key: _normalized(each, fields[key]) if key in fields else each for key, each in value.items()}
+        case inspect.StructType() if isinstance(value, bool | str) and "enabled" in kind.cls.__struct_fields__:
+            return {"enabled": SWITCH[word]} if (word := str(value).lower()) in SWITCH else value
         case inspect.VarTupleType() if isinstance(value, str):
             return [part.strip() for part in value.split(",") if part.strip()]
         case inspect.VarTupleType(item_type=inner):

@@ -26,6 +26,7 @@ class Certificate(Section):
 class Smtp(Section):
     """The [SMTP or LMTP proxy](other-servers.md)."""
 
+    enabled: Annotated[bool, doc("Whether the door is on. `smtp: false` or `smtp: off` is short for false.")] = True
     listen: Annotated[Address, doc("Where mail comes in.")] = Address("127.0.0.1:10025")
     relay: Annotated[Address, doc("The mail server to which filterd passes the mail.")] = Address("127.0.0.1:10026")
     protocol: Annotated[Literal["smtp", "lmtp"], doc("The protocol for both clients and the relay.")] = "smtp"

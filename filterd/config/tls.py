@@ -11,8 +11,10 @@ class Tls:
     """Raises FilterdError if a certificate or key cannot be used."""
 
     def __init__(self, settings: Smtp) -> None:
-        self.server = _server(settings.tls) if settings.tls else None
-        self.relay = client_context(settings.relay_ca, "smtp.relay_ca") if settings.relay_tls else None
+        self.server = _server(settings.tls) if settings.enabled and settings.tls else None
+        self.relay = (
+            client_context(settings.relay_ca, "smtp.relay_ca") if settings.enabled and settings.relay_tls else None
+        )
 
 
 def _server(files: Certificate) -> ssl.SSLContext:

@@ -4,24 +4,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from filterd import log
-from filterd.config import Settings
+from filterd.config import DOORS, Settings
 from filterd.config.load import load
 from filterd.errors import FilterdError
+
+FIXED = ("state", "workers", "database", "learning.mixed_features", "history.enabled")
 
 
 def _fixed(settings: Settings) -> dict[str, object]:
     """The settings that only a restart can change."""
-    return {
-        "state": settings.state,
-        "workers": settings.workers,
-        "database": settings.database,
-        "a door's listen": settings.addresses,
-        "smtp.protocol": settings.smtp.protocol,  # an open session would get the replies of the other one
-        "learning.mixed_features": settings.learning.mixed_features,
-        "feedback.imap": settings.feedback.imap,
-        "feedback.spool": settings.feedback.spool,
-        "history.enabled": settings.history.enabled,
-    }
+    names = [*FIXED, *(name for door in DOORS for name in door.fixed)]
+    return {"a door's listen": settings.addresses} | {name: settings.lookup(name) for name in names}
 
 
 def reload(path: Path | None, old: Settings, take: Callable[[Settings], None]) -> bool:

@@ -24,8 +24,7 @@ READER_LIFE = 60  # seconds; a reading process pins the memory that the worker h
 
 def import_doors(settings: Settings) -> dict[str, ModuleType]:
     """The doors that are on, and no others. The supervisor calls this first, so that the workers share their code."""
-    doors = {**settings.addresses, "imap": settings.feedback.imap, "spool": settings.feedback.spool}
-    return {name: importlib.import_module(f"filterd.doors.{name}") for name, is_on in doors.items() if is_on}
+    return {name: importlib.import_module(f"filterd.doors.{name}") for name in settings.doors}
 
 
 def run(

@@ -34,7 +34,9 @@ def check(settings: Settings) -> Findings:
         if command.split()[:1] == ["smtpd"]
     }
     smtp = settings.smtp
-    relays = [name for name in services if smtp.relay.is_local and _port(name) == str(smtp.relay.port)]
+    if not smtp.enabled and any(_names(each[key], smtp.listen) for each in services.values() for key in FILTERS):
+        yield problem(f"Postfix hands mail to {smtp.listen}, which is off", "Turn `smtp` on, or use the milter.")
+    relays = [name for name in services if smtp.enabled and smtp.relay.is_local and _port(name) == str(smtp.relay.port)]
     if not (relays or (services and settings.milter)):
         return
     # A second line in main.cf replaces the first, and postconf warns of it.

@@ -28,6 +28,12 @@ STRANGER = "doctor@outside.invalid"  # RFC 2606
 
 def check(settings: Settings) -> Findings:
     smtp = settings.smtp
+    if not smtp.enabled:
+        yield ok("the SMTP door is off, so no relay is needed")
+        if settings.feedback.spam_addresses or settings.feedback.ham_addresses:
+            yield warning("mail to the report addresses cannot come in", "Turn `smtp` on, or remove the addresses.")
+        yield from postfix.check(settings)
+        return
     if _leads_to(smtp.relay, smtp.listen) or _greets_as_filterd(smtp):
         yield problem(f"{smtp.relay} is filterd, so mail would go round in a loop or be filtered twice", OWN_PORT)
         return
@@ -106,6 +112,8 @@ def _greets_as_filterd(smtp: Smtp) -> bool:
 
 def check_open(settings: Settings) -> Findings:
     smtp = settings.smtp
+    if not smtp.enabled:
+        return
     if not smtp.is_exposed:
         yield ok(f"only this host can connect to {smtp.listen}")
         return

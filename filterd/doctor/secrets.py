@@ -23,6 +23,8 @@ RELOAD = "run `systemctl reload filterd` (restart, if it is a credential)"
 
 
 def check_certificate(settings: Settings) -> Findings:
+    if not settings.smtp.enabled:
+        return
     if not (files := settings.smtp.tls):
         if settings.smtp.is_exposed:
             yield warning("there is none, so mail from other hosts comes unencrypted", "Set `smtp.tls`.")

@@ -5,11 +5,11 @@
 
 from typing import get_args
 
-from filterd import __version__
+from filterd import __version__, config
 from filterd.metrics.shared import Age, Counter, Gauge, Histogram, ProcessMemory, ProcessTime
-from filterd.values import LABELS, DoorName, Verdict
+from filterd.values import LABELS, Verdict
 
-DOORS = get_args(DoorName)
+DOORS = [protocol for door in config.DOORS for protocol in door.protocols]
 VERDICTS = get_args(Verdict)
 
 INFO = Gauge("filterd_build_info", "Always 1.", version=[__version__])
