@@ -17,7 +17,7 @@ import msgspec
 from filterd.cli.common import learner_of, message_of, settings_of, show
 from filterd.config import Settings
 from filterd.config.types import Address
-from filterd.control.requests import teach_or_forget
+from filterd.control.requests import learn_or_forget
 from filterd.control.wire import SOCKET
 from filterd.errors import FilterdError, Unavailable
 from filterd.store import spool, state
@@ -117,7 +117,7 @@ def _to_ledger(note: Note, settings: Settings, token: str) -> Receipt:
     reporter = reporter_of(note.reporter, Rank.ADMIN)
     with learner_of(settings) as learner:
         if note.id:
-            return learner.ask(teach_or_forget(note.id, note.label, reporter))
+            return learner.ask(learn_or_forget(note.id, note.label, reporter))
         return learner.ask(report_of(Reader().run(read_mail, note.message), note.label, reporter))
 
 

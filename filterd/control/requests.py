@@ -47,7 +47,7 @@ def _plain(id: str) -> str:
     return id.strip().lower()
 
 
-def teach_or_forget(id: str, action: Action, reporter: Reporter, excerpt: Excerpt | None = None) -> Request[Receipt]:
+def learn_or_forget(id: str, action: Action, reporter: Reporter, excerpt: Excerpt | None = None) -> Request[Receipt]:
     if action is None or action == "take-back":
         return Forget(id, reporter, own_only=action is not None)
     return Learn(id, action, reporter, excerpt)

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from filterd import log
-from filterd.control.requests import teach_or_forget
+from filterd.control.requests import learn_or_forget
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.metrics.shared import Counter, Gauge
 from filterd.store import spool, state
@@ -70,7 +70,7 @@ async def _hand_over(core: Core, path: Path, access: Auth) -> str:
         note, token = await asyncio.to_thread(spool.take, path, access.tokens, core.settings.limits.message_size)
         reporter = reporter_of(note.reporter, access.rank(token) or Rank.USER)
         if note.id:
-            await core.ask(teach_or_forget(note.id, note.label, reporter))
+            await core.ask(learn_or_forget(note.id, note.label, reporter))
         else:
             await core.report(note.message, note.label, reporter)
     except (Unavailable, OSError):

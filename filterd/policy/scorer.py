@@ -26,9 +26,6 @@ class Scorer:
         evidence = self.counts.evidence(self.counts.tokenize(mail.excerpt))
         return self.judge(mail.id, evidence, self.listing.match(mail, envelope))
 
-    def check_all(self, mails: list[Mail]) -> list[Result]:
-        return list(map(self.check, mails))
-
     def judge(self, id: str, evidence: float, listed: str = "") -> Result:
         probability, score = calibrate(evidence, self.counts)
         if listed:

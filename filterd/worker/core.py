@@ -16,7 +16,7 @@ from msgspec import structs
 from filterd import log, metrics
 from filterd.config import Settings
 from filterd.config.tls import Tls
-from filterd.control.requests import Reply, Request, teach_or_forget
+from filterd.control.requests import Reply, Request, learn_or_forget
 from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.stamp import stamp
@@ -165,4 +165,4 @@ def note_failure(failure: ReadFailed, **logged: str) -> None:
 def report_of(mail: Mail, action: Action, reporter: Reporter) -> Request[Receipt]:
     if mail.is_empty:
         raise FilterdError("the message is empty")
-    return teach_or_forget(mail.id, action, reporter, mail.excerpt)
+    return learn_or_forget(mail.id, action, reporter, mail.excerpt)

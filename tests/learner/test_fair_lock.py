@@ -22,7 +22,7 @@ def test_a_job_that_lets_go_waits_for_all_who_came_meanwhile():
     assert order == [0, 1, 2, 3, 4, "next page"]
 
 
-def test_whoever_runs_out_of_patience_is_told_to_try_again_and_holds_nobody_up():
+def test_whoever_times_out_is_told_to_try_again_and_holds_nobody_up():
     lock = FairLock()
     with lock.take(), pytest.raises(Unavailable), lock.take(0.01):
         pass

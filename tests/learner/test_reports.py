@@ -78,7 +78,7 @@ def test_a_user_corrects_an_import_and_importing_again_does_not_undo_that(host):
 
 
 @pytest.mark.parametrize("name", ["ONE@bücher.example", "one+phone@xn--bcher-kva.example."])
-def test_an_ignored_reporter_teaches_nothing_in_any_spelling(start_host, name):
+def test_nothing_is_learned_from_an_ignored_reporter_in_any_spelling(start_host, name):
     host = start_host(learning={"ignore": ["One@Bücher.example"]})
     with pytest.raises(Refused, match="ignore"):
         host.report(spam(), "spam", user(name))

@@ -23,13 +23,13 @@ def as_read(raw):
 
 
 @pytest.mark.parametrize("history", [[TWIN], [STUFFED], [STUFFED, SEEN, TWIN, STUFFED]])
-def test_a_report_teaches_its_own_bytes_and_not_a_twin_in_the_history(host, history):
+def test_a_report_learns_its_own_bytes_and_not_a_twin_in_the_history(host, history):
     assert {host.score(raw) for raw in history} == {ID}
     host.report(SEEN, "spam", ANN)
     assert learned(host) == as_read(SEEN)
 
 
-def test_a_delivered_copy_teaches_what_was_scored_among_twins(host):
+def test_a_delivered_copy_learns_what_was_scored_among_twins(host):
     for raw in (SEEN, TWIN, STUFFED, SEEN.replace(b"To: reader@example.com\r\n", b"")):
         host.score(raw)
     host.report(DELIVERED, "spam", ANN)
@@ -47,7 +47,7 @@ def test_a_twin_in_the_ledger_gives_way_and_comes_back_with_its_own_text(host, t
     assert (learned(host), host.fingerprint()) == (as_read(twin), before)
 
 
-def test_a_report_by_id_teaches_the_twin_that_the_reporter_is_known_to_have_seen_or_none(host):
+def test_a_report_by_id_learns_the_twin_that_the_reporter_is_known_to_have_seen_or_none(host):
     host.score(SEEN, recipients=("Ann@example.com",))
     host.score(TWIN, recipients=("bob@example.com",))
     with pytest.raises(NotFound, match="report the message itself"):

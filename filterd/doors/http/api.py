@@ -12,7 +12,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from filterd import metrics
-from filterd.control.requests import Find, Forget, Search, Seen, teach_or_forget
+from filterd.control.requests import Find, Forget, Search, Seen, learn_or_forget
 from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
 from filterd.metrics import shared
 from filterd.values import Action, Envelope, Rank, Reporter, Verdict, reporter_of
@@ -165,7 +165,7 @@ class Api:
         raw = b"" if id else await call.message()
         call.require_client()
         if id:
-            return await self.core.ask(teach_or_forget(id, action, call.reporter))
+            return await self.core.ask(learn_or_forget(id, action, call.reporter))
         return await self.core.report(raw, action, call.reporter)
 
     async def forget(self, call: ApiRequest) -> object:

@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from filterd import log
-from filterd.control.requests import teach_or_forget
+from filterd.control.requests import learn_or_forget
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.errors import FilterdError, NotFound, Unavailable
 from filterd.mail.unwrap import attached_headers, feedback_type, unwrap
@@ -69,5 +69,5 @@ async def _report(core: Core, message: bytes, id: str, label: Label, reporter: R
     """A header stands for the whole message for as long as filterd knows its id."""
     if id:
         with contextlib.suppress(NotFound):
-            return await core.ask(teach_or_forget(id, label, reporter))
+            return await core.ask(learn_or_forget(id, label, reporter))
     return await core.report(message, label, reporter)
