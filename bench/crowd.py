@@ -4,6 +4,7 @@ It fails unless every ordinary message passes, every large one passes in the end
 `limits.buffered`. The settings are the defaults.
 """
 
+import argparse
 import contextlib
 import resource
 import smtplib
@@ -53,6 +54,7 @@ def drip(wires, stop):
 
 
 def main():
+    argparse.ArgumentParser(description=__doc__).parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     ordinary = [crlf(generate(seed, 40_000, seed % 2 == 0)) for seed in range(50)]
     large = smtplib.quotedata(generate(0, LARGE_SIZE, False).decode("latin-1")).encode("latin-1")

@@ -17,7 +17,7 @@ from filterd.doctor import feedback, probe
 from filterd.store import spool
 from tests.support.daemon import Daemon
 from tests.support.host import Host
-from tests.support.pem import certificate_and_key
+from tests.support.pem import certificate_and_key, write_certificate
 from tests.support.postfix import Postfix, shipped
 from tests.support.programs import eventually, free_port, public_folder, require
 from tests.support.relay import EXTENSIONS, SILENCE, Relay
@@ -63,8 +63,7 @@ def contents(folder):
 
 
 def give_certificate(site, **options):
-    for name, text in zip(("certificate.pem", "key.pem"), certificate_and_key(**options), strict=True):
-        (site.home / name).write_text(text)
+    write_certificate(site.home / "certificate.pem", site.home / "key.pem", **options)
     site.configure(smtp={"tls": {"certificate": "certificate.pem", "key": "key.pem"}})
 
 
