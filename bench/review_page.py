@@ -22,7 +22,7 @@ from msgspec.structs import replace
 from filterd.config import Settings
 from filterd.doors.http.review.session import Signer
 from filterd.mail.read import read
-from filterd.store import folder, history
+from filterd.store import history, location
 from filterd.values import Envelope, Result, Scored
 from tests.support.daemon import Daemon
 from tests.support.generate import generate
@@ -34,7 +34,7 @@ NO_MATCH = "/?q=nowhere"
 
 def fill(state, size):
     state.mkdir(0o700)
-    store, chance = folder.open_history(Settings(state=state)), random.Random(0)
+    store, chance = location.open_history(Settings(state=state)), random.Random(0)
     mails = [read(generate(seed, 30_000, spam=seed % 2 == 1)) for seed in range(50)]
     now, step = time.time_ns(), 80_000 * 10**9 // size
 

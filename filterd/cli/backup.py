@@ -7,7 +7,7 @@ from pathlib import Path
 from filterd.cli.common import JOB_TIMEOUT, counted, learner_of, printable, settings_of, show, transfer, with_folder
 from filterd.control.requests import Backup
 from filterd.errors import FilterdError
-from filterd.store import backup, state
+from filterd.store import backup, files
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
         reports = learner.ask(Backup(Path(made.name).name))
         if not reports and target.exists() and not backup.is_empty(target):
             raise FilterdError(f"the ledger has no reports, so {args.file} is kept: delete it, or name another file")
-        with state.replacing(target) as file:
+        with files.replacing(target) as file:
             shutil.copyfileobj(made, file)
     name = printable(str(target))
     show(args, {"file": name, "reports": reports}, f"Saved {counted(reports, 'report')} to {name}.")

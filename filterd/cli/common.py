@@ -19,7 +19,7 @@ from filterd.config.load import load, locate
 from filterd.config.types import Duration
 from filterd.control.client import Asker, Client, connect_if_running
 from filterd.errors import FilterdError, Unavailable
-from filterd.store import state
+from filterd.store import files, state
 
 FIELD = re.compile(rb"[A-Za-z0-9-]+:")  # with which a plain message starts
 JOB_TIMEOUT = 60  # seconds for which a backup or a restore waits for another command, or for the daemon to stop
@@ -85,7 +85,7 @@ def with_folder(settings: Settings) -> Iterator[Settings]:
 @contextlib.contextmanager
 def transfer(settings: Settings) -> Iterator[BinaryIO]:
     """A file in the state folder, by which a backup passes to or from the daemon, which can write nowhere else."""
-    with state.scratch(settings.state / state.TRANSFER) as file:
+    with files.scratch(settings.state / state.TRANSFER) as file:
         os.fchown(file.fileno(), settings.state.stat().st_uid, -1)
         yield file
 

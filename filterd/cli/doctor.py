@@ -32,7 +32,7 @@ FOR_MAIL_USERS = ("token", "dovecot", "sieve")  # which the daemon need not be a
 
 
 def run(args: argparse.Namespace) -> int:
-    socket.setdefaulttimeout(probe.PATIENCE)
+    socket.setdefaulttimeout(probe.TIMEOUT)
     found = list(_examine(locate(args.config)))
     levels = [finding.level for _, finding in found]
     lines = []

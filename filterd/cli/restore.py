@@ -9,7 +9,7 @@ from filterd.config import Settings
 from filterd.control.requests import Restore
 from filterd.errors import FilterdError
 from filterd.learner.service import Learner
-from filterd.store import backup, folder, state
+from filterd.store import backup, location, state
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +34,6 @@ def run(args: argparse.Namespace) -> int:
 def _while_stopped(settings: Settings, path: Path) -> int:
     """A Learner cannot start on a ledger that is damaged or lost, so it comes afterwards, to write the snapshot."""
     with backup.opened(path) as source:
-        reports = folder.replace_ledger(settings, source)
+        reports = location.replace_ledger(settings, source)
     Learner(settings).close()
     return reports

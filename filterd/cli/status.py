@@ -9,10 +9,6 @@ from filterd.control.client import Client
 from filterd.control.requests import GetStatus, more_of
 
 
-def arguments(parser: argparse.ArgumentParser) -> None:
-    pass
-
-
 def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
     with learner_of(settings, makes_folder=False) as learner:

@@ -9,7 +9,7 @@ from filterd.doctor import probe
 from filterd.doctor.findings import Fault, Findings, ok, warning
 from filterd.errors import TooNew, Unavailable, Unusable
 from filterd.model.tuning import READY
-from filterd.store import folder, ledger
+from filterd.store import ledger, location
 from filterd.store.sqlite import ReadOnly
 from filterd.values import LABELS, Label
 
@@ -49,13 +49,13 @@ def _ask_daemon(settings: Settings) -> None:
 
 
 def _sqlite(settings: Settings) -> dict[Label, int]:
-    if not (path := settings.state / folder.LEDGER).exists():
+    if not (path := settings.state / location.LEDGER).exists():
         return _never_written(settings)
-    return _read(settings, ledger.Ledger(ReadOnly(ledger.SCHEMA, path, "", folder.RESTORE)))
+    return _read(settings, ledger.Ledger(ReadOnly(ledger.SCHEMA, path, "", location.RESTORE)))
 
 
 def _postgres(settings: Settings) -> dict[Label, int]:
-    shared = folder.open_ledger(settings)
+    shared = location.open_ledger(settings)
     with shared.database.unmigrated() as connection:
         sql = "SELECT current_user, has_schema_privilege(current_schema(), 'CREATE'), current_setting('fsync')"
         [(role, may_create, fsync)] = connection.execute(sql).fetchall()
@@ -78,5 +78,5 @@ def _read(settings: Settings, found: ledger.Ledger) -> dict[Label, int]:
 
 
 def _never_written(settings: Settings) -> dict[Label, int]:
-    folder.refuse_lost_ledger(settings)
+    location.refuse_lost_ledger(settings)
     return dict.fromkeys(LABELS, 0)

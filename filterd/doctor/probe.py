@@ -11,15 +11,15 @@ from filterd.config.types import Address
 from filterd.control.client import connect_if_running
 from filterd.doors.smtp import client
 
-PATIENCE = 10  # seconds; Postfix's postscreen keeps a new client waiting for 6
+TIMEOUT = 10  # seconds; Postfix's postscreen keeps a new client waiting for 6
 EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # each with the address at which this host reaches it
 
 
 def connect(address: Address) -> socket.socket:
     if not address.path:
-        return socket.create_connection((EVERYWHERE.get(address.host, address.host), address.port), PATIENCE)
+        return socket.create_connection((EVERYWHERE.get(address.host, address.host), address.port), TIMEOUT)
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(PATIENCE)
+        connection.settimeout(TIMEOUT)
         connection.connect(address.path)
         return connection.dup()
 

@@ -71,7 +71,7 @@ def _lacks(smtp: Smtp, extensions: dict[str, str]) -> Findings:
 
 async def _extensions(smtp: Smtp) -> dict[str, str]:
     """Open a connection just as the daemon would for a client on this host."""
-    here, seconds = ("127.0.0.1", 25), min(probe.PATIENCE, smtp.command_timeout)
+    here, seconds = ("127.0.0.1", 25), min(probe.TIMEOUT, smtp.command_timeout)
     info = client.ClientInfo(client.describe(here, smtp.name, "ESMTP"), here)
     tls = Tls(replace(smtp, tls=None)).relay  # our own certificate has a check to itself
     try:
@@ -103,7 +103,7 @@ def _greets_as_filterd(smtp: Smtp) -> bool:
     """As it would behind a port forwarding or a link to its socket."""
     if not smtp.sends_proxy_header:  # or the relay would wait for us to speak first
         with contextlib.suppress(OSError), probe.connect(smtp.relay) as connection:
-            connection.settimeout(min(probe.PATIENCE, smtp.command_timeout))
+            connection.settimeout(min(probe.TIMEOUT, smtp.command_timeout))
             greeting = connection.recv(1000)
             connection.sendall(b"QUIT\r\n")
             return greeting.endswith(b"MTP filterd\r\n")

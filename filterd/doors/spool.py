@@ -14,7 +14,7 @@ from filterd import log
 from filterd.control.requests import learn_or_forget
 from filterd.errors import FilterdError, Refused, Unavailable
 from filterd.metrics.shared import Counter, Gauge
-from filterd.store import spool, state
+from filterd.store import files, spool
 from filterd.values import Rank, reporter_of
 from filterd.worker.auth import Auth
 from filterd.worker.core import Core
@@ -105,4 +105,4 @@ def _remove(path: Path, *, is_report: bool) -> None:
     with contextlib.suppress(FileNotFoundError, IsADirectoryError):
         path.unlink()
     if is_report:  # if it came back after a power cut, it would overtake the reports that followed it
-        state.sync_folder(path.parent)
+        files.sync_folder(path.parent)

@@ -7,9 +7,10 @@ from filterd.config import Settings
 from filterd.config.types import ascii_domain, spellings
 from filterd.control.requests import Erased
 from filterd.learner.follower import Follower
-from filterd.store import folder, state
+from filterd.store import files, location, state
+from filterd.store.entry import Entry
 from filterd.store.history import History
-from filterd.store.ledger import PAGE, Entry, Ledger
+from filterd.store.ledger import PAGE, Ledger
 from filterd.store.omitted import digest
 from filterd.values import Scored
 
@@ -44,9 +45,9 @@ def erase(person: Person, settings: Settings, follower: Follower, history: Histo
     seen = {scored.time: scored.mail.id for scored in history or () if person.had(scored)}
     ids = _reported(person, follower.ledger, set(seen.values()))
     if not dry_run:
-        state.delete_abandoned(settings.state, state.TRANSFER)
+        files.delete_abandoned(settings.state, state.TRANSFER)
         _unlearn(ids, follower)
-        if former := folder.open_former_ledger(settings):
+        if former := location.open_former_ledger(settings):
             with contextlib.closing(former.database):
                 _remove(_reported(person, former, {*seen.values(), *ids}), former)
         if history:

@@ -15,8 +15,9 @@ from filterd.background import giving_way
 from filterd.errors import BehindHorizon, FilterdError
 from filterd.learner.fair_lock import FairLock
 from filterd.model.counts import Counts, Tokens
-from filterd.store import snapshot, state
-from filterd.store.ledger import Entry, Ledger, Position, Write
+from filterd.store import files, snapshot
+from filterd.store.entry import Entry
+from filterd.store.ledger import Ledger, Position, Write
 
 NOWHERE = Position(-1, 0)
 
@@ -148,7 +149,7 @@ class Follower:
         """Bring the snapshot up to date. A failure is logged and counted, since it loses nothing."""
         if self.position != self._saved:
             try:
-                with state.replacing(self.snapshot_path) as file, self.lock.take():  # the flush to disk comes after
+                with files.replacing(self.snapshot_path) as file, self.lock.take():  # the flush to disk comes after
                     position = self.position
                     snapshot.write(file, snapshot.Header(self.counts.tokenizer, position), self.counts.buffer)
             except OSError as error:

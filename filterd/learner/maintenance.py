@@ -8,7 +8,7 @@ from filterd.config import Settings
 from filterd.control.requests import Selection
 from filterd.errors import FilterdError, Unusable
 from filterd.learner.reports import ReportPolicy
-from filterd.store import state
+from filterd.store import files, state
 from filterd.store.history import History
 from filterd.values import LABELS
 
@@ -46,7 +46,7 @@ class Maintenance:
     def tidy(self) -> None:
         """Snapshot, expire and compact. The snapshot comes first, so that the horizon does not pass it."""
         metrics.MODEL_SLOTS.set(self.follower.counts.slots_used())
-        state.delete_abandoned(self.settings.state, state.TRANSFER)
+        files.delete_abandoned(self.settings.state, state.TRANSFER)
         self.follower.save()
         self.policy.expire()
         if self.long_job.acquire(blocking=False):

@@ -17,7 +17,8 @@ from filterd.learner.precedence import adding, agree, ranked
 from filterd.learner.twins import reported_excerpt
 from filterd.model.calibration import calibrate
 from filterd.model.counts import Tokens
-from filterd.store.ledger import PAGE, Entry
+from filterd.store.entry import Entry
+from filterd.store.ledger import PAGE
 from filterd.values import ADMIN, ANONYMOUS, CLOCK_SKEW, LABELS, UNIT, Rank, Receipt, Report, Reporter, Scored
 
 DAY = 86400

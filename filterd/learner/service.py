@@ -16,7 +16,7 @@ from filterd.learner.history_writer import HistoryWriter
 from filterd.learner.maintenance import Maintenance
 from filterd.learner.reports import ReportPolicy
 from filterd.model.counts import Counts
-from filterd.store import backup, folder, state
+from filterd.store import backup, files, location
 from filterd.store.ledger import Ledger
 from filterd.values import ADMIN, LABELS, Receipt, Scored
 from filterd.worker.core import note_failure
@@ -35,15 +35,15 @@ class Learner:
     ) -> None:
         """Load the counts. The caller holds the state folder's lock. A ledger that is only unavailable is no error."""
         self.settings = settings
-        state.delete_abandoned(settings.state)
-        self.ledger = ledger or folder.open_ledger(settings)
-        self.history = folder.open_history(settings)
+        files.delete_abandoned(settings.state)
+        self.ledger = ledger or location.open_ledger(settings)
+        self.history = location.open_history(settings)
         self.history_writer = (
             HistoryWriter(self.history, collect) if self.history and settings.history.enabled else None
         )
         self.counts = counts or Counts(mixed=settings.learning.mixed_features)
         self.follower = Follower(
-            self.ledger, self.counts, settings.state / folder.SNAPSHOT, lambda: folder.refuse_lost_ledger(settings)
+            self.ledger, self.counts, settings.state / location.SNAPSHOT, lambda: location.refuse_lost_ledger(settings)
         )
         self.policy = ReportPolicy(self.follower, settings.learning)
         self.maintenance = Maintenance(settings, self.policy, self.history)

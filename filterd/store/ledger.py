@@ -20,8 +20,7 @@ from msgspec.msgpack import encode
 from filterd.control.requests import Selection
 from filterd.errors import BehindHorizon
 from filterd.store.database import Connection, Database, Row, Schema, placeholders
-from filterd.store.entry import ENTRIES, REPORT_COLUMNS, checksum_of, entry_of, report_of
-from filterd.store.entry import Entry as Entry
+from filterd.store.entry import ENTRIES, REPORT_COLUMNS, Entry, checksum_of, entry_of, report_of
 from filterd.values import CLOCK_SKEW, LABELS, Label, Rank, Report
 
 SCHEMA = Schema(

@@ -21,7 +21,7 @@ from typing import NamedTuple
 import msgspec
 
 from filterd.errors import FilterdError, Unavailable
-from filterd.store import state
+from filterd.store import files
 from filterd.values import Action
 
 MODE = 0o3777
@@ -64,13 +64,13 @@ def put(folder: Path, note: Note, token: str, capacity: int) -> None:
     now = time.time_ns()
     last = max((entry.order for entry in waiting if entry.order < now + CENTURY), default=0)
     order = max(now, last + 1 + int.from_bytes(os.urandom(2)))  # random, or two writers could choose one name
-    with state.scratch(folder / os.urandom(8).hex()) as file:  # its name must not tell others which one to occupy
+    with files.scratch(folder / os.urandom(8).hex()) as file:  # its name must not tell others which one to occupy
         os.fchmod(file.fileno(), 0o640)
         file.writelines([_signature(content, token), content])
         file.flush()
         os.fsync(file.fileno())
         Path(file.name).rename(folder / _name(f"{order}-{len(content)}", os.fstat(file.fileno()).st_uid, token))
-    state.sync_folder(folder)
+    files.sync_folder(folder)
 
 
 def take(path: Path, tokens: list[str], largest: int) -> tuple[Note, str]:

@@ -135,7 +135,7 @@ def test_settings_that_the_daemon_has_not_taken_are_found(site, doctor):
 
 
 def test_a_frozen_daemon_does_not_hang_the_doctor(site, doctor, monkeypatch):
-    monkeypatch.setattr(probe, "PATIENCE", 0.2)
+    monkeypatch.setattr(probe, "TIMEOUT", 0.2)
     site.start()
     for process in site.processes():
         process.suspend()
@@ -170,7 +170,7 @@ def test_a_relay_that_is_down_is_only_a_warning_with_another_door(site, doctor):
 )
 def test_the_relay_is_held_against_the_settings(site, doctor, monkeypatch, smtp, extensions, replies, expected):
     if SILENCE in replies.values():
-        monkeypatch.setattr(probe, "PATIENCE", 0.1)
+        monkeypatch.setattr(probe, "TIMEOUT", 0.1)
     site.relay.extensions, site.relay.replies = extensions, replies
     assert expected in doctor("relay", smtp=smtp)
 

@@ -12,7 +12,7 @@ import pytest
 from filterd.cli import main
 from filterd.control.requests import Backup, Erase, Restore
 from filterd.errors import Damaged, FilterdError
-from filterd.store import state
+from filterd.store import files, state
 from tests.support.daemon import Daemon
 from tests.support.host import Host
 from tests.support.mail import ham, message, spam
@@ -103,7 +103,7 @@ def test_no_sequence_refuses_a_good_backup_takes_a_damaged_one_or_empties_one(si
 
 def test_a_backup_on_its_way_outlasts_a_start_an_erasure_and_tidying(tmp_path):
     host = Host(tmp_path).train(2)
-    with state.scratch(tmp_path / state.TRANSFER) as file:
+    with files.scratch(tmp_path / state.TRANSFER) as file:
         name = os.path.relpath(file.name, tmp_path)
         host.ask(Backup(name))
         host.crash()

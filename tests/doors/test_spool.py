@@ -11,8 +11,7 @@ import pytest
 
 from filterd.errors import FilterdError, Unavailable
 from filterd.mail.read import read
-from filterd.store import folder as stores
-from filterd.store import spool
+from filterd.store import location, spool
 from tests.support import mail
 from tests.support.programs import eventually, lacking, public_folder
 
@@ -57,7 +56,7 @@ def test_a_new_report_does_not_overtake_those_that_wait(start_daemon, folder):
 
 
 def test_a_report_waits_for_a_ledger_that_cannot_be_written(daemon, folder):
-    with sqlite3.connect(daemon.state / stores.LEDGER, isolation_level=None) as other:
+    with sqlite3.connect(daemon.state / location.LEDGER, isolation_level=None) as other:
         other.execute("BEGIN IMMEDIATE")
         assert report(daemon, "spam", SPAM) == {"spooled": True}
         eventually(lambda: daemon.metric("filterd_spool_reports") == 1)

@@ -12,7 +12,7 @@ from filterd.control.requests import Backup, Erase, Rebuild, Restore
 from filterd.doctor import model
 from filterd.doctor.findings import Fault
 from filterd.errors import Damaged, FilterdError, Unavailable
-from filterd.store import backup, folder, snapshot
+from filterd.store import backup, location, snapshot
 from filterd.store.sqlite import Sqlite
 from filterd.values import user
 from tests.support.host import Host
@@ -103,10 +103,10 @@ def test_damage_to_a_ledger_is_found_or_harmless_and_a_restore_mends_it(site, tm
             problem = doctor(settings)
             found += bool(problem)
             (tmp_path / "new").unlink(missing_ok=True)
-            with contextlib.closing((ledger := folder.open_ledger(settings)).database):
+            with contextlib.closing((ledger := location.open_ledger(settings)).database):
                 try:
                     if not ledger.head().seq:
-                        folder.refuse_lost_ledger(settings)
+                        location.refuse_lost_ledger(settings)
                     backup.write(ledger, tmp_path / "new")
                 except FilterdError:
                     assert problem, name
@@ -116,8 +116,8 @@ def test_damage_to_a_ledger_is_found_or_harmless_and_a_restore_mends_it(site, tm
                 path.unlink()
             else:
                 assert not problem or "filterd restore" in problem, name
-            folder.replace_ledger(settings, source)
-            assert contents(folder.open_ledger(settings)) == expected, name
+            location.replace_ledger(settings, source)
+            assert contents(location.open_ledger(settings)) == expected, name
     assert found > FLIPS / 2
 
 

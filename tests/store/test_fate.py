@@ -7,7 +7,7 @@ import pytest
 from filterd.config import Settings
 from filterd.control.requests import Search
 from filterd.mail.read import read
-from filterd.store import folder, history
+from filterd.store import history, location
 from filterd.store.database import Schema
 from filterd.values import Envelope, Outcome, Result, Scored
 from tests.support.mail import ham
@@ -21,7 +21,7 @@ def scored():
 
 @contextlib.contextmanager
 def opened(state, database=None):
-    store = folder.open_history(Settings(state=state, database=database))
+    store = location.open_history(Settings(state=state, database=database))
     with contextlib.closing(store.database):
         yield store
 

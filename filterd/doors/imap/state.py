@@ -8,7 +8,7 @@ import msgspec
 
 from filterd import log
 from filterd.config.feedback import Account
-from filterd.store import state
+from filterd.store import files
 
 MOST_MESSAGES = 20_000  # a year of heavy spam, in 600 KB
 
@@ -68,6 +68,6 @@ class StateFile:
 
     def save(self, sync: SyncState) -> None:
         if (content := msgspec.msgpack.encode(sync)) != self._saved:
-            with state.replacing(self.path) as file:
+            with files.replacing(self.path) as file:
                 file.write(content)
             self._saved = content

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filterd.config import Settings
 from filterd.errors import Damaged, FilterdError, TooNew, Unavailable
-from filterd.store import backup, history, ledger, snapshot, state
+from filterd.store import backup, files, history, ledger, snapshot, state
 from filterd.store.database import Database, Schema
 from filterd.store.sqlite import DURABLE, QUICK, SCRATCH, Sqlite
 
@@ -72,7 +72,7 @@ def replace_ledger(settings: Settings, source: ledger.Ledger) -> int:
             raise
         except Unavailable:
             pass  # nothing in it is needed
-    with state.writing_to(settings.state), state.replacing(old.path) as file:
+    with state.writing_to(settings.state), files.replacing(old.path) as file:
         with contextlib.closing(Sqlite(ledger.SCHEMA, Path(file.name), SCRATCH, backup.UNCHANGED)) as new:
             reports = backup.copy(source, ledger.Ledger(new))
         old.delete_log()  # or it would be played into the new file
