@@ -1,4 +1,8 @@
-"""The typed settings. docs/settings.md is generated from these classes."""
+"""The typed settings, the kinds of value that they have, their loading from YAML, and the TLS contexts that they name.
+
+A setting is a field of a class here, with its default, its bounds and its description, from which docs/settings.md is
+generated. What can be checked without the network is checked on loading. Of filterd it uses only `errors`.
+"""
 
 import re
 from pathlib import Path
