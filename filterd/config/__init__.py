@@ -88,15 +88,15 @@ class Lists(Section):
         doc("This mail is always ham. A sender or domain must be [vouched for](verdicts.md#who-vouches-for-a-sender)."),
     ] = Entries()
     block: Annotated[Entries, doc("This mail is always spam.")] = Entries()
-    authserv_ids: Annotated[
+    trusted_hosts: Annotated[
         tuple[Domain, ...],
         doc("The names with which your own server begins its Authentication-Results fields."),
     ] = ()
     trusted_networks: Annotated[tuple[Network, ...], doc("From is believed in mail from these clients.")] = ()
 
     def __post_init__(self) -> None:
-        if (self.allow.senders or self.allow.domains) and not (self.authserv_ids or self.trusted_networks):
-            raise ValueError("anyone can forge From, so allowed senders need authserv_ids or trusted_networks")
+        if (self.allow.senders or self.allow.domains) and not (self.trusted_hosts or self.trusted_networks):
+            raise ValueError("anyone can forge From, so allowed senders need trusted_hosts or trusted_networks")
 
 
 class Limits(Section):
@@ -186,10 +186,10 @@ class Settings(Section):
         # libpq would take the rest of such a password for the host's name, and quote it in its errors.
         if self.database and not re.fullmatch(r"\w+://([^@/]*@)?[^@?]*(\?.*)?", self.database):
             raise ValueError("database: in a name or a password, write @ as %40 and / as %2F")
-        needs_results = self.lists.authserv_ids and (self.lists.allow.senders or self.lists.allow.domains)
+        needs_results = self.lists.trusted_hosts and (self.lists.allow.senders or self.lists.allow.domains)
         if needs_results and self.milter and not self.milter.mark:
             raise ValueError(
-                "lists.authserv_ids: a milter cannot tell your server's Authentication-Results from forged ones; add "
+                "lists.trusted_hosts: a milter cannot tell your server's Authentication-Results from forged ones; add "
                 "`mark: {listen: 127.0.0.1:11382}` under `milter`, and make that the mail server's first milter"
             )
         if self.limits.buffered < 2 * self.limits.message_size:

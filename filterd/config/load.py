@@ -15,11 +15,6 @@ from filterd.errors import FilterdError
 DEFAULT = Path("/etc/filterd/filterd.yaml")
 SWITCH = {"true": True, "on": True, "false": False, "off": False}  # in place of a section that has `enabled`
 CREDENTIALS = Path("/run/credentials/filterd.service")  # systemd names it to the service, but not to a command
-REPLACED = {
-    "lists.trusted_hosts": "lists.trusted_hosts: a sender can forge the fields that it trusted. Rename it to "
-    "`authserv_ids` if the mail server that calls filterd checks DKIM, SPF or DMARC itself. The results of an earlier "
-    "host, and those that come by spamc, Haraka or the API, vouch for no sender. See docs/verdicts.md"
-}
 
 
 class _Loader(yaml.SafeLoader):
@@ -107,7 +102,7 @@ def _setting_cause(message: str) -> str:
     name = where.strip(".`")
     if found := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", problem, re.DOTALL):
         key = ascii(f"{name}.{found[2]}".lstrip("."))[1:-1]  # shows a no-break space pasted from a web page
-        return REPLACED.get(key, f"unknown setting `{key}`") if "unknown" in found[1] else f"`{key}` is required"
+        return f"unknown setting `{key}`" if found[1] == "contains unknown" else f"`{key}` is required"
     for theirs, ours in (("object", "`key: value` lines"), ("array", "a list"), ("str", "text"), ("int", "an integer")):
         problem = re.sub(f"`{theirs}( \\| null)?`", ours, problem)
     problem = problem[0].lower() + problem[1:].replace("enum ", "")

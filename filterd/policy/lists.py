@@ -13,7 +13,7 @@ class Listing:
     def __init__(self, lists: Lists) -> None:
         self.lists = lists
         self.is_empty = lists.allow == lists.block == Lists().allow
-        self.hosts = {name for host in lists.authserv_ids for name in spellings(host)}
+        self.hosts = {name for host in lists.trusted_hosts for name in spellings(host)}
         self.names = {
             (side, kind): frozenset(getattr(getattr(lists, side), kind))
             for side in ("allow", "block")

@@ -111,8 +111,3 @@ def test_a_password_that_would_be_misread_is_refused_and_not_shown(loaded, passw
         loaded(f"database: postgresql://filterd:{password}@127.0.0.1/filterd")
     assert "secret" not in str(raised.value)
     assert loaded("database: postgresql://filterd:top%40secret@127.0.0.1/filterd?user=a@b").database
-
-
-def test_a_site_that_trusted_an_earlier_hosts_results_is_told_what_to_change(loaded):
-    with pytest.raises(FilterdError, match=r"Rename it to `authserv_ids`.*earlier host"):
-        loaded("lists: {allow: {senders: ann@example.org}, trusted_hosts: gateway.example.com}")

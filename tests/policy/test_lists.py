@@ -6,7 +6,7 @@ from filterd.mail.read import read
 from filterd.policy.lists import Listing
 from filterd.values import Envelope
 
-FRIEND = {"allow": {"senders": ["Friend@example.org"]}, "authserv_ids": ["mx.example.com"]}
+FRIEND = {"allow": {"senders": ["Friend@example.org"]}, "trusted_hosts": ["mx.example.com"]}
 PASS = "mx.example.com; dkim=pass header.d=example.org"
 
 
@@ -81,7 +81,7 @@ def test_a_domain_matches_however_it_is_spelled(listed, written):
     assert match({"block": {"domains": [listed]}}, f"a@shop.{written}")
     assert match({"block": {"senders": [f"sales@{listed}"]}}, sender=address)
     assert match({"allow": {"recipients": [f"sales@{listed}"]}}, recipients=(address, f'"sales"@{written}'))
-    allowed = {"allow": {"senders": [f"sales@{listed}"]}, "authserv_ids": [f"mx.{listed}"]}
+    allowed = {"allow": {"senders": [f"sales@{listed}"]}, "trusted_hosts": [f"mx.{listed}"]}
     assert match(allowed, address, (f"mx.xn--bcher-kva.example; dkim=pass header.d={written}",))
 
 

@@ -12,7 +12,7 @@ from tests.support.milters import GTUBE, opendkim, rspamd
 from tests.support.postfix import Postfix, shipped
 from tests.support.programs import free_port
 
-LISTS = {"allow": {"domains": ["example.org"]}, "authserv_ids": ["mx.example.com"]}
+LISTS = {"allow": {"domains": ["example.org"]}, "trusted_hosts": ["mx.example.com"]}
 PASS = "Authentication-Results: mx.example.com; dkim=pass header.d=example.org\r\n"
 FORGERIES = [
     PASS,

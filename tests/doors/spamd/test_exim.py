@@ -68,7 +68,7 @@ def test_mail_flows_unscored_when_filterd_refuses_or_is_down(start_daemon):
 
 
 def test_only_exims_own_authentication_results_vouch(start_daemon):
-    lists = {"allow": {"domains": ["example.org"]}, "authserv_ids": ["mx.example.com"]}
+    lists = {"allow": {"domains": ["example.org"]}, "trusted_hosts": ["mx.example.com"]}
     port = start_daemon(spamd={"listen": free_port()}, lists=lists).settings["spamd"]["listen"]
     field = "Authentication-Results: mx.example.com; dkim=pass header.d=example.org"
     with exim_with(port, f"acl_smtp_predata = accept add_header = :at_start:{field}") as exim:
