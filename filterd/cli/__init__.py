@@ -1,7 +1,7 @@
 """The command line. Each command is a module with `run(args)` and, if it takes any, `arguments(parser)`.
 
-A command parses, calls and prints, and may use any package. To add one, name its module in COMMANDS. Only the module of
-the command that is called is imported, since Dovecot runs `filterd report` for each message that a user moves.
+A command parses, calls and prints, may return an exit status, and may use any package. To add one, name it in COMMANDS.
+Only the command that is called is imported, since Dovecot runs `filterd report` for each message that a user moves.
 """
 
 import argparse
@@ -75,5 +75,6 @@ def _dispatch(argv: list[str]) -> int:
         module.arguments(command)
     args = command.parse_intermixed_args(rest)
     if isinstance(sys.stdout, io.TextIOWrapper):  # mail has characters that a locale may lack; JSON is UTF-8 anyway
-        sys.stdout.reconfigure(encoding="utf-8" if vars(args).get("json") else None, errors="backslashreplace")
-    return int(module.run(args))
+        encoding, is_live = "utf-8" if vars(args).get("json") else None, chosen.command in WITHOUT_RESULTS
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", line_buffering=is_live or None)
+    return module.run(args) or 0

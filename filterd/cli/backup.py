@@ -14,7 +14,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="replaced once the new backup is whole")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     settings, target = settings_of(args), args.file.resolve()
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise FilterdError(f"{args.file}: name a file in a folder that exists")
@@ -32,4 +32,3 @@ def run(args: argparse.Namespace) -> int:
             shutil.copyfileobj(made, file)
     name = printable(str(target))
     show(args, {"file": name, "reports": reports}, f"Saved {counted(reports, 'report')} to {name}.")
-    return 0

@@ -35,21 +35,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     settings = _used_settings(args.config) if args.config else {}
     for number in STOP_SIGNALS:
         signal.signal(number, _stop)
     with contextlib.suppress(KeyboardInterrupt), running(settings) as site:
         samples = Samples()
-        _say(f"filterd is running, with made-up mail, in {site.folder}")
-        _say(f"  mail -> filterd ({HOST}:{site.smtp_port}) -> mail server ({HOST}:{site.relay_port}) -> Maildir")
+        print(f"filterd is running, with made-up mail, in {site.folder}")
+        print(f"  mail -> filterd ({HOST}:{site.smtp_port}) -> mail server ({HOST}:{site.relay_port}) -> Maildir")
         if args.config:
-            _say(f"  Settings taken from {args.config}: {', '.join(settings) or 'none'}.")
+            print(f"  Settings taken from {args.config}: {', '.join(settings) or 'none'}.")
         _teach(site, samples)
         reported = _show(site, samples)
         _suggest(site, samples, reported)
         _watch(site)
-    return 0
 
 
 def _used_settings(path: Path) -> dict[str, object]:
@@ -64,7 +63,7 @@ def _stop(*_: object) -> NoReturn:
 
 
 def _teach(site: Site, samples: Samples) -> None:
-    _say(f"\n1. It learns from {TRAINING_SIZE} good messages and {TRAINING_SIZE} spam, and then sorts new mail.")
+    print(f"\n1. It learns from {TRAINING_SIZE} good messages and {TRAINING_SIZE} spam, and then sorts new mail.")
     for label in LABELS:
         (site.folder / label).mkdir()
         for number in range(TRAINING_SIZE):
@@ -75,12 +74,12 @@ def _teach(site: Site, samples: Samples) -> None:
 
 
 def _show(site: Site, samples: Samples) -> Path | None:
-    _say("\n2. A new kind of spam comes, unlike any that it has seen.")
+    print("\n2. A new kind of spam comes, unlike any that it has seen.")
     if delivered := _send(site, samples.next("campaign")):
-        _say("\n3. Its reader reports the delivered file.")
-        _say(f"     filterd report spam {delivered.relative_to(site.folder)}")
+        print("\n3. Its reader reports the delivered file.")
+        print(f"     filterd report spam {delivered.relative_to(site.folder)}")
         site.run("report", "spam", delivered)
-    _say("\n4. The next of that kind comes, reworded and from another address. So does good mail.")
+    print("\n4. The next of that kind comes, reworded and from another address. So does good mail.")
     for group in ("campaign", "ham", "ham"):
         _send(site, samples.next(group))
     return delivered
@@ -99,14 +98,14 @@ def _suggest(site: Site, samples: Samples, reported: Path | None) -> None:
         ideas["Take the report back"] = site.command("report", "forget", reported)
     ideas["Score a message without sending it"] = site.command("check", sample)
     ideas["See what the model has learned"] = site.command("status")
-    _say("\nTry next, in another terminal:")
+    print("\nTry next, in another terminal:")
     for idea, command in ideas.items():
-        _say(f"  # {idea}\n  {command}")
+        print(f"  # {idea}\n  {command}")
     web = f"http://{HOST}:{site.http_port}"
-    _say(f"\nReview page: {web}/login?ticket={Signer(Auth(site.state).admin).ticket()}")
-    _say(f"  The link logs in for the next {TICKET_LIFE // 60} minutes. After that, use {site.state / ADMIN_TOKEN}")
-    _say(f"Metrics:     {web}/metrics\nLog:         {site.log}\nMaildir:     {site.maildir.folder}")
-    _say("\nMail that you send appears below. Ctrl-C stops the demo and deletes its folder.")
+    print(f"\nReview page: {web}/login?ticket={Signer(Auth(site.state).admin).ticket()}")
+    print(f"  The link logs in for the next {TICKET_LIFE // 60} minutes. After that, use {site.state / ADMIN_TOKEN}")
+    print(f"Metrics:     {web}/metrics\nLog:         {site.log}\nMaildir:     {site.maildir.folder}")
+    print("\nMail that you send appears below. Ctrl-C stops the demo and deletes its folder.")
 
 
 def _watch(site: Site) -> NoReturn:
@@ -121,7 +120,7 @@ def _send(site: Site, message: bytes) -> Path | None:
     try:
         site.send(message)
     except smtplib.SMTPDataError as error:
-        _say(f"     refused with {error.smtp_code}   {BytesHeaderParser().parsebytes(message)['Subject']}")
+        print(f"     refused with {error.smtp_code}   {BytesHeaderParser().parsebytes(message)['Subject']}")
         return None
     _describe(delivered := site.maildir.delivered.get())
     return delivered
@@ -131,8 +130,4 @@ def _describe(delivered: Path) -> None:
     fields = BytesHeaderParser(policy=email.policy.default).parsebytes(delivered.read_bytes())
     verdict = fields.get("X-Filterd", "unfiltered").partition(";")[0]
     score = "".join(word for word in fields.get("X-Spam-Status", "").split() if word.startswith("score="))
-    _say(printable(f"     {verdict:7} {score:11} {fields.get('Subject', '')[:80]}"))
-
-
-def _say(text: str) -> None:
-    print(text, flush=True)
+    print(printable(f"     {verdict:7} {score:11} {fields.get('Subject', '')[:80]}"))

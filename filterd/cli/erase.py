@@ -15,7 +15,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="count, and remove nothing")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     try:
         address = str(Mailbox(args.address))
     except ValueError as error:
@@ -24,4 +24,3 @@ def run(args: argparse.Namespace) -> int:
         erased = learner.ask(Erase(address, args.dry_run))
     what = f"{counted(erased.reports, 'report')} and {counted(erased.messages, 'message')} of the history"
     show(args, erased, f"Would erase {what}." if args.dry_run else f"Erased {what}. Backups and logs are not touched.")
-    return 0

@@ -45,7 +45,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the results, as .png, .svg or .pdf")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     settings, console = settings_of(args), Console(stderr=True)
     skipped = Skipped(console)
     draw = _drawing(args.plot) if args.plot else None  # before the long part
@@ -61,7 +61,6 @@ def run(args: argparse.Namespace) -> int:
     show(args, {"feedback": args.feedback, "models": measures, "unreadable": skipped.causes}, _table(title, measures))
     if draw:
         draw(runs, title, args.plot)
-    return 0
 
 
 def _messages(args: argparse.Namespace, skip: Skip) -> list[Stored]:

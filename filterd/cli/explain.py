@@ -12,7 +12,7 @@ from filterd.cli.scoring import scorer_of
 from filterd.control.requests import Find
 from filterd.errors import FilterdError
 from filterd.policy.scorer import NO_ENVELOPE
-from filterd.values import Clue, Explanation
+from filterd.values import Explanation
 from filterd.worker.reader import Reader, read_mail
 
 BAR = 14  # columns on each side
@@ -24,7 +24,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--top", type=int, default=10, metavar="N", help="clues shown for each class (default: 10)")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     settings = settings_of(args)
     if args.id and args.file:
         raise FilterdError("name a file or an id, not both")
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     explanation = scorer.explain(mail, envelope)
     if args.json:
         show(args, explanation, "")
-        return 0
+        return
     console = Console(highlight=False, markup=False, emoji=False)
     console.print(f"{explanation.verdict}: score {explanation.score:.1f}, probability {explanation.probability:.4f}")
     console.print(f"id {explanation.id}")
@@ -48,7 +48,6 @@ def run(args: argparse.Namespace) -> int:
     elif not scorer.counts.is_ready:
         console.print("The model flags nothing yet: `filterd status` says what it needs.")
     console.print(_table(explanation, max(0, args.top)))
-    return 0
 
 
 def _table(explanation: Explanation, top: int) -> Table:
@@ -62,14 +61,11 @@ def _table(explanation: Explanation, top: int) -> Table:
     table.add_column("spam", style="red", min_width=BAR)
     table.add_column("clue", overflow="ellipsis", no_wrap=True, max_width=max(20, Console().width - 2 * BAR - 14))
     for clue in shown:
-        table.add_row(f"{clue.evidence:+.4f}", *_bars(clue, scale), Text(printable(clue.text)))
+        bar = "#" * max(1, round(BAR * abs(clue.evidence) / scale))
+        bars = ("", bar) if clue.evidence > 0 else (bar, "")
+        table.add_row(f"{clue.evidence:+.4f}", *bars, Text(printable(clue.text)))
     rest = explanation.evidence - sum(clue.evidence for clue in shown)
     if weaker := len(explanation.clues) - len(shown):
         table.add_row(f"{rest:+.4f}", "", "", counted(weaker, "weaker clue"))
     table.add_row(f"{explanation.evidence:+.4f}", "", "", "in all", style="bold")
     return table
-
-
-def _bars(clue: Clue, scale: float) -> tuple[str, str]:
-    bar = "#" * max(1, round(BAR * abs(clue.evidence) / scale))
-    return ("", bar) if clue.evidence > 0 else (bar, "")

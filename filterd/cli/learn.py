@@ -34,7 +34,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="show what would be learned from each folder")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if not (args.mailboxes or args.ham or args.spam or args.imap):
         raise FilterdError("name a user's whole Maildir, or give --ham PATH and --spam PATH")
     settings, console = settings_of(args), Console(stderr=True)
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     }
     if args.dry_run:
         show(args, result, "\n".join([*lines, f"Would learn {counted(len(messages), 'message')}."]))
-        return 0
+        return
     importer = Importer(_name(args), settings.thresholds)
     try:
         status, is_rebuilt = _learn(importer, messages, settings, console, skipped)
@@ -73,7 +73,6 @@ def run(args: argparse.Namespace) -> int:
         is_expected = getattr(args, label) or any(stored.kind == label for stored in messages)
         if is_expected and skipped.causes and not (tally.learned or tally.known):
             raise FilterdError(f"none of the {label} could be read")
-    return 0
 
 
 def _find(args: argparse.Namespace, settings: Settings, skip: Skip) -> Iterator[Stored]:

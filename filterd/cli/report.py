@@ -40,7 +40,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--token-file", type=Path, metavar="FILE", help="default: STATE/token, or feedback.token_file")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     settings = settings_of(args)
     token, is_admin = _token(settings, args.token_file)
     note, folder = _note(args, settings), settings.feedback.spool
@@ -55,7 +55,6 @@ def run(args: argparse.Namespace) -> int:
         show(args, {"spooled": True}, f"Kept in {folder}, until the daemon takes it: {error}.")
     else:
         show(args, receipt, _outcome(note, receipt))
-    return 0
 
 
 def _outcome(note: Note, receipt: Receipt) -> str:

@@ -24,7 +24,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", action="store_true", help="with --all: do not ask, as a script must say")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     selection = Selection(args.reporter and user(args.reporter).name, args.imported, args.since, args.until)
     if args.action == "forget" and selection == Selection():
         if not args.all:
@@ -35,10 +35,9 @@ def run(args: argparse.Namespace) -> int:
         if args.action == "forget":
             forgotten = learner.ask(ForgetReports(selection))
             show(args, {"forgotten": forgotten}, f"Forgot {counted(forgotten, 'report')}.")
-            return 0
+            return
         reports = learner.ask(ListReports(selection, EVERYTHING))
     show(args, [_fields(report) for report in reports], "\n".join(map(_line, reports)) or "No reports.")
-    return 0
 
 
 def _is_confirmed() -> bool:

@@ -16,7 +16,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="made by `filterd backup`")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     settings = settings_of(args)
     with args.file.open("rb") as file, daemon_or_lock(settings, JOB_TIMEOUT) as daemon, transfer(settings) as copy:
         with state.writing_to(settings.state):
@@ -28,7 +28,6 @@ def run(args: argparse.Namespace) -> int:
         except FilterdError as error:
             raise type(error)(str(error).replace(copy.name, str(args.file))) from None
     show(args, {"reports": reports}, f"Restored {counted(reports, 'report')} from {printable(str(args.file))}.")
-    return 0
 
 
 def _while_stopped(settings: Settings, path: Path) -> int:

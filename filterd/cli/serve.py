@@ -6,6 +6,5 @@ from filterd.config.load import locate
 from filterd.daemon.supervisor import serve
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     serve(locate(args.config))
-    return 0

@@ -9,7 +9,7 @@ from filterd.control.client import Client
 from filterd.control.requests import GetStatus, more_of
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     settings = settings_of(args)
     with learner_of(settings, makes_folder=False) as learner:
         status, running = learner.ask(GetStatus()), isinstance(learner, Client)
@@ -25,4 +25,3 @@ def run(args: argparse.Namespace) -> int:
     }
     text = "\n".join(f"{name:9} {value}" for name, value in lines.items())
     show(args, {"running": running, **msgspec.to_builtins(status)}, text)
-    return 0

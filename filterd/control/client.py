@@ -30,7 +30,7 @@ def reply_to(request: Request[Reply], answer: bytes) -> Reply:
 
 
 class Client:
-    """A command's connection, for one thread. Making it raises OSError if the daemon cannot be reached."""
+    """For one thread. Making it raises OSError if the daemon cannot be reached."""
 
     def __init__(self, state: Path) -> None:
         self._connection = socket.socket(socket.AF_UNIX)

@@ -8,19 +8,17 @@ from filterd.config import DOORS, Settings
 from filterd.config.load import load
 from filterd.errors import FilterdError
 
+# Only a restart can change these, and those that a door registers as fixed.
 FIXED = ("state", "workers", "database", "learning.mixed_features", "history.enabled")
-
-
-def _fixed(settings: Settings) -> dict[str, object]:
-    """The settings that only a restart can change."""
-    names = [*FIXED, *(name for door in DOORS for name in door.fixed)]
-    return {"a door's listen": settings.addresses} | {name: settings.lookup(name) for name in names}
 
 
 def reload(path: Path | None, old: Settings, take: Callable[[Settings], None]) -> bool:
     try:
         new = load(path)
-        if changed := [name for name, value in _fixed(new).items() if value != _fixed(old)[name]]:
+        fixed = [*FIXED, *(name for door in DOORS for name in door.fixed)]
+        changed = ["a door's listen"] if new.addresses != old.addresses else []
+        changed += [name for name in fixed if new.lookup(name) != old.lookup(name)]
+        if changed:
             raise FilterdError(f"{path}: changing {' or '.join(changed)} takes a restart")
         take(new)
     except FilterdError as error:

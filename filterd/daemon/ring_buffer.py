@@ -29,10 +29,9 @@ class RingBuffer:
         if put + len(frame) - taken > size:
             return False
         start = put % size
-        first = frame[: size - start]
+        first, rest = frame[: size - start], frame[size - start :]
         self._data[start : start + len(first)] = first
-        if rest := frame[len(first) :]:
-            self._data[: len(rest)] = rest
+        self._data[: len(rest)] = rest
         self._totals[0] = put + len(frame)
         return True
 
@@ -52,7 +51,7 @@ class RingBuffer:
     def _read(self, offset: int, length: int) -> bytes:
         start = offset % len(self._data)
         first = bytes(self._data[start : start + length])
-        return first if len(first) == length else first + self._data[: length - len(first)]
+        return first + self._data[: length - len(first)]
 
 
 def _checksum(item: bytes, position: int) -> int:

@@ -3,7 +3,6 @@
 A door tells `worker.core` what it knows, carries out the Decision and reports the message's fate. It may use `worker`,
 the settings and `policy.decision`, but not the scorer, the model, the ledger, the history or another door.
 
-A new door is a package here, a section of the settings and a line in `config.DOORS`. Its entry point is an asynchronous
-context manager: `serve(core, listener)`, or `serve(core)` if it listens on no socket. Leaving that stops accepting,
-finishes the work under way, and closes the rest.
+A door's entry point is an asynchronous context manager: `serve(core, listener)`, or `serve(core)` if it listens on no
+socket. Leaving that stops accepting, finishes the work under way, and closes the rest.
 """

@@ -13,12 +13,11 @@ import time
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+import prometheus_client
 
 from filterd.config import MOST_WORKERS
-
-if TYPE_CHECKING:
-    import prometheus_client
 
 ROWS = MOST_WORKERS + 2  # the supervisor and the Learner have one each
 WIDTH = 1024
@@ -139,9 +138,7 @@ def use_row(number: int) -> None:
 class Collector:
     """What prometheus-client's `generate_latest` reads."""
 
-    def collect(self) -> Iterator["prometheus_client.Metric"]:
-        import prometheus_client
-
+    def collect(self) -> Iterator[prometheus_client.Metric]:
         for metric in REGISTRY:
             family = prometheus_client.Metric(metric.name.removesuffix("_total"), metric.description, metric.kind)
             for labels in metric.cells:

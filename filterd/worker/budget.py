@@ -37,7 +37,7 @@ class Budget:
         self.buffered = 0
         self.reservations: set[Reservation] = set()  # those that hold memory
 
-    def admit(self, client: str, door: str = "smtp") -> bool:
+    def admit(self, client: str, door: str) -> bool:
         """Count a new connection from an address, or refuse it. Call `leave` when an admitted one ends."""
         # Each door can always have a tenth, so that the clients of another cannot shut it.
         if self.connections >= self.limits.connections and self.doors[door] >= self.limits.connections // 10:
@@ -53,7 +53,7 @@ class Budget:
         metrics.CONNECTIONS.set(self.connections)
         return True
 
-    def leave(self, client: str, door: str = "smtp") -> None:
+    def leave(self, client: str, door: str) -> None:
         site = _site(client)
         self.clients[site] -= 1
         if not self.clients[site]:

@@ -9,13 +9,14 @@ import functools
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from msgspec import structs
 
 from filterd import log, metrics
 from filterd.config import Settings
 from filterd.config.tls import Tls
+from filterd.control.async_client import AsyncClient
 from filterd.control.requests import Reply, Request, learn_or_forget
 from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Excerpt, Mail
@@ -39,12 +40,8 @@ PLAIN_ARRIVAL = Arrival()
 Value = TypeVar("Value")
 
 
-class LearnerClient(Protocol):
-    async def ask(self, request: Request[Reply]) -> Reply: ...
-
-
 class Core:
-    def __init__(self, settings: Settings, counts: Counts, learner: LearnerClient) -> None:
+    def __init__(self, settings: Settings, counts: Counts, learner: AsyncClient) -> None:
         self.counts = counts
         self._learner = learner
         self.budget = Budget(settings.limits)

@@ -7,7 +7,6 @@ entry may take the place of an old one. Nothing here uses `filterd.mail`, which 
 import hashlib
 import mmap
 import re
-import zlib
 
 SLOTS, DIGEST_SIZE = 1 << 16, 16
 BLOCK = 1 << 18  # bytes at a time, so that other threads get their turn
@@ -19,15 +18,15 @@ OWN_FIELD = re.compile(rb"(?im)^(?:from|subject|content-(?:type|transfer-encodin
 class Quarantine:
     def __init__(self) -> None:
         self._digests = mmap.mmap(-1, SLOTS * DIGEST_SIZE)
-        self._endings = mmap.mmap(-1, SLOTS)  # these rule out nearly all other mail, without hashing it
+        self._is_used = mmap.mmap(-1, 1)  # nearly always not, and a digest takes an eighth as long as a reading
 
     def add(self, raw: bytes) -> None:
         digest = _digest(raw)
         self._digests[_slot(digest)] = digest
-        self._endings[_ending(raw)] = True
+        self._is_used[0] = True
 
     def __contains__(self, raw: bytes) -> bool:
-        return bool(self._endings[_ending(raw)]) and self._digests[_slot(digest := _digest(raw))] == digest
+        return bool(self._is_used[0]) and self._digests[_slot(digest := _digest(raw))] == digest
 
 
 def _digest(raw: bytes) -> bytes:
@@ -43,7 +42,3 @@ def _digest(raw: bytes) -> bytes:
 def _slot(digest: bytes) -> slice:
     start = int.from_bytes(digest) % SLOTS * DIGEST_SIZE
     return slice(start, start + DIGEST_SIZE)
-
-
-def _ending(raw: bytes) -> int:
-    return zlib.crc32(raw[-256:].translate(None, IGNORED)[-16:]) % SLOTS

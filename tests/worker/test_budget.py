@@ -18,9 +18,9 @@ MB = 1 << 20
 
 def test_a_connection_that_ends_makes_room_for_another():
     budget, before = Budget(Limits(connections=2)), metrics.LIMITED.total("connections")
-    assert [budget.admit(f"192.0.2.{number}") for number in range(3)] == [True, True, False]
-    budget.leave("192.0.2.0")
-    assert budget.admit("192.0.2.2")
+    assert [budget.admit(f"192.0.2.{number}", "smtp") for number in range(3)] == [True, True, False]
+    budget.leave("192.0.2.0", "smtp")
+    assert budget.admit("192.0.2.2", "smtp")
     assert set(budget.clients) == {"192.0.2.1", "192.0.2.2"}
     assert metrics.LIMITED.total("connections") == before + 1
 
@@ -40,7 +40,7 @@ def test_a_connection_that_ends_makes_room_for_another():
 )
 def test_each_other_host_has_its_own_share_of_connections(first, second, admitted):
     budget = Budget(Limits(connections_per_client=1))
-    assert (budget.admit(first), budget.admit(second)) == (True, admitted)
+    assert (budget.admit(first, "smtp"), budget.admit(second, "smtp")) == (True, admitted)
 
 
 def test_a_message_may_reach_the_size_limit_but_not_pass_it():

@@ -41,8 +41,6 @@ MARK = f"{MARK_WORD} {secrets.token_hex(16)}"
 
 
 class Message:
-    """What has come of one message."""
-
     def __init__(self, reservation: Reservation, client: str, sender: str = "", is_authenticated: bool = False) -> None:
         self.reservation = reservation
         self.client, self.sender = client, sender

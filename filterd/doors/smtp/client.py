@@ -27,8 +27,6 @@ NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9.:_\[\]-]")
 
 
 class ClientInfo(Struct, frozen=True):
-    """What the relay is told of the client."""
-
     attributes: Attributes
     server: Endpoint  # where the client connected
 

@@ -23,7 +23,6 @@ class DataReader:
         self._skip = 2
 
     def feed(self, chunk: bytes) -> bytes:
-        """The next part of the message."""
         data = self._held + chunk
         has_dots = b"." in data  # base64 has none, and not searching it saves 0.9 ms a megabyte
         end = data.find(END) if has_dots else -1

@@ -42,27 +42,27 @@ async def _handshake(connection: RelayConnection, tls: ssl.SSLContext | None, in
     smtp = connection.settings
     client_name, as_client = info.attributes.get("HELO") or smtp.name, False
 
-    def require(reason: Failure, what: str, replies: list[str]) -> None:
-        if not (reply := replies[0]).startswith("2"):
+    def require(reason: Failure, what: str, reply: str) -> None:
+        if not reply.startswith("2"):
             is_refusal = as_client and smtp.protocol == "smtp" and reason != "tls" and reply[0] in "45"
             refusal = reply if is_refusal and not MISCONFIGURED[reason].match(reply) else ""
             raise RelayError(reason, f"the relay refused {what}: {reply}", refusal)
 
     async def hello() -> None:
         name = client_name if as_client else smtp.name
-        replies = await connection.ask(f"{'LHLO' if smtp.protocol == 'lmtp' else 'EHLO'} {name}")
-        if replies[0].startswith("5") and smtp.protocol == "smtp":  # RFC 5321 3.2
+        reply = await connection.ask(f"{'LHLO' if smtp.protocol == 'lmtp' else 'EHLO'} {name}")
+        if reply.startswith("5") and smtp.protocol == "smtp":  # RFC 5321 3.2
             with contextlib.suppress(RelayError):  # if it has hung up, its refusal stands
-                replies = await connection.ask(f"HELO {name}")
-        require("greeting", "our greeting", replies)
-        lines = [line[4:].upper().partition(" ") for line in replies[0].split("\r\n")[1:]]
+                reply = await connection.ask(f"HELO {name}")
+        require("greeting", "our greeting", reply)
+        lines = [line[4:].upper().partition(" ") for line in reply.split("\r\n")[1:]]
         connection.extensions = {keyword: parameters for keyword, _, parameters in lines}
 
     if smtp.sends_proxy_header:
         as_client = True
         with contextlib.suppress(RelayError):  # if it has hung up already, its greeting says why
             connection.write(client.proxy_header(smtp.forward, client.peer_of(info.attributes), info.server))
-    require("greeting", "the connection", await connection.read_replies(smtp.command_timeout))
+    require("greeting", "the connection", (await connection.read_replies(smtp.command_timeout))[0])
     await hello()
     if tls:
         require("tls", "STARTTLS", await connection.ask("STARTTLS"))

@@ -40,14 +40,14 @@ class RelayTransaction:
     async def rcpt(self, recipient: Path) -> str:
         command, connection = recipient.line("RCPT TO"), await self._connected()
         self._require_extensions(connection, recipient)
-        return self._record(command, (await connection.ask(command))[0])
+        return self._record(command, await connection.ask(command))
 
     async def deliver(self, pieces: Iterable[bytes | memoryview], count: int) -> list[str]:
         """Send the message, and return `count` replies: one, or in LMTP one for each recipient."""
         started, replies = time.perf_counter(), []
         try:
             connection = await self._connected()
-            (reply,) = await connection.ask("DATA")
+            reply = await connection.ask("DATA")
             if not reply.startswith("354"):
                 return [_one_of("45", reply)] * count
             for number, (block, is_last) in enumerate(data.blocks(pieces)):
@@ -84,7 +84,7 @@ class RelayTransaction:
         if connection.settings.forward == "xforward":  # only for the relay's log, so mail goes on whatever the answer
             for line in client.commands("XFORWARD", self.info.attributes, connection.extensions.get("XFORWARD", "")):
                 await connection.ask(line)
-        return (await connection.ask(command))[0]
+        return await connection.ask(command)
 
     def _record(self, command: str, reply: str) -> str:
         if _one_of("245", reply).startswith("2"):
@@ -96,7 +96,7 @@ class RelayTransaction:
             self.connection = await self.pool.open(self.info)
             replies = [await self._begin(self.connection, self.accepted[0])]
             for command in self.accepted[1:]:
-                replies += await self.connection.ask(command)
+                replies.append(await self.connection.ask(command))
             if not all(reply.startswith("2") for reply in replies):
                 raise RelayError("closed", "the relay hung up, and then refused the envelope that it had accepted")
         return self.connection

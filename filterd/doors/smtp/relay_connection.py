@@ -31,18 +31,18 @@ class RelayConnection(asyncio.Protocol):
         self.settings = settings
         self.client = None if settings.forward == "xforward" else client  # the only one that it may serve
         self.extensions: dict[str, str] = {}
-        self.replies: list[str] = []  # to the latest commands; after a failure, those that did come
+        self.replies: list[str] = []  # to the latest command; after a failure, those that did come
         self.error: RelayError | None = None
         self._wanted = 1  # the greeting
         self._partial_line = self._partial_reply = ""
         self._answered, self._writable = asyncio.Event(), asyncio.Event()
         self._writable.set()
 
-    async def ask(self, *commands: str) -> list[str]:
-        """Send commands in one write, and give a reply for each. Raises RelayError."""
-        self.expect(len(commands))
-        self.write("".join(f"{command}\r\n" for command in commands).encode(errors="surrogateescape"))
-        return await self.read_replies(self.settings.command_timeout)
+    async def ask(self, command: str) -> str:
+        """Raises RelayError."""
+        self.expect(1)
+        self.write(f"{command}\r\n".encode(errors="surrogateescape"))
+        return (await self.read_replies(self.settings.command_timeout))[0]
 
     def expect(self, replies: int) -> None:
         self.replies, self._wanted = [], replies

@@ -78,7 +78,7 @@ class Session(Connection):
         """Take the client to be at this address, with that address's rights and its share of the connections."""
         smtp = self.core.settings.smtp
         self._leave()
-        if not self.core.budget.admit(peer[0]):
+        if not self.core.budget.admit(peer[0], "smtp"):
             self.reply(BUSY)
         self.peer, self._is_admitted = peer, True
         self.may_xforward = _is_among(trusted_as, smtp.forwarders)
@@ -86,7 +86,7 @@ class Session(Connection):
 
     def _leave(self) -> None:
         if self._is_admitted:
-            self.core.budget.leave(self.peer[0])
+            self.core.budget.leave(self.peer[0], "smtp")
             self._is_admitted = False
 
     async def handle_exception(self, error: Exception) -> str:

@@ -22,8 +22,6 @@ NEWEST_FIELDS = 16 * 1024  # room for the signatures that a mail server may put 
 
 
 class Hop(Struct, frozen=True):
-    """How a message reaches us."""
-
     address: str  # of the host that it came from, or came to our mail server from
     helo: str
     protocol: str  # for the Received line (RFC 3848)

@@ -23,7 +23,6 @@ SPAM_FIELD = re.compile(rb"^X-Spam-" + VALUE + rb"\n?", re.MULTILINE)
 
 
 def verdict(request: Request, raw: bytes, decision: Decision) -> list[bytes | memoryview]:
-    """The reply to a request for a verdict, in pieces."""
     verb, result = request.verb, decision.scored.result
     is_spam = result.verdict == "spam"
     # Haraka wants one decimal. Scores have one, so rounding up leaves Exim's own comparison of the two unchanged.
