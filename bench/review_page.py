@@ -54,7 +54,10 @@ def fill(state, size):
 class Client:
     def __init__(self, daemon):
         signer = Signer(daemon.token().encode())
-        self.headers = {"Cookie": f"{signer.cookie}={signer.session()}", "Authorization": f"Bearer {daemon.token()}"}
+        self.headers = {
+            "Cookie": f"{signer.cookie}={signer.issue('session')}",
+            "Authorization": f"Bearer {daemon.token()}",
+        }
         self.connection = http.client.HTTPConnection("127.0.0.1", daemon.http_port)
 
     def ask(self, path, body=None):

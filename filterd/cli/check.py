@@ -11,11 +11,14 @@ from pathlib import Path
 import msgspec
 
 from filterd.cli.common import learner_of, message_of, printable, settings_of
-from filterd.cli.scoring import scorer_of
+from filterd.config import Settings
+from filterd.control.client import Asker
+from filterd.control.requests import GetCounts
 from filterd.errors import FilterdError
 from filterd.mail.excerpt import Mail
 from filterd.mailboxes import Stored, find
 from filterd.mailboxes.guarded import read_all
+from filterd.model.counts import Counts
 from filterd.policy.scorer import Scorer
 from filterd.worker.reader import Reader, read_mail
 
@@ -71,6 +74,11 @@ def run(args: argparse.Namespace) -> int:
     for problem in problems:
         print(f"filterd: {printable(problem)}", file=sys.stderr)
     return 1 if problems else 0
+
+
+def scorer_of(settings: Settings, learner: Asker) -> Scorer:
+    counts = Counts(bytearray(learner.ask(GetCounts())), mixed=settings.learning.mixed_features)
+    return Scorer(settings, counts)
 
 
 def _messages(paths: Iterable[Path], problems: list[str]) -> Iterator[Stored]:

@@ -18,7 +18,7 @@ from filterd.cli.common import printable
 from filterd.config.load import load
 from filterd.demo.samples import RECIPIENT, Samples
 from filterd.demo.site import HOST, Site, running
-from filterd.doors.http.review.session import TICKET_LIFE, Signer
+from filterd.doors.http.review.session import LIFE, Signer
 from filterd.store.state import ADMIN_TOKEN
 from filterd.values import LABELS
 from filterd.worker.auth import Auth
@@ -102,8 +102,8 @@ def _suggest(site: Site, samples: Samples, reported: Path | None) -> None:
     for idea, command in ideas.items():
         print(f"  # {idea}\n  {command}")
     web = f"http://{HOST}:{site.http_port}"
-    print(f"\nReview page: {web}/login?ticket={Signer(Auth(site.state).admin).ticket()}")
-    print(f"  The link logs in for the next {TICKET_LIFE // 60} minutes. After that, use {site.state / ADMIN_TOKEN}")
+    print(f"\nReview page: {web}/login?ticket={Signer(Auth(site.state).admin).issue('ticket')}")
+    print(f"  The link logs in for the next {LIFE['ticket'] // 60} minutes. After that, use {site.state / ADMIN_TOKEN}")
     print(f"Metrics:     {web}/metrics\nLog:         {site.log}\nMaildir:     {site.maildir.folder}")
     print("\nMail that you send appears below. Ctrl-C stops the demo and deletes its folder.")
 

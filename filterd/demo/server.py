@@ -4,11 +4,9 @@ The Maildir is thrown away, and a real mail server may be set up to send to the 
 recipients are accepted, and mail for anyone else is left with its sender.
 """
 
-import contextlib
 import mailbox
 import queue
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from aiosmtpd.controller import Controller
@@ -40,17 +38,6 @@ class _LongLines(SMTP):
     line_length_limit = 1 << 20  # real mail breaks the 1,000 bytes of RFC 5321 4.5.3.1.6, and real servers take it
 
 
-class _Controller(Controller):
+class MailServer(Controller):
     def factory(self) -> SMTP:
         return _LongLines(self.handler, **self.SMTP_kwargs)
-
-
-@contextlib.contextmanager
-def serving(handler: MaildirHandler, host: str, port: int) -> Iterator[None]:
-    """Serve in a thread until the block ends. Raises OSError if the port is taken."""
-    controller = _Controller(handler, host, port, server_hostname="mail.example.org")
-    controller.start()
-    try:
-        yield
-    finally:
-        controller.stop()

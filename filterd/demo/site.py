@@ -19,7 +19,7 @@ import yaml
 import filterd
 from filterd.config import Settings
 from filterd.demo.samples import RECIPIENT
-from filterd.demo.server import MaildirHandler, serving
+from filterd.demo.server import MaildirHandler, MailServer
 from filterd.errors import FilterdError
 
 HOST = "127.0.0.1"
@@ -82,14 +82,14 @@ class Site:
 @contextlib.contextmanager
 def running(settings: Mapping[str, object]) -> Iterator[Site]:
     """Afterwards no process and no file is left."""
-    with tempfile.TemporaryDirectory(prefix="filterd-demo-") as folder:
+    with tempfile.TemporaryDirectory(prefix="filterd-demo-") as folder, contextlib.ExitStack() as stack:
         site = Site(Path(folder))
-        with serving(site.maildir, HOST, site.relay_port):
-            try:
-                site.start(settings)
-                yield site
-            finally:
-                site.stop()
+        server = MailServer(site.maildir, HOST, site.relay_port, server_hostname="mail.example.org")
+        server.start()
+        stack.callback(server.stop)
+        stack.callback(site.stop)
+        site.start(settings)
+        yield site
 
 
 def _ports() -> list[int]:

@@ -16,10 +16,9 @@ STAND_IN = "report@invalid"
 
 
 def label_of(recipient: str, feedback: Feedback) -> Label | None:
-    if feedback.spam_addresses or feedback.ham_addresses:
-        for address in address_forms(recipient):
-            if address in feedback.spam_addresses + feedback.ham_addresses:
-                return "spam" if address in feedback.spam_addresses else "ham"
+    for address in address_forms(recipient):
+        if address in feedback.spam_addresses + feedback.ham_addresses:
+            return "spam" if address in feedback.spam_addresses else "ham"
     return None
 
 

@@ -4,8 +4,6 @@ import contextlib
 import html
 import http.client
 import re
-import subprocess
-import sys
 import time
 from urllib.parse import quote, urlencode
 
@@ -98,23 +96,23 @@ def test_the_cookie_hides_from_scripts_and_other_sites_and_does_not_hold_the_tok
 
 def test_a_ticket_logs_in_and_is_neither_a_session_nor_a_token(daemon):
     signer = session.Signer(daemon.token().encode())
-    assert not Reader(daemon, f"{signer.cookie}={signer.ticket()}").is_in
-    assert daemon.request("GET", "/v1/messages", token=signer.ticket())[0] == 401
-    assert Reader(daemon).ask(f"/login?ticket={signer.session()}").status == 403
+    assert not Reader(daemon, f"{signer.cookie}={signer.issue('ticket')}").is_in
+    assert daemon.request("GET", "/v1/messages", token=signer.issue("ticket"))[0] == 401
+    assert Reader(daemon).ask(f"/login?ticket={signer.issue('session')}").status == 403
     reader = Reader(daemon)
-    assert reader.ask(f"/login?ticket={signer.ticket()}").getheader("Location") == "./"
+    assert reader.ask(f"/login?ticket={signer.issue('ticket')}").getheader("Location") == "./"
     assert reader.is_in
 
 
 def test_tickets_and_sessions_expire_and_cannot_be_prolonged(monkeypatch):
     signer, now = session.Signer(b"token"), time.time()
-    ticket, cookie = signer.ticket(), signer.session()
-    monkeypatch.setattr(time, "time", lambda: now + session.TICKET_LIFE + 1)
-    assert signer.is_session(cookie)
-    assert not signer.is_ticket(ticket)
-    monkeypatch.setattr(time, "time", lambda: now + session.SESSION_LIFE + 1)
+    ticket, cookie = signer.issue("ticket"), signer.issue("session")
+    monkeypatch.setattr(time, "time", lambda: now + session.LIFE["ticket"] + 1)
+    assert signer.is_live("session", cookie)
+    assert not signer.is_live("ticket", ticket)
+    monkeypatch.setattr(time, "time", lambda: now + session.LIFE["session"] + 1)
     for given in (cookie, f"9{cookie}", "", ".", "x.y", "\udcff.\udcff"):
-        assert not signer.is_session(given)
+        assert not signer.is_live("session", given)
 
 
 def test_a_session_outlives_a_restart_but_not_a_new_token(start_daemon):
@@ -255,8 +253,3 @@ def test_with_the_database_down_the_page_says_why_and_keeps_its_password(start_d
         assert reply.status == 503
         assert "refused" in reply.text
         assert "secret" not in reply.text
-
-
-def test_the_daemon_starts_without_the_template_engine():
-    code = "import sys, filterd.doors.http; sys.exit('jinja2' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -66,7 +66,7 @@ class Review:
     def _guard(self, handler: Handler, *, public: bool = False) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def guarded(request: web.Request) -> web.Response:
             cookie = request.cookies.get(self.signer.cookie, "")
-            visit = PageRequest(request, cookie if self.signer.is_session(cookie) else "")
+            visit = PageRequest(request, cookie if self.signer.is_live("session", cookie) else "")
             try:
                 visit.view = View.parse(request.query)
                 if not (public or visit.session):
@@ -145,7 +145,7 @@ class Review:
 
     async def log_in_by_ticket(self, visit: PageRequest) -> web.Response:
         ticket = visit.request.query.get("ticket", "")
-        if self.signer.is_ticket(ticket):
+        if self.signer.is_live("ticket", ticket):
             return self._admit(visit)
         if visit.session or not ticket:
             return _redirect(visit.view)
@@ -160,7 +160,7 @@ class Review:
         response = _redirect(visit.view)
         # With no path, the cookie is for wherever the browser sees the page. Lax lets a link to a message work.
         is_https = visit.request.headers.get("X-Forwarded-Proto") == "https"
-        session = self.signer.session()
+        session = self.signer.issue("session")
         response.set_cookie(self.signer.cookie, session, path="", httponly=True, samesite="Lax", secure=is_https)
         return response
 

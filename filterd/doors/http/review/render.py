@@ -1,48 +1,19 @@
 """From values to HTML. Whatever a template prints is escaped, and cannot reorder or hide the text around it."""
 
-import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import jinja2
 
 from filterd.values import Clue
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 # The controls other than tab and line feed, and the explicit directions of Unicode's bidirectional algorithm (UAX 9).
 UNRULY = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 MARKS = "\u061c\u200e\u200f"  # ordinary in Arabic and Hebrew mail, so they are dropped, where the others are shown
 LETTER = r"[^\W\u3040-\u9fff]"  # but not Chinese or Japanese, where a word can end at any character
 EDGE = rf"(?!(?<={LETTER})[-./@'’]?{LETTER}|(?<={LETTER}[-./@'’]){LETTER})"  # not inside a word or an address
-
-
-def render(name: str, values: Mapping[str, Any]) -> bytes:
-    page = _environment().get_template(f"{name}.html").render(values)
-    return UNRULY.sub(lambda found: "" if found[0] in MARKS else "\ufffd", page).encode(errors="replace")
-
-
-@functools.cache
-def _environment() -> "Environment":
-    import jinja2  # most daemons never show a page
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        auto_reload=False,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "marked": marked,
-        "moment": moment,
-        "brief": brief,
-        "signed": signed,
-        "grouped": "{:,}".format,
-    }
-    return environment
 
 
 def marked(text: str, clues: Sequence[Clue]) -> Iterator[tuple[str, Clue | None]]:
@@ -67,3 +38,19 @@ def brief(when: datetime) -> str:
 
 def signed(number: float, digits: int = 3) -> str:
     return f"{number:+z.{digits}f}".replace("-", "−")
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters |= {"marked": marked, "moment": moment, "brief": brief, "signed": signed, "grouped": "{:,}".format}
+
+
+def render(name: str, values: Mapping[str, Any]) -> bytes:
+    page = TEMPLATES.get_template(f"{name}.html").render(values)
+    return UNRULY.sub(lambda found: "" if found[0] in MARKS else "\ufffd", page).encode(errors="replace")

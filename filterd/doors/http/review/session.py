@@ -7,8 +7,8 @@ reveals the token, and a new token ends them all.
 import hmac
 import time
 
-TICKET_LIFE = 15 * 60  # seconds; a link stays in a terminal's scrollback and a browser's history
-SESSION_LIFE = 12 * 3600  # a working day
+# Seconds. A ticket's link stays in a terminal's scrollback and a browser's history. A session lasts a working day.
+LIFE = {"ticket": 15 * 60, "session": 12 * 3600}
 
 
 class Signer:
@@ -17,30 +17,18 @@ class Signer:
         # Browsers share a host's cookies among its ports, so each daemon needs a name of its own.
         self.cookie = f"filterd-{self._sign('cookie', '')[:8]}"
 
-    def ticket(self) -> str:
-        return self._issue("ticket", TICKET_LIFE)
-
-    def session(self) -> str:
-        return self._issue("session", SESSION_LIFE)
-
     def csrf(self, session: str) -> str:
         """What each form of this session sends back, and no other site can know."""
         return self._sign("csrf", session)
 
-    def is_ticket(self, given: str) -> bool:
-        return self._is_live("ticket", given)
-
-    def is_session(self, given: str) -> bool:
-        return self._is_live("session", given)
-
     def is_csrf(self, given: str, session: str) -> bool:
         return _same(given, self.csrf(session))
 
-    def _issue(self, purpose: str, life: int) -> str:
-        expiry = str(int(time.time()) + life)
+    def issue(self, purpose: str) -> str:
+        expiry = str(int(time.time()) + LIFE[purpose])
         return f"{expiry}.{self._sign(purpose, expiry)}"
 
-    def _is_live(self, purpose: str, given: str) -> bool:
+    def is_live(self, purpose: str, given: str) -> bool:
         expiry, _, signature = given.partition(".")
         return _same(signature, self._sign(purpose, expiry)) and time.time() < int(expiry)
 
