@@ -11,6 +11,7 @@ Label = Literal["ham", "spam"]
 Action = Label | Literal["take-back"] | None  # what a reporter asks for; None is to forget
 Verdict = Literal["ham", "unsure", "spam", "unscored"]
 Fate = Literal["delivered", "deferred", "refused", "scanned"]  # the last where filterd cannot know
+Kind = Literal["sender", "correspondent", "sent"]  # of a PersonalEntry
 
 LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
 CLOCK_SKEW = 300  # seconds; a stored time that is further ahead was written while some clock was wrong
@@ -120,3 +121,14 @@ class Report(Struct, frozen=True, omit_defaults=True, gc=False):
     reporter: Reporter
     time: int  # seconds since the epoch
     excerpt: Excerpt | None = None  # what the reporter saw; stored only if its ledger entry has another
+
+
+class PersonalEntry(Struct, frozen=True, array_like=True, gc=False):
+    """Something that bears on one person's mail alone."""
+
+    person: str
+    kind: Kind
+    name: str  # a sender that they junked or rescued, an address that they wrote to, or a hash of their Message-ID
+    time: int  # seconds since the epoch
+    label: Label = "ham"
+    id: str = ""  # of the message that they reported

@@ -23,4 +23,5 @@ def run(args: argparse.Namespace) -> None:
     with learner_of(settings_of(args), makes_folder=False) as learner:
         erased = learner.ask(Erase(address, args.dry_run))
     what = f"{counted(erased.reports, 'report')} and {counted(erased.messages, 'message')} of the history"
+    what += f", and {counted(erased.choices, 'personal choice')}" if erased.choices else ""
     show(args, erased, f"Would erase {what}." if args.dry_run else f"Erased {what}. Backups and logs are not touched.")

@@ -127,6 +127,9 @@ class Learning(Section):
         doc("The total weight of one user's reports in 24 hours. A report weighs from almost 0 to 0.8.", gt=0),
     ] = 10.0
     ignore: Annotated[tuple[str, ...], doc("Reporters whose reports are refused.")] = ()
+    personal_max_age: Annotated[
+        Duration, doc("A person's choices and correspondents expire when they are this old.")
+    ] = Duration("365d")
     mixed_features: Annotated[bool, doc("Also weigh facts such as a message's size and number of links.")] = False
     snapshot_interval: Annotated[Duration, doc("How often the model is saved, to make starting quick.")] = Duration(
         "5m"

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct, field
 
 from filterd.mail.excerpt import Excerpt
-from filterd.values import Action, Label, Rank, Receipt, Report, Reporter, Scored, Verdict
+from filterd.values import Action, Label, PersonalEntry, Rank, Receipt, Report, Reporter, Scored, Verdict
 
 Reply = TypeVar("Reply")
 
@@ -109,13 +109,33 @@ class ForgetReports(Request[int]):
     selection: Selection
 
 
+class Remember(Request[int]):
+    """Store up to a few hundred entries in one commit. Answers with how many were new."""
+
+    entries: list[PersonalEntry]
+
+
+class ListPersonal(Request[list[PersonalEntry]]):
+    """Oldest first."""
+
+    person: str
+
+
+class ForgetPersonal(Request[None]):
+    """Remove a person's entries with this name or, with no name, all of them."""
+
+    person: str
+    name: str = ""
+
+
 class Rebuild(Request[int]):
     """Weigh every live report again, shuffled. Answers with how many."""
 
 
-class Erased(Struct):
+class Erased(Struct, omit_defaults=True):
     reports: int
     messages: int
+    choices: int = 0
 
 
 class Erase(Request[Erased]):
@@ -197,3 +217,7 @@ class GetStatus(Request[Status]):
 
 class GetCounts(Request[bytes]):
     """A copy of the counts, for scoring in another process."""
+
+
+class GetPersonalTable(Request[bytes]):
+    """A dump of it, for scoring in another process."""

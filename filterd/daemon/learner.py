@@ -19,6 +19,7 @@ from filterd.errors import FilterdError
 from filterd.learner import history_writer
 from filterd.learner.service import Learner
 from filterd.model.counts import Counts
+from filterd.policy.personal_table import PersonalTable
 
 POLL = 1  # seconds between looks at the ledger, should a notification get lost
 TRIM = 5  # seconds between trimmings of the history
@@ -29,10 +30,11 @@ def run(
     path: Path | None,
     settings: Settings,
     counts: Counts,
+    table: PersonalTable,
     listener: socket.socket,
     rings: Sequence[RingBuffer],
 ) -> None:
-    learner = Learner(settings, counts, lambda: [item for ring in rings for item in ring.take()])
+    learner = Learner(settings, counts, lambda: [item for ring in rings for item in ring.take()], table=table)
     with contextlib.suppress(OSError):
         os.nice(5)  # mail comes first
     metrics.MODEL_SLOTS.set(counts.slots_used())

@@ -64,7 +64,9 @@ class Supervisor:
     def _learn(self, child: Child) -> None:
         for listener in self.doors.values():
             listener.close()
-        learner.run(child, self.path, self.core.settings, self.core.counts, self.control, self.rings)
+        learner.run(
+            child, self.path, self.core.settings, self.core.counts, self.core.personal, self.control, self.rings
+        )
 
     def _work(self, number: int, child: Child) -> None:
         self.control.close()

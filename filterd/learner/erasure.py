@@ -7,7 +7,7 @@ from filterd.config import Settings
 from filterd.config.types import ascii_domain, spellings
 from filterd.control.requests import Erased
 from filterd.learner.follower import Follower
-from filterd.store import files, location, state
+from filterd.store import files, location, personal, state
 from filterd.store.entry import Entry
 from filterd.store.history import History
 from filterd.store.ledger import PAGE, Ledger
@@ -44,20 +44,28 @@ class Person:
 def erase(person: Person, settings: Settings, follower: Follower, history: History | None, *, dry_run: bool) -> Erased:
     seen = {scored.time: scored.mail.id for scored in history or () if person.had(scored)}
     ids = _reported(person, follower.ledger, set(seen.values()))
+    choices = _personal(person, follower.ledger)
     if not dry_run:
         files.delete_abandoned(settings.state, state.TRANSFER)
+        personal.retract_numbered(follower.ledger, choices)
         _unlearn(ids, follower)
         if former := location.open_former_ledger(settings):
             with contextlib.closing(former.database):
+                personal.retract_numbered(former, _personal(person, former))
                 _remove(_reported(person, former, {*seen.values(), *ids}), former)
         if history:
             history.delete(list(seen))
             history.scrub()
-    return Erased(len(ids), len(seen))
+    return Erased(len(ids), len(seen), len(choices))
 
 
 def _reported(person: Person, ledger: Ledger, known: set[str]) -> list[str]:
     return [entry.report.id for entry in ledger.live(ledger.head()) if entry.report.id in known or person.is_in(entry)]
+
+
+def _personal(person: Person, ledger: Ledger) -> list[int]:
+    """The numbers of their own entries, and of other people's about them."""
+    return [seq for seq, entry in personal.live(ledger, ledger.head()) if person.named_in(entry.person, entry.name)]
 
 
 def _unlearn(ids: list[str], follower: Follower) -> None:

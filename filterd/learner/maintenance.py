@@ -7,6 +7,7 @@ from filterd import log, metrics
 from filterd.config import Settings
 from filterd.control.requests import Selection
 from filterd.errors import FilterdError, Unusable
+from filterd.learner.personal import PersonalFollower
 from filterd.learner.reports import ReportPolicy
 from filterd.store import files, state
 from filterd.store.history import History
@@ -16,10 +17,12 @@ RETRACTED_LIFE = 3600  # seconds for which a retracted report is kept, so that o
 
 
 class Maintenance:
-    def __init__(self, settings: Settings, policy: ReportPolicy, history: History | None) -> None:
+    def __init__(
+        self, settings: Settings, policy: ReportPolicy, history: History | None, personal: PersonalFollower
+    ) -> None:
         """Catch up with the ledger. One that is only unavailable is no error."""
         self.policy, self.follower, self.ledger = policy, policy.follower, policy.follower.ledger
-        self.settings, self.history = settings, history
+        self.settings, self.history, self.personal = settings, history, personal
         self.alarm = log.Alarm("ledger", effect="mail is scored as before, and reports get a temporary failure")
         self.long_job = threading.Lock()  # compaction must not pull reports from under one
         metrics.LEDGER_LAG.set(time.time())
@@ -31,6 +34,7 @@ class Maintenance:
         started = time.time()
         try:
             self.follower.follow()
+            self.personal.follow()
             latest = self.ledger.reports(Selection(), limit=1)
             metrics.REPORT_AGE.set(latest[0].time if latest else 0)
         except FilterdError as error:
@@ -49,6 +53,7 @@ class Maintenance:
         files.delete_abandoned(self.settings.state, state.TRANSFER)
         self.follower.save()
         self.policy.expire()
+        self.personal.tidy(self.settings.learning.personal_max_age)
         if self.long_job.acquire(blocking=False):
             try:
                 self.ledger.compact(self.ledger.last_commit(time.time() - RETRACTED_LIFE))

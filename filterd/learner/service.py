@@ -14,15 +14,18 @@ from filterd.learner.erasure import Person, erase
 from filterd.learner.follower import Follower
 from filterd.learner.history_writer import HistoryWriter
 from filterd.learner.maintenance import Maintenance
+from filterd.learner.personal import PersonalFollower
 from filterd.learner.reports import ReportPolicy
 from filterd.model.counts import Counts
-from filterd.store import backup, files, location
+from filterd.policy.personal_table import PersonalTable
+from filterd.store import backup, files, location, personal
 from filterd.store.ledger import Ledger
 from filterd.values import ADMIN, LABELS, Receipt, Scored
 from filterd.worker.core import note_failure
 from filterd.worker.reader import ReadFailed
 
-WRITES = (requests.Learn, requests.Forget, requests.Import, requests.ForgetReports)
+WRITES = (requests.Learn, requests.Forget, requests.Import, requests.ForgetReports, requests.Remember)
+REWRITES = (requests.ForgetPersonal, requests.Erase, requests.Restore)
 
 
 class Learner:
@@ -32,6 +35,7 @@ class Learner:
         counts: Counts | None = None,
         collect: Callable[[], list[bytes]] = list,
         ledger: Ledger | None = None,
+        table: PersonalTable | None = None,
     ) -> None:
         """Load the counts. The caller holds the state folder's lock. A ledger that is only unavailable is no error."""
         self.settings = settings
@@ -46,7 +50,10 @@ class Learner:
             self.ledger, self.counts, settings.state / location.SNAPSHOT, lambda: location.refuse_lost_ledger(settings)
         )
         self.policy = ReportPolicy(self.follower, settings.learning)
-        self.maintenance = Maintenance(settings, self.policy, self.history)
+        self.personal = PersonalFollower(
+            self.ledger, table or PersonalTable(), settings.state / location.PERSONAL_SNAPSHOT
+        )
+        self.maintenance = Maintenance(settings, self.policy, self.history, self.personal)
 
     def reload(self, settings: Settings) -> None:
         self.settings = self.maintenance.settings = settings
@@ -54,6 +61,7 @@ class Learner:
 
     def close(self) -> None:
         self.follower.save()  # first, since the history may lie in a database that does not answer
+        self.personal.save()
         if self.history_writer:
             self.history_writer.flush()
         if self.history:
@@ -68,8 +76,14 @@ class Learner:
                 metrics.WRITE_FAILURES.inc("ledger")
                 log.event("report_failed", cause=str(error), effect="the reporter was told to try again")
             raise
+        if isinstance(request, WRITES + REWRITES):
+            self._follow_personal()
         self.maintenance.publish()
         return reply
+
+    def _follow_personal(self) -> None:
+        with contextlib.suppress(Unavailable):  # the change is committed, and is followed once the ledger is back
+            self.personal.follow()
 
     def _answer(self, request: Request[Any]) -> Any:
         match request:
@@ -85,6 +99,14 @@ class Learner:
                 return self.ledger.reports(selection, limit)
             case requests.ForgetReports(selection):
                 return self.policy.forget_selected(selection)
+            case requests.Remember(entries):
+                return self.personal.remember(entries, self.settings.learning.personal_max_age)
+            case requests.ListPersonal(person):
+                return personal.of_person(self.ledger, person)
+            case requests.ForgetPersonal(person, name):
+                return personal.retract_all(self.ledger, "person = ? AND ? IN ('', name)", [person, name])
+            case requests.GetPersonalTable():
+                return self.personal.table.dump()
             case requests.Rebuild():
                 with self._rewriting():
                     return self.follower.rebuild()

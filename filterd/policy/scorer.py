@@ -10,6 +10,7 @@ from filterd.model.calibration import calibrate
 from filterd.model.counts import Counts
 from filterd.model.explain import clues
 from filterd.policy.lists import Listing
+from filterd.policy.personal_table import PersonalTable
 from filterd.values import Envelope, Explanation, Result, Verdict
 
 LISTED_SCORE = 100.0  # what SpamAssassin gives for its own lists
@@ -17,7 +18,8 @@ NO_ENVELOPE = Envelope("http")
 
 
 class Scorer:
-    def __init__(self, settings: Settings, counts: Counts) -> None:
+    def __init__(self, settings: Settings, counts: Counts, personal: PersonalTable | None = None) -> None:
+        self.personal = personal or PersonalTable()
         self.counts = counts
         self.thresholds = settings.thresholds
         self.listing = Listing(settings.lists)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from filterd.errors import FilterdError, Unavailable, Unusable
-from filterd.store import ledger, state
+from filterd.store import ledger, personal, state
 from filterd.store.ledger import Ledger
 from filterd.store.sqlite import SCRATCH, ReadOnly, Sqlite, forbids_writing
 
@@ -22,10 +22,12 @@ UNCHANGED = "nothing was changed"
 
 
 def copy(source: Ledger, target: Ledger) -> int:
-    """The reports that are live at one moment, whole or not at all."""
+    """The reports and personal entries that are live at one moment, whole or not at all."""
     head = source.head()
     with target.write() as write:
-        return write.replace_all(source.live(head))
+        reports = write.replace_all(source.live(head))
+        personal.append(write, (entry for _, entry in personal.live(source, head)))
+    return reports
 
 
 def write(source: Ledger, path: Path) -> int:

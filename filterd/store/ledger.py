@@ -45,13 +45,22 @@ SCHEMA = Schema(
     ALTER TABLE head RENAME COLUMN locked TO writing;
     ALTER TABLE reports ADD checksum BIGINT;
     CREATE INDEX without_checksum ON reports (seq) WHERE checksum IS NULL;
-    CREATE INDEX live_below_admin ON reports (label, seq) WHERE retracted IS NULL AND rank <= 1
+    CREATE INDEX live_below_admin ON reports (label, seq) WHERE retracted IS NULL AND rank <= 1;
+    CREATE TABLE personal (
+        seq {key}, retracted BIGINT, key BIGINT NOT NULL, person TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL,
+        time BIGINT NOT NULL, label TEXT NOT NULL, id TEXT NOT NULL
+    );
+    CREATE INDEX personal_by_key ON personal (key);
+    CREATE INDEX personal_by_id ON personal (id, person) WHERE retracted IS NULL;
+    CREATE INDEX personal_by_person ON personal (person, kind, time, seq) WHERE retracted IS NULL;
+    CREATE INDEX personal_by_age ON personal (kind, time) WHERE retracted IS NULL;
+    CREATE INDEX personal_retractions ON personal (retracted) WHERE retracted IS NOT NULL
     """,
 )
 PAGE = 500  # rows read at once, and the most that one commit should change
 BACKLOG = 10_000  # older reports that one commit gives a checksum, at about 0.2 ms each in PostgreSQL
 
-_LIVE_AT = "seq <= ? AND (retracted IS NULL OR retracted > ?)"
+LIVE_AT = "seq <= ? AND (retracted IS NULL OR retracted > ?)"
 _HEAD = "SELECT seq, nonce FROM commits ORDER BY seq DESC LIMIT 1"
 
 
@@ -114,7 +123,7 @@ class Ledger:
         self.confirm(start)
         end = Position(*(self.database.query(ahead, [start.seq + PAGE, head.seq]) or [head])[0])
         retracted = self._entries("retracted > ? AND retracted <= ? AND seq <= ?", [start.seq, end.seq, start.seq])
-        added = self._entries(f"seq > ? AND {_LIVE_AT}", [start.seq, end.seq, end.seq])
+        added = self._entries(f"seq > ? AND {LIVE_AT}", [start.seq, end.seq, end.seq])
         self.confirm(start)
         return Step(retracted, added, end)
 
@@ -125,7 +134,7 @@ class Ledger:
 
     def numbers(self, at: Position) -> list[int]:
         """The sequence numbers of the reports that were live at a position, oldest first."""
-        rows = self.database.query(f"SELECT seq FROM reports WHERE {_LIVE_AT} ORDER BY seq", [at.seq, at.seq])
+        rows = self.database.query(f"SELECT seq FROM reports WHERE {LIVE_AT} ORDER BY seq", [at.seq, at.seq])
         return [seq for (seq,) in rows]
 
     def entries(self, numbers: Sequence[int]) -> Iterator[Entry]:
@@ -178,11 +187,12 @@ class Ledger:
                 "DELETE FROM commits WHERE seq < ?",
                 "DELETE FROM excerpts WHERE seq IN (SELECT seq FROM reports WHERE retracted <= ?)",
                 "DELETE FROM reports WHERE retracted <= ?",
+                "DELETE FROM personal WHERE retracted <= ?",
             ):
                 write.connection.execute(sql, [min(horizon, write.position.seq)])
 
     def scrub(self) -> None:
-        self.database.scrub("reports", "excerpts")
+        self.database.scrub("reports", "excerpts", "personal")
 
     @contextlib.contextmanager
     def write(self) -> Iterator["Write"]:
@@ -260,8 +270,8 @@ class Write:
         self._start_afresh()
 
     def replace_all(self, entries: Iterable[Entry]) -> int:
-        self.connection.execute("DELETE FROM excerpts")
-        self.connection.execute("DELETE FROM reports")
+        for table in ("excerpts", "reports", "personal"):
+            self.connection.execute(f"DELETE FROM {table}")
         self._start_afresh()
         before = self.seq
         for entry in entries:

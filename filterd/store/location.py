@@ -9,7 +9,7 @@ from filterd.store import backup, files, history, ledger, snapshot, state
 from filterd.store.database import Database, Schema
 from filterd.store.sqlite import DURABLE, QUICK, SCRATCH, Sqlite
 
-LEDGER, HISTORY, SNAPSHOT = "ledger.db", "history.db", "snapshot"
+LEDGER, HISTORY, SNAPSHOT, PERSONAL_SNAPSHOT = "ledger.db", "history.db", "snapshot", "snapshot-personal"
 RESTORE = "stop filterd, then run `filterd restore` on a backup"
 
 

@@ -23,6 +23,7 @@ from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
 from filterd.policy.decision import Arrival, Decision, decide, only_observes
+from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import label_of, without_secrets
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
 from filterd.values import Action, Envelope, Explanation, Fate, Label, Outcome, Receipt, Reporter, Result, Scored
@@ -42,7 +43,7 @@ Value = TypeVar("Value")
 
 class Core:
     def __init__(self, settings: Settings, counts: Counts, learner: AsyncClient) -> None:
-        self.counts = counts
+        self.counts, self.personal = counts, PersonalTable()
         self._learner = learner
         self.budget = Budget(settings.limits)
         self.throttle = Throttle()
@@ -54,7 +55,7 @@ class Core:
 
     def reload(self, settings: Settings) -> None:
         """Take the new settings whole, or raise FilterdError and keep the old."""
-        self.tls, self._scorer = Tls(settings.smtp), Scorer(settings, self.counts)
+        self.tls, self._scorer = Tls(settings.smtp), Scorer(settings, self.counts, self.personal)
         self.settings, self.budget.limits = settings, settings.limits
 
     async def parse(self, parse: Callable[[bytes], Value], raw: bytes, **logged: str) -> Value:
