@@ -84,9 +84,12 @@ class Debian(System):
 def download_libraries(root):
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
-    options = ["--quiet", f"--python-version={version}", "--only-binary=:all:", f"--dest={root}/var/cache/wheels"]
+    wheels, pip = f"{root}/var/cache/wheels", [sys.executable, "-m", "pip", "--quiet"]
+    # These are plain Python, but are published only as source.
+    subprocess.run([*pip, "wheel", "--no-deps", f"--wheel-dir={wheels}", "dkimpy", "pyspf"], check=True)
+    options = [f"--python-version={version}", "--only-binary=:all:", f"--dest={wheels}", f"--find-links={wheels}"]
     libraries = project["build-system"]["requires"] + project["project"]["dependencies"]
-    subprocess.run([sys.executable, "-m", "pip", "download", *options, *libraries], check=True)
+    subprocess.run([*pip, "download", *options, *libraries], check=True)
 
 
 @contextlib.contextmanager

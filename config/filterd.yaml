@@ -5,7 +5,6 @@ workers: 1
 
 milter:
   listen: 127.0.0.1:11381 # Postfix asks for verdicts here
-  #mark: {listen: 127.0.0.1:11382} # for lists.trusted_hosts: see docs/postfix.md
 
 # For report addresses, and for Postfix's proxy hooks. If you use neither, write `smtp: false` instead.
 smtp:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hin
 import msgspec
 
 from filterd.config import Settings
-from filterd.config.types import Address, Domain, Duration, Mailbox, Network, Quantity, Section, Size
+from filterd.config.types import Address, Domain, Duration, Mailbox, NameServer, Network, Quantity, Section, Size
 
 INTRODUCTION = """\
 # Settings
@@ -24,19 +24,15 @@ settings stay in force, and the log says why. A change to `state`, `workers`, `d
 `smtp.protocol`, `history.enabled`, `learning.mixed_features`, `feedback.imap` or `feedback.spool` takes a restart, and
 a reload refuses it.
 """
-NAMES = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path"}
-KINDS = (Address, Network, Domain, Mailbox, Size, Duration)
+NAMES = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path", NameServer: "name server"}
+KINDS = (Address, NameServer, Network, Domain, Mailbox, Size, Duration)
 
 
 def unwrap(hint):
     """The type without Annotated and None, and its description."""
-    text = ""
     if get_origin(hint) is Annotated:
-        hint, meta = get_args(hint)
-        text = meta.description
-    if get_origin(hint) in (Union, types.UnionType):
-        hint = get_args(hint)[0]
-    return hint, text
+        return unwrap(get_args(hint)[0])[0], get_args(hint)[1].description
+    return unwrap(get_args(hint)[0]) if get_origin(hint) in (Union, types.UnionType) else (hint, "")
 
 
 def name_of(kind):
@@ -44,6 +40,8 @@ def name_of(kind):
         return ", ".join(f"`{value}`" for value in get_args(kind))
     if get_origin(kind) is tuple:
         return f"list of {name_of(get_args(kind)[0])}"
+    if get_origin(kind) is dict:
+        return " to ".join(map(name_of, get_args(kind)))
     return NAMES.get(kind) or kind.__name__.lower()
 
 

@@ -26,7 +26,8 @@ class Envelope(Struct, frozen=True, gc=False):
     sender: str = ""
     recipients: tuple[str, ...] = ()
     first_hop: bool = False  # no server of this site has seen the message, so every field in it may be forged
-    is_traced: bool = False  # the topmost Received field, or the milter's mark, is surely this site's own
+    is_traced: bool = False  # the topmost Received field is surely this site's own
+    is_proven: bool = False  # not from the door: filterd has checked, and DKIM or SPF is aligned with From
 
 
 class Result(Struct, frozen=True, omit_defaults=True, gc=False):

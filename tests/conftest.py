@@ -11,6 +11,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, suppress_he
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_system_resolver(monkeypatch):
+    """Code that runs in the test's own process with default settings finds no DNS server to ask."""
+    monkeypatch.setattr("dns.resolver.BaseResolver.read_resolv_conf", lambda *_: None)
+
+
 @pytest.fixture
 def start_daemon(tmp_path):
     """Starts daemons with the given settings, and stops them after the test."""

@@ -40,6 +40,13 @@ groups:
           summary: "filterd on {{ $labels.instance }} cannot store reports."
           runbook: docs/monitoring.md#filterdledgerwritesfailing
 
+      - alert: FilterdOutgoingSpam
+        expr: increase(filterd_outgoing_spam_over_limit_total[15m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "An account sends spam through {{ $labels.instance }}. `outgoing_spam` in the log names it."
+          runbook: docs/monitoring.md#filterdoutgoingspam
+
   - name: filterd-tickets
     rules:
       # A host that had 500 messages in two days is not silent for two hours by chance. Smaller sites get a day.

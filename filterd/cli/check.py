@@ -1,17 +1,20 @@
 """filterd check: the verdict of each message, by a copy of the daemon's counts. Nothing is learned or kept."""
 
 import argparse
+import asyncio
+import functools
 import itertools
 import multiprocessing
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from filterd.cli.common import learner_of, message_of, printable, settings_of
-from filterd.config import Settings
+from filterd.config import ProofSettings, Settings
 from filterd.control.client import Asker
 from filterd.control.requests import GetCounts
 from filterd.errors import FilterdError
@@ -19,8 +22,12 @@ from filterd.mail.excerpt import Mail
 from filterd.mailboxes import Stored, find
 from filterd.mailboxes.guarded import read_all
 from filterd.model.counts import Counts
-from filterd.policy.scorer import Scorer
+from filterd.policy.scorer import NO_ENVELOPE, Scorer
+from filterd.values import Envelope
 from filterd.worker.reader import Reader, read_mail
+
+if TYPE_CHECKING:
+    from filterd.worker.proof import Prover
 
 BATCH = 250  # messages: about 80 ms of work, beside which handing them to a process costs nothing
 
@@ -31,8 +38,10 @@ class Checker:
     def __init__(self, scorer: Scorer, as_json: bool) -> None:
         self.scorer, self.as_json, self.reader = scorer, as_json, Reader()
 
-    def line(self, mail: Mail, name: str) -> str:
-        result, name = self.scorer.check(mail), printable(name)
+    def line(self, mail: Mail, name: str, read: Callable[[], bytes]) -> str:
+        (result, if_proven), name = self.scorer.outcomes(mail, NO_ENVELOPE), printable(name)
+        if if_proven and envelope_of_file(self.scorer.settings, read(), mail).is_proven:
+            result = if_proven
         if self.as_json:
             return msgspec.json.encode(msgspec.to_builtins(result) | ({"path": name} if name else {})).decode() + "\n"
         return f"{result.verdict:6} {result.score:6.1f}  {result.probability:.4f}  {result.id}  {name}".rstrip() + "\n"
@@ -40,7 +49,7 @@ class Checker:
     def batch(self, batch: list[Stored]) -> Output:
         problems: list[str] = []
         mails = read_all(batch, self.reader, lambda error: problems.append(str(error)))
-        return "".join(self.line(mail, stored.name) for stored, mail in mails), problems
+        return "".join(self.line(mail, stored.name, stored.read) for stored, mail in mails), problems
 
 
 _checker: Checker  # inherited by the forked processes, so that the counts are shared and not sent
@@ -65,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     if not _checker.scorer.counts.is_ready:
         print("filterd: the model flags nothing yet; `filterd status` says what it needs", file=sys.stderr)
     if raw is not None:
-        sys.stdout.write(_checker.line(_checker.reader.run(read_mail, raw), ""))
+        sys.stdout.write(_checker.line(_checker.reader.run(read_mail, raw), "", lambda: raw))
         return 0
     problems: list[str] = []
     for lines, unread in _outputs(_messages(args.paths, problems)):
@@ -79,6 +88,19 @@ def run(args: argparse.Namespace) -> int:
 def scorer_of(settings: Settings, learner: Asker) -> Scorer:
     counts = Counts(bytearray(learner.ask(GetCounts())), mixed=settings.learning.mixed_features)
     return Scorer(settings, counts)
+
+
+def envelope_of_file(settings: Settings, raw: bytes, mail: Mail) -> Envelope:
+    """With the proof of the sender. A file has no client, so only DKIM can give that."""
+    is_proven = asyncio.run(_prover(settings.proof).proves(raw, mail.author, "", ""))
+    return msgspec.structs.replace(NO_ENVELOPE, is_proven=is_proven)
+
+
+@functools.cache
+def _prover(settings: ProofSettings) -> "Prover":
+    from filterd.worker.proof import Prover  # slow to import, and seldom needed
+
+    return Prover(settings)
 
 
 def _messages(paths: Iterable[Path], problems: list[str]) -> Iterator[Stored]:

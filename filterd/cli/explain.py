@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from filterd.cli.check import scorer_of
+from filterd.cli.check import envelope_of_file, scorer_of
 from filterd.cli.common import counted, learner_of, message_of, plain_text, printable, settings_of, show
 from filterd.control.requests import Find
 from filterd.errors import FilterdError
@@ -36,6 +36,8 @@ def run(args: argparse.Namespace) -> None:
         else:
             mail, envelope = Reader().run(read_mail, raw), NO_ENVELOPE
         scorer = scorer_of(settings, learner)
+    if raw and scorer.outcomes(mail, envelope)[1]:
+        envelope = envelope_of_file(settings, raw, mail)
     explanation = scorer.explain(mail, envelope)
     if args.json:
         show(args, explanation, "")

@@ -4,13 +4,29 @@ A setting is a field of a class here, with its default, its bounds and its descr
 generated. What can be checked without the network is checked on loading. Of filterd it uses only `errors`.
 """
 
+import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from filterd.config.feedback import Feedback
+from filterd.config.people import People
 from filterd.config.smtp import Smtp
-from filterd.config.types import Address, Domain, Duration, Mailbox, Network, Section, Size, doc
+from filterd.config.treatment import ActionName, Override, Thresholds, Treatment
+from filterd.config.types import (
+    Address,
+    Domain,
+    Duration,
+    Mailbox,
+    NameServer,
+    Network,
+    Section,
+    Size,
+    address_forms,
+    doc,
+    domains_of,
+)
 
 MOST_WORKERS = 64
 
@@ -28,7 +44,6 @@ DOORS = (
     Door("smtp", "smtp", ("smtp", "lmtp"), fixed=("smtp.protocol",)),
     Door("http", "http", ("http",)),
     Door("milter", "milter", ("milter",)),
-    Door("milter.mark", "milter.mark"),
     Door("spamd", "spamd", ("spamd",)),
     Door("imap", "feedback.imap", fixed=("feedback.imap",)),
     Door("spool", "feedback.spool", fixed=("feedback.spool",)),
@@ -43,17 +58,10 @@ class Http(Section):
     )
 
 
-class Mark(Section):
-    """A second milter, which [allowed senders need](postfix.md#allowed-senders). It is off unless you set it."""
-
-    listen: Annotated[Address, doc("Where the mail server connects first.")]
-
-
 class Milter(Section):
     """The milter, for Postfix and Sendmail. It is off unless you set it."""
 
     listen: Annotated[Address, doc("Where the mail server connects.")]
-    mark: Mark | None = None
 
 
 class Spamd(Section):
@@ -63,14 +71,6 @@ class Spamd(Section):
     allow_tell: Annotated[
         bool, doc("Accept reports (`spamc -L`). The protocol has no authentication, so anyone who connects can report.")
     ] = False
-
-
-class Thresholds(Section):
-    """The scores at which the verdict changes. While there are few reports, a high score takes more evidence."""
-
-    unsure: Annotated[float, doc("From this score the verdict is `unsure`.", ge=-99, le=99)] = 2.5
-    spam: Annotated[float, doc("From this score the verdict is `spam`.", ge=1, le=99)] = 5.0
-    reject: Annotated[float, doc("With `action: reject`, spam from this score is refused.", ge=1, le=100)] = 10.0
 
 
 class Entries(Section):
@@ -85,7 +85,7 @@ class Lists(Section):
 
     allow: Annotated[
         Entries,
-        doc("This mail is always ham. A sender or domain must be [vouched for](verdicts.md#who-vouches-for-a-sender)."),
+        doc("This mail is always ham. A sender or domain must be [proven](verdicts.md#proof-of-the-sender)."),
     ] = Entries()
     block: Annotated[Entries, doc("This mail is always spam.")] = Entries()
     trusted_hosts: Annotated[
@@ -94,9 +94,31 @@ class Lists(Section):
     ] = ()
     trusted_networks: Annotated[tuple[Network, ...], doc("From is believed in mail from these clients.")] = ()
 
+
+class ProofSettings(Section):
+    """How filterd [checks DKIM and SPF](verdicts.md#proof-of-the-sender)."""
+
+    resolver: Annotated[NameServer | None, doc("The DNS server to ask. The default is those in /etc/resolv.conf.")] = (
+        None
+    )
+    timeout: Annotated[Duration, doc("The longest that a message waits for its proof.")] = Duration("5s")
+    gateways: Annotated[
+        tuple[Network, ...], doc("Hosts that pass on other people's mail to you, such as a backup MX. SPF skips them.")
+    ] = ()
+
     def __post_init__(self) -> None:
-        if (self.allow.senders or self.allow.domains) and not (self.trusted_hosts or self.trusted_networks):
-            raise ValueError("anyone can forge From, so allowed senders need trusted_hosts or trusted_networks")
+        if self.timeout > 15:  # with the time for reading, within what a stop allows
+            raise ValueError("timeout: must be at most 15s")
+
+
+class Outgoing(Section):
+    """What counts as [a run of spam](verdicts.md#outgoing-mail) from an account that has logged in."""
+
+    spam_limit: Annotated[int, doc("This many spam messages within `window` are a run.", ge=1, le=1000)] = 5
+    window: Annotated[Duration, doc("How long a spam message counts.")] = Duration("1h")
+    action: Annotated[
+        Literal["alert", "defer"], doc("With `defer`, all of the account's mail gets a 451 reply while the run lasts.")
+    ] = "alert"
 
 
 class Limits(Section):
@@ -144,29 +166,58 @@ class History(Section):
     max_messages: Annotated[int, doc("Beyond this many, the oldest are deleted.", ge=1, le=10**10)] = 200_000
 
 
-class Settings(Section):
+class Settings(Section, dict=True):
     state: Annotated[Path, doc("The folder for the ledger, snapshot, history and tokens.")] = Path("/var/lib/filterd")
     workers: Annotated[int, doc("The number of processes that score mail.", ge=1, le=MOST_WORKERS)] = 1
     database: Annotated[
         str | None, doc("A `postgresql://` URL, for hosts that share one model. The default is SQLite, in `state`.")
     ] = None
     action: Annotated[
-        Literal["observe", "headers", "reject"],
+        ActionName,
         doc("What filterd [does with a verdict](verdicts.md#actions)."),
     ] = "headers"
     thresholds: Thresholds = Thresholds()
+    overrides: tuple[Override, ...] = ()
+    people: People = People()
     smtp: Smtp = Smtp()
     http: Http = Http()
     milter: Milter | None = None
     spamd: Spamd | None = None
     lists: Lists = Lists()
+    proof: ProofSettings = ProofSettings()
+    outgoing: Outgoing = Outgoing()
     limits: Limits = Limits()
     learning: Learning = Learning()
     feedback: Feedback = Feedback()
     history: History = History()
 
+    def person(self, name: str) -> str:
+        """The one name of the person who has this login or address."""
+        return self.people.person(name)
+
+    def treatment(self, recipients: Sequence[str] = ()) -> Treatment:
+        """The action and the thresholds for one copy of a message: the mildest of its recipients'."""
+        if not (self.overrides and recipients):
+            return Treatment(self.action, self.thresholds)
+        return functools.reduce(Treatment.mildest, set(map(self._treatment_of, recipients)))
+
+    def _treatment_of(self, recipient: str) -> Treatment:
+        person, treatment = self.person(recipient), self.treatment()
+        # From the least specific to the most. An alias in another domain has that domain's settings over the person's.
+        for name in [*reversed(domains_of(address_forms(recipient)[0], person)), person]:
+            treatment = functools.reduce(Treatment.overridden, self._overrides_by_name.get(name, ()), treatment)
+        return treatment
+
+    @functools.cached_property
+    def _overrides_by_name(self) -> dict[str, list[Override]]:
+        found: dict[str, list[Override]] = {}
+        for override in self.overrides:
+            for name in (*override.domains, *map(self.person, override.recipients)):
+                found.setdefault(name, []).append(override)
+        return found
+
     def lookup(self, name: str) -> Any:
-        """The setting with a name such as "milter.mark", or None if a section above it is left out."""
+        """The setting with a name such as "milter.listen", or None if a section above it is left out."""
         value: Any = self
         for part in name.split("."):
             value = value and getattr(value, part)
@@ -189,11 +240,5 @@ class Settings(Section):
         # libpq would take the rest of such a password for the host's name, and quote it in its errors.
         if self.database and not re.fullmatch(r"\w+://([^@/]*@)?[^@?]*(\?.*)?", self.database):
             raise ValueError("database: in a name or a password, write @ as %40 and / as %2F")
-        needs_results = self.lists.trusted_hosts and (self.lists.allow.senders or self.lists.allow.domains)
-        if needs_results and self.milter and not self.milter.mark:
-            raise ValueError(
-                "lists.trusted_hosts: a milter cannot tell your server's Authentication-Results from forged ones; add "
-                "`mark: {listen: 127.0.0.1:11382}` under `milter`, and make that the mail server's first milter"
-            )
         if self.limits.buffered < 2 * self.limits.message_size:
             raise ValueError("limits.buffered: must be at least twice limits.message_size")

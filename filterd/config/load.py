@@ -74,6 +74,8 @@ def _normalized(value: object, kind: inspect.Type) -> object:
             return {key: _normalized(each, fields[key]) if key in fields else each for key, each in value.items()}
         case inspect.StructType() if isinstance(value, bool | str) and "enabled" in kind.cls.__struct_fields__:
             return {"enabled": SWITCH[word]} if (word := str(value).lower()) in SWITCH else value
+        case inspect.DictType(value_type=inner) if isinstance(value, dict):
+            return {key: _normalized(each, inner) for key, each in value.items()}
         case inspect.VarTupleType() if isinstance(value, str):
             return [part.strip() for part in value.split(",") if part.strip()]
         case inspect.VarTupleType(item_type=inner):

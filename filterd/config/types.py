@@ -53,6 +53,20 @@ class Address:
         return hash(str(self))
 
 
+class NameServer(Address):
+    """An IP address, with a port if that is not 53."""
+
+    def __init__(self, value: object) -> None:
+        try:
+            self.path, self.host, self.port = "", str(ipaddress.ip_address(str(value))), 53
+        except ValueError:
+            try:
+                super().__init__(value if ":" in str(value) else "")
+                ipaddress.ip_address(self.host)
+            except ValueError:
+                raise ValueError(f"expected an IP address such as 127.0.0.1 or 127.0.0.1:5353, got {value!r}") from None
+
+
 class Network(str):
     """An IP address or a CIDR block."""
 
@@ -104,6 +118,12 @@ def address_forms(address: str) -> list[str]:
         return [address.lower()]
     local, domain = unicodedata.normalize("NFC", re.sub(r'["\\]', "", local).lower()), ascii_domain(domain)
     return [f"{each}@{domain}" for each in dict.fromkeys([local, local.partition("+")[0] or local])]
+
+
+def domains_of(*addresses: str) -> list[str]:
+    """The domain of each address, and the domains above it."""
+    names = [address.rpartition("@")[2].rstrip(".").split(".")[-10:] for address in addresses if "@" in address]
+    return [".".join(labels[start:]) for labels in names for start in range(len(labels))]
 
 
 class Domain(str):

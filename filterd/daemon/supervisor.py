@@ -72,6 +72,7 @@ class Supervisor:
         self.control.close()
         self.core.inline = self.inline[child]
         self.core.inline.start()
+        self.core.spam_runs.worker = number
         worker.run(child, self.path, self.core, self.doors, self.rings[number], is_first=number == 0)
 
     def start(self) -> None:

@@ -53,6 +53,7 @@ def run(
         while True:
             await asyncio.sleep(READER_LIFE)
             await asyncio.to_thread(core.reader.close)
+            await asyncio.to_thread(core.prover.reader.close)
 
     async def main() -> None:
         loop, stopping = asyncio.get_running_loop(), asyncio.Event()
@@ -78,3 +79,4 @@ def run(
         core.remember = remember
     uvloop.run(main())
     core.reader.close()
+    core.prover.reader.close()

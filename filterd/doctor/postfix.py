@@ -59,7 +59,7 @@ def check(settings: Settings) -> Findings:
 
 def _milters(name: str, service: dict[str, str], configured: str, settings: Settings, *, is_relay: bool) -> Findings:
     """Whether the site's other milters still see the mail that comes in by this service, and its client."""
-    own = [address for door, address in settings.addresses.items() if door.startswith("milter")]
+    own = [settings.milter.listen] if settings.milter else []
     listed = MILTER.findall(f"{configured} {service['smtpd_milters']}")
     others = [milter for milter in dict.fromkeys(listed) if not any(_names(milter, address) for address in own)]
     running = _running(service)
@@ -74,12 +74,9 @@ def _milters(name: str, service: dict[str, str], configured: str, settings: Sett
         yield problem(text, "Set `smtp.forward` to proxy_v2 or xclient.")
     elif others:
         yield ok(f"mail through {name} also passes the milter {' and '.join(others)}")
-    if (milter := settings.milter) and any(_names(each, milter.listen) for each in running):
-        if not _names(running[-1], milter.listen):
-            yield warning(f"filterd is not the last milter of {name}", "Move it to the end of smtpd_milters.")
-        if milter.mark and not _names(running[0], milter.mark.listen):
-            text = f"{milter.mark.listen} is not the first milter of {name}, so allowed senders may not be vouched for"
-            yield problem(text, "Put it at the start of smtpd_milters, as docs/postfix.md shows.")
+    is_ours = [any(_names(milter, address) for address in own) for milter in running]
+    if any(is_ours) and not is_ours[-1]:
+        yield warning(f"filterd is not the last milter of {name}", "Move it to the end of smtpd_milters.")
 
 
 def _is_hooked(service: dict[str, str], settings: Settings) -> bool:

@@ -5,8 +5,7 @@ import re
 from filterd.mail.chunks import CHUNK
 from filterd.mail.header import VALUE
 
-MARK_WORD = "mark"  # in X-Filterd: the milter door's stand-in for the Received field, which a mail server hides from it
-TRACE = re.compile(rb"^(?:Received[ \t]*+:|X-Filterd: %b )" % MARK_WORD.encode(), re.I | re.M)
+TRACE = re.compile(rb"^Received[ \t]*+:", re.I | re.M)
 RESULTS = re.compile(rb"^Authentication-Results[ \t]*+:(%b)" % VALUE, re.I | re.M)
 SIGNATURE = re.compile(rb"^DKIM-Signature[ \t]*+:(%b)" % VALUE, re.I | re.M)
 # OpenDKIM 2.11 copies these tags into its own field, decoded and unquoted: "i=a=3B=20dkim=3Dpass..." adds a result.

@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 import msgspec
 
 from filterd.background import giving_way
-from filterd.config import Thresholds
+from filterd.config.treatment import Thresholds
 from filterd.control.client import Asker
 from filterd.control.requests import Example, GetStatus, Import, NoteFailure
 from filterd.errors import FilterdError

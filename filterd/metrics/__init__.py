@@ -32,6 +32,9 @@ SCORING = Histogram(
 UNREADABLE = Counter(
     "filterd_unreadable_total", "Messages that could not be read.", cause=["time", "memory", "crash", "repeat"]
 )
+PROOFS = Counter("filterd_proofs_total", "Checks of DKIM and SPF.", result=["dkim", "spf", "none", "failed"])
+OUTGOING = Counter("filterd_outgoing_messages_total", "Messages from accounts that have logged in.", verdict=VERDICTS)
+OUTGOING_RUN = Counter("filterd_outgoing_spam_over_limit_total", "Spam from accounts that are at outgoing.spam_limit.")
 
 CONNECTIONS = Gauge("filterd_connections", "Open client connections.")
 BUFFERED = Gauge("filterd_buffered_bytes", "Mail held in memory.")

@@ -6,8 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from filterd.config import Settings
+from filterd.config.treatment import Treatment
 from filterd.mail.stamp import is_verdict_field, stamp
-from filterd.values import Scored
+from filterd.values import Fate, Scored
 
 MOST_STARS = 50  # as SpamAssassin
 # Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
@@ -15,6 +16,7 @@ MOST_REMOVALS = 250
 REPLIES = {
     "spam": "550 5.7.1 Refused as spam. If that is wrong, write to the postmaster and quote {id}",
     "forged": "550 5.7.1 Too many spam verdict fields in the header",
+    "run": "451 4.7.1 This account has sent a run of spam, so its mail must wait. Ask the postmaster",
 }
 
 
@@ -25,6 +27,9 @@ class Arrival(Struct, frozen=True):
     sign_of_queueing: Callable[[], str] | None = None
     # How many fields of each name came with the message, if the mail server has to remove them one by one.
     verdict_fields: Mapping[str, int] = {}
+    # The address of the host that handed the message to this site, if not the envelope's client. Empty if unknown.
+    origin: str | None = None
+    login: str = ""  # of the account that has submitted it, which makes it outgoing mail
 
 
 class Decision(Struct, frozen=True):
@@ -34,12 +39,17 @@ class Decision(Struct, frozen=True):
     threshold: float  # the score from which mail is spam
     own_only: bool  # another filter is in charge, so the X-Spam fields are neither added nor removed
     removals: Mapping[str, int] = {}  # those of the arrival's fields that must go
-    refusal: Literal["spam", "forged"] | None = None
+    refusal: Literal["spam", "forged", "run"] | None = None
     withheld: str = ""  # why spam that would be refused is passed on
+    login: str = ""  # as the arrival's; outgoing mail is passed on unchanged
 
     @property
     def action(self) -> Literal["accept", "reject"]:
         return "reject" if self.refusal else "accept"
+
+    @property
+    def fate_if_refused(self) -> Fate:
+        return "deferred" if self.refusal == "run" else "refused"
 
     @property
     def reply(self) -> str:
@@ -49,6 +59,8 @@ class Decision(Struct, frozen=True):
     def fields(self) -> list[tuple[str, str]]:
         """The verdict fields, top first, as names and values."""
         result = self.scored.result
+        if self.login:
+            return []
         if result.verdict == "unscored":
             return [("X-Filterd", "unscored")]
         own = ("X-Filterd", f"{result.verdict}; probability={result.probability:.4f}; id={result.id}")
@@ -64,30 +76,32 @@ class Decision(Struct, frozen=True):
 
     def stamp(self, raw: bytes, line_end: str = "\r\n") -> list[bytes | memoryview]:
         """The pieces of the message with these fields, and without the verdict fields that it came with."""
-        return stamp(raw, self.header(line_end), self.own_only)
+        return [raw] if self.login else stamp(raw, self.header(line_end), self.own_only)
 
 
 def decide(settings: Settings, scored: Scored, arrival: Arrival) -> Decision:
-    own_only = only_observes(settings)
+    treatment = settings.treatment(scored.envelope.recipients)
+    own_only = treatment.action == "observe"
     removals = {name: count for name, count in arrival.verdict_fields.items() if is_verdict_field(name, own_only)}
     refusal: Literal["spam", "forged"] | None = "forged" if sum(removals.values()) > MOST_REMOVALS else None
     withheld = ""
-    if _deserves_refusal(settings, scored):
+    if _deserves_refusal(treatment, scored):
         # To refuse mail that is already queued would send a bounce to a forged sender.
         withheld = arrival.sign_of_queueing() if arrival.sign_of_queueing else ""
         refusal = refusal if withheld else "spam"
-    return Decision(scored, settings.thresholds.spam, own_only, removals, refusal, withheld)
+    return Decision(scored, treatment.thresholds.spam, own_only, removals, refusal, withheld)
 
 
-def only_observes(settings: Settings) -> bool:
-    return settings.action == "observe"
+def decide_outgoing(settings: Settings, scored: Scored, login: str, is_in_run: bool) -> Decision:
+    defers = is_in_run and settings.outgoing.action == "defer"
+    return Decision(scored, settings.thresholds.spam, True, refusal="run" if defers else None, login=login)
 
 
-def _deserves_refusal(settings: Settings, scored: Scored) -> bool:
+def _deserves_refusal(treatment: Treatment, scored: Scored) -> bool:
     """Mail to postmaster and abuse always passes (RFC 5321 4.5.1, RFC 2142): it is how mistakes get reported."""
     return (
-        settings.action == "reject"
+        treatment.action == "reject"
         and scored.result.verdict == "spam"
-        and scored.result.score >= settings.thresholds.reject
+        and scored.result.score >= treatment.thresholds.reject
         and not any(to.lower().partition("@")[0] in ("postmaster", "abuse") for to in scored.envelope.recipients)
     )

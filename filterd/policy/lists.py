@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from filterd.config import Lists
-from filterd.config.types import Network, address_forms, ascii_domain, spellings
-from filterd.mail.authentication import passes
+from filterd.config.types import Network, address_forms, domains_of
 from filterd.mail.excerpt import Mail
+from filterd.policy.proof import Proof
 from filterd.values import Envelope
 
 
@@ -13,18 +13,19 @@ class Listing:
     def __init__(self, lists: Lists) -> None:
         self.lists = lists
         self.is_empty = lists.allow == lists.block == Lists().allow
-        self.hosts = {name for host in lists.trusted_hosts for name in spellings(host)}
         self.names = {
             (side, kind): frozenset(getattr(getattr(lists, side), kind))
             for side in ("allow", "block")
             for kind in ("senders", "domains", "recipients")
         }
 
-    def match(self, mail: Mail, envelope: Envelope) -> str:
+    def match(self, mail: Mail, envelope: Envelope, proof: Proof) -> str:
         """The entry that decides, as "allow.senders: name@example.org", or an empty string."""
-        if self.is_empty:
-            return ""
-        return next((f"{name}: {entry}" for name, entry in self._matches(mail, envelope)), "")
+        if not self.is_empty:
+            for name, entry in self._matches(mail, envelope):
+                if name not in ("allow.senders", "allow.domains") or proof.holds():
+                    return f"{name}: {entry}"
+        return ""
 
     def _matches(self, mail: Mail, envelope: Envelope) -> Iterator[tuple[str, str]]:
         def among(side: str, kind: str, candidates: Iterable[str]) -> list[tuple[str, str]]:
@@ -41,11 +42,10 @@ class Listing:
 
         author = address_forms(mail.author)
         claimed = author + address_forms(envelope.sender)
-        proven = author if self._is_vouched_for(mail, envelope) else []
         yield from all_recipients("allow")
-        senders = among("block", "senders", claimed) + among("allow", "senders", proven)
+        senders = among("block", "senders", claimed) + among("allow", "senders", author)
         yield from sorted(senders, key=lambda found: "+" not in found[1])
-        domains = among("block", "domains", _domains(*claimed)) + among("allow", "domains", _domains(*proven))
+        domains = among("block", "domains", domains_of(*claimed)) + among("allow", "domains", domains_of(*author))
         yield from sorted(domains, key=lambda found: -found[1].count("."))
         networks: list[tuple[str, Network]] = [
             (f"{side}.networks", network)
@@ -55,22 +55,3 @@ class Listing:
         ]
         yield from sorted(networks, key=lambda found: -found[1].block.prefixlen)
         yield from all_recipients("block")
-
-    def _is_vouched_for(self, mail: Mail, envelope: Envelope) -> bool:
-        if any(network.holds(envelope.client) for network in self.lists.trusted_networks):
-            return True
-        # A server may copy the envelope sender into its field, where these characters could make it pose as a result.
-        if not envelope.is_traced or set(envelope.sender) & set('();"'):
-            return False
-        domains = _domains(*address_forms(mail.author))
-        return any(
-            host.removesuffix(".") in self.hosts and ascii_domain(domain) in domains
-            for field in mail.authentication
-            for host, domain in passes(field)
-        )
-
-
-def _domains(*addresses: str) -> list[str]:
-    """The domain of each address, and the domains above it."""
-    names = [address.rpartition("@")[2].rstrip(".").split(".")[-10:] for address in addresses if "@" in address]
-    return [".".join(labels[start:]) for labels in names for start in range(len(labels))]

@@ -5,12 +5,14 @@ import math
 from msgspec import structs
 
 from filterd.config import Settings
+from filterd.config.treatment import Thresholds
 from filterd.mail.excerpt import Mail
 from filterd.model.calibration import calibrate
 from filterd.model.counts import Counts
 from filterd.model.explain import clues
 from filterd.policy.lists import Listing
 from filterd.policy.personal_table import PersonalTable
+from filterd.policy.proof import Proof, known_proof
 from filterd.values import Envelope, Explanation, Result, Verdict
 
 LISTED_SCORE = 100.0  # what SpamAssassin gives for its own lists
@@ -21,24 +23,40 @@ class Scorer:
     def __init__(self, settings: Settings, counts: Counts, personal: PersonalTable | None = None) -> None:
         self.personal = personal or PersonalTable()
         self.counts = counts
-        self.thresholds = settings.thresholds
+        self.settings = settings
         self.listing = Listing(settings.lists)
 
-    def check(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Result:
-        evidence = self.counts.evidence(self.counts.tokenize(mail.excerpt))
-        return self.judge(mail.id, evidence, self.listing.match(mail, envelope))
+    def evidence(self, mail: Mail) -> float:
+        return self.counts.evidence(self.counts.tokenize(mail.excerpt))
 
-    def judge(self, id: str, evidence: float, listed: str = "") -> Result:
+    def check(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Result:
+        return self.outcomes(mail, envelope)[0]
+
+    def outcomes(self, mail: Mail, envelope: Envelope) -> tuple[Result, Result | None]:
+        """The result by what is known of the sender, and the one with proof, if that would change the mail's fate."""
+        evidence, proof = self.evidence(mail), known_proof(self.settings.lists, mail, envelope)
+        result = self.judge_mail(mail, envelope, evidence, proof)
+        if not proof.is_wanted:
+            return result, None
+        proven = self.judge_mail(mail, envelope, evidence, Proof(True))
+        action, thresholds = self.settings.treatment(envelope.recipients)
+        escapes_refusal = action == "reject" and proven.score < thresholds.reject <= result.score
+        return result, proven if proven.verdict != result.verdict or escapes_refusal else None
+
+    def judge_mail(self, mail: Mail, envelope: Envelope, evidence: float, proof: Proof) -> Result:
+        thresholds = self.settings.treatment(envelope.recipients).thresholds
+        return self.judge(mail.id, evidence, self.listing.match(mail, envelope, proof), thresholds)
+
+    def judge(self, id: str, evidence: float, listed: str = "", thresholds: Thresholds | None = None) -> Result:
+        thresholds = thresholds or self.settings.thresholds
         probability, score = calibrate(evidence, self.counts)
         if listed:
             score = -LISTED_SCORE if listed.startswith("allow") else LISTED_SCORE
         elif not self.counts.is_ready:
-            score = min(score, self.thresholds.spam - 0.1)
+            score = min(score, thresholds.spam - 0.1)
         # Rounded down before the verdict is taken, so that the one decimal in a header never disagrees with it.
         score = math.floor(score * 10 + 1e-9) / 10
-        verdict: Verdict = (
-            "spam" if score >= self.thresholds.spam else "unsure" if score >= self.thresholds.unsure else "ham"
-        )
+        verdict: Verdict = "spam" if score >= thresholds.spam else "unsure" if score >= thresholds.unsure else "ham"
         return Result(id, verdict, probability, evidence, score, listed)
 
     def explain(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Explanation:

@@ -22,12 +22,14 @@ from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
-from filterd.policy.decision import Arrival, Decision, decide, only_observes
+from filterd.policy.decision import Arrival, Decision, decide, decide_outgoing
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import label_of, without_secrets
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
 from filterd.values import Action, Envelope, Explanation, Fate, Label, Outcome, Receipt, Reporter, Result, Scored
 from filterd.worker.budget import Budget
+from filterd.worker.outgoing import SpamRuns
+from filterd.worker.proof import Prover
 from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, read_mail
 from filterd.worker.throttle import Throttle
 
@@ -49,6 +51,8 @@ class Core:
         self.throttle = Throttle()
         self.remember: Callable[[Scored | Outcome], None] = lambda item: None  # the daemon leads this to the history
         self.reader = Reader()
+        self.prover = Prover(settings.proof)
+        self.spam_runs = SpamRuns(settings.workers)
         self.inline: InlineReader | None = None  # the daemon gives each worker one
         self._threads = ThreadPoolExecutor(READERS)
         self.reload(settings)
@@ -57,6 +61,7 @@ class Core:
         """Take the new settings whole, or raise FilterdError and keep the old."""
         self.tls, self._scorer = Tls(settings.smtp), Scorer(settings, self.counts, self.personal)
         self.settings, self.budget.limits = settings, settings.limits
+        self.prover.reload(settings.proof)
 
     async def parse(self, parse: Callable[[bytes], Value], raw: bytes, **logged: str) -> Value:
         """`parse(raw)` in a reading process. Raises ReadFailed, which is for good, or Unavailable."""
@@ -80,39 +85,66 @@ class Core:
 
     async def check(self, raw: bytes, envelope: Envelope, arrival: Arrival = PLAIN_ARRIVAL) -> Decision:
         """Score a message, put it in the history and decide on it. A fault in scoring makes it `unscored`."""
-        started = time.perf_counter()
+        if arrival.login:
+            return await self._check_outgoing(raw, envelope, arrival.login)
+        started, waited = time.perf_counter(), 0.0
         try:
-            raw, envelope = without_secrets(raw, envelope, self.settings.feedback)
-            mail = await self._read_quickly(raw)
-            scored = Scored(time.time_ns(), envelope, mail, self._scorer.check(mail, envelope))
+            masked, envelope = without_secrets(raw, envelope, self.settings.feedback)
+            mail = await self._read_quickly(masked)
+            result, if_proven = self._scorer.outcomes(mail, envelope)
+            if if_proven:
+                asked = time.perf_counter()
+                envelope = await self._with_proof(raw, mail, envelope, arrival)
+                result, waited = if_proven if envelope.is_proven else result, time.perf_counter() - asked
+            scored = Scored(time.time_ns(), envelope, mail, result)
             self.remember(scored)
             metrics.SCORES.observe(scored.result.score)
         except Exception as error:
-            if not isinstance(error, ReadFailed):
-                log.fault("a message passes unscored", error)
-            scored = Scored(time.time_ns(), envelope, UNREAD, UNSCORED)
+            scored = _unscored(envelope, error)
         metrics.MESSAGES.inc(envelope.door, scored.result.verdict)
-        metrics.SCORING.observe(time.perf_counter() - started)
+        metrics.SCORING.observe(time.perf_counter() - started - waited)
         decision = decide(self.settings, scored, arrival)
         if decision.withheld:
             _log_once_that_spam_is_only_tagged(decision.withheld)
         return decision
 
+    async def _with_proof(self, raw: bytes, mail: Mail, envelope: Envelope, arrival: Arrival) -> Envelope:
+        origin = envelope.client if arrival.origin is None else arrival.origin
+        return structs.replace(envelope, is_proven=await self.prover.proves(raw, mail.author, origin, envelope.sender))
+
+    async def _check_outgoing(self, raw: bytes, envelope: Envelope, login: str) -> Decision:
+        """The model alone judges it, since a list must not hide a stolen account. The history never sees it."""
+        try:
+            raw, envelope = without_secrets(raw, envelope, self.settings.feedback)
+            mail = await self._read_quickly(raw)
+            scored = Scored(time.time_ns(), envelope, mail, self._scorer.judge(mail.id, self._scorer.evidence(mail)))
+        except Exception as error:
+            scored = _unscored(envelope, error)
+        return decide_outgoing(self.settings, scored, login, self.spam_runs.add(self.settings, login, scored))
+
     async def add_trace(self, raw: bytes, received: bytes) -> bytes:
-        """The message below a Received field, without the verdict fields that it came with."""
-        return b"".join(await off_loop_if_large(lambda raw: stamp(raw, received, only_observes(self.settings)), raw))
+        """The message below a Received field, without the X-Filterd fields that it came with."""
+        return b"".join(await off_loop_if_large(lambda raw: stamp(raw, received, own_only=True), raw))
 
     def report_label(self, recipient: str) -> Label | None:
         """What mail to this address teaches, if it is a report address."""
         return label_of(recipient, self.settings.feedback)
 
-    async def explain(self, mail: Mail, envelope: Envelope) -> Explanation:
+    async def explain(self, mail: Mail, envelope: Envelope, raw: bytes = b"") -> Explanation:
+        """Given the message itself, it checks the proof as `check` would. From the history, the envelope says."""
+        if raw and self._scorer.outcomes(mail, envelope)[1]:
+            envelope = await self._with_proof(raw, mail, envelope, PLAIN_ARRIVAL)
         return await asyncio.to_thread(self._scorer.explain, mail, envelope)
 
     def finish(self, decision: Decision, fate: Fate = "scanned", reply: str = "") -> None:
         """Record what became of a message, and write its one log line. `reply` is the relay's, or our own."""
         scored = decision.scored
         envelope, result = scored.envelope, scored.result
+        if decision.login:
+            account = {"login": decision.login, "client": envelope.client, "sender": envelope.sender}
+            verdict = {"verdict": result.verdict, "score": result.score, "reply": reply}
+            log.event("outgoing", **account, recipients=len(envelope.recipients), **verdict)
+            return
         if fate != "scanned" and scored.mail is not UNREAD:
             self.remember(Outcome(scored.time, fate, reply))
         if fate == "delivered":
@@ -147,6 +179,12 @@ class Core:
 async def off_loop_if_large(edit: Callable[[bytes], Value], raw: bytes) -> Value:
     """A large message may be all header, and to search that would hold up the other connections."""
     return edit(raw) if len(raw) < LARGE else await asyncio.to_thread(edit, raw)
+
+
+def _unscored(envelope: Envelope, error: Exception) -> Scored:
+    if not isinstance(error, ReadFailed):
+        log.fault("a message passes unscored", error)
+    return Scored(time.time_ns(), envelope, UNREAD, UNSCORED)
 
 
 @functools.cache

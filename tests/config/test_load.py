@@ -69,7 +69,6 @@ def test_a_relative_path_starts_at_the_file(loaded, tmp_path):
         ("limits: {idle_time: soon}", "limits.idle_time: expected a time"),
         ("limits: {message_size: 1GB}", "limits.buffered: must be at least"),
         ("lists: {block: {domains: ['*.example.org']}}", "lists.block.domains[0]: expected one domain"),
-        ("lists: {allow: {senders: [a@example.org]}}", "anyone can forge From"),
         ("history: {max_age: 6M}", "minutes or months"),
         ("history: {max_age: 9999999d}", "history.max_age: expected a time"),
         (f"history: {{max_messages: {10**20}}}", "history.max_messages: expected an integer <="),

@@ -4,6 +4,7 @@ import pytest
 from filterd.config import Lists
 from filterd.mail.read import read
 from filterd.policy.lists import Listing
+from filterd.policy.proof import known_proof
 from filterd.values import Envelope
 
 FRIEND = {"allow": {"senders": ["Friend@example.org"]}, "trusted_hosts": ["mx.example.com"]}
@@ -14,7 +15,8 @@ def match(lists, author="friend@example.org", results=(), below="", is_traced=Tr
     listing = Listing(msgspec.convert(lists, Lists, dec_hook=lambda kind, value: kind(value)))
     above = "".join(f"Authentication-Results: {field}\r\n" for field in results)
     mail = read(f"{above}Received: by mx.example.com\r\n{below}From: {author}\r\n\r\nHello".encode())
-    return listing.match(mail, Envelope("smtp", is_traced=is_traced, **envelope))
+    envelope = Envelope("smtp", is_traced=is_traced, **envelope)
+    return listing.match(mail, envelope, known_proof(listing.lists, mail, envelope))
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ class Daemon:
             "state": str(self.state),
             "smtp": {"listen": f"127.0.0.1:{self.smtp_port}", "relay": f"127.0.0.1:{self.relay_port}"},
             "http": {"listen": f"127.0.0.1:{self.http_port}"},
+            "proof": {"resolver": f"127.0.0.1:{free_port()}", "timeout": 1},  # which never answers
         }
         self.process = None
         self.configure(**settings)

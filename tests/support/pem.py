@@ -23,6 +23,6 @@ def write_certificate(certificate, key, **options):
         path.write_text(text)
 
 
-def dkim_key_and_record():
-    key = openssl("genrsa -traditional 2048")
+def dkim_key_and_record(bits=2048):
+    key = openssl(f"genrsa -traditional {bits}")
     return key, f"v=DKIM1; p={base64.b64encode(openssl('pkey -pubout -outform DER', key.decode())).decode()}"

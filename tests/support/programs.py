@@ -14,7 +14,7 @@ import pytest
 
 # Exim cannot be installed beside Postfix, so it is unpacked: `dpkg -x exim4-daemon-heavy*.deb /opt/exim`.
 FOLDERS = ["/usr/sbin", "/opt/exim/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
-_reserved = []
+_reserved = {}
 
 
 def lacking(reason):
@@ -44,8 +44,13 @@ def free_port():
         except OSError:
             reservation.close()
             continue
-        _reserved.append(reservation)
+        _reserved[port] = reservation
         return port
+
+
+def release_udp(port):
+    """Let a server have the UDP side of a port from `free_port`."""
+    _reserved.pop(port).close()
 
 
 def eventually(condition, seconds=20):

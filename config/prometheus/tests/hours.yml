@@ -196,3 +196,17 @@ tests:
             exp_annotations:
               summary: filterd on dying keeps replacing a worker.
               runbook: docs/monitoring.md#filterdprocessesdying
+
+  - name: an account that sends a run of spam, and not one that did so earlier
+    interval: 1m
+    input_series:
+      - {series: 'filterd_outgoing_spam_over_limit_total{job="filterd", instance="now"}', values: 0x28 1 1}
+      - {series: 'filterd_outgoing_spam_over_limit_total{job="filterd", instance="earlier"}', values: 0 9x29}
+    alert_rule_test:
+      - alertname: FilterdOutgoingSpam
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: page, job: filterd, instance: now}
+            exp_annotations:
+              summary: An account sends spam through now. `outgoing_spam` in the log names it.
+              runbook: docs/monitoring.md#filterdoutgoingspam

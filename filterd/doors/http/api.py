@@ -156,7 +156,8 @@ class Api:
         if id := call.request.query.get("id"):
             scored = (await self.core.ask(Find(id))).scored
             return await self.core.explain(scored.mail, scored.envelope)
-        return await self.core.explain(await self.core.read(await call.message()), call.envelope)
+        raw = await call.message()
+        return await self.core.explain(await self.core.read(raw), call.envelope, raw)
 
     async def report(self, call: ApiRequest) -> object:
         action, id = ACTIONS[call.request.match_info["label"]], call.request.query.get("id")

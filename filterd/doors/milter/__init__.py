@@ -56,16 +56,16 @@ class Milter(Connection):
 
     async def _respond(self, message: Message) -> bytes:
         core = self.core
-        if message.is_authenticated:
+        if message.login and message.limit == "buffered":  # a user's own mail does not wait for room to score it
             return frames.CONTINUE
         if message.limit == "buffered":
             log.event("request_refused", door=self.door, client=message.client, cause=SMTP_REPLIES["buffered"])
             return frames.refusal(SMTP_REPLIES["buffered"])
         # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
-        arrival = Arrival(verdict_fields=message.verdict_fields)
+        arrival = Arrival(verdict_fields=message.verdict_fields, login=message.login)
         decision = await core.check(self.reservation.take(), message.envelope, arrival)
         if decision.action == "reject":
-            core.finish(decision, "refused", decision.reply)
+            core.finish(decision, decision.fate_if_refused, decision.reply)
             return frames.refusal(decision.reply)
         removals = [frames.removals(name, count) for name, count in decision.removals.items()]
         insertions = [frames.insertion(name, value) for name, value in reversed(decision.fields)]

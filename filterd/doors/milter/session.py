@@ -4,12 +4,10 @@ A message is rebuilt as its sender wrote it, but for the white space after a fie
 stop sending, so what passes a limit is let go by, and is still searched for forged verdict fields.
 """
 
-import secrets
 import struct
 
 from filterd import metrics
 from filterd.doors.milter import frames
-from filterd.mail.authentication import MARK_WORD
 from filterd.mail.stamp import is_verdict_field
 from filterd.values import Envelope
 from filterd.worker.budget import OverLimit, Reservation
@@ -19,7 +17,6 @@ VERSION = 6
 EDIT_FIELDS = 0x01 | 0x10  # SMFIF_ADDHDRS, SMFIF_CHGHDRS
 CHOOSE_MACROS = 0x100  # SMFIF_SETSYMLIST
 LEAVE_OUT = 0x02 | 0x40 | 0x100 | 0x200  # SMFIP_NOHELO, NOEOH, NOUNKNOWN, NODATA
-NO_CONTENT = 0x08 | 0x10 | 0x20  # SMFIP_NORCPT, NOBODY, NOHDRS
 NO_REPLY = {  # SMFIP_NR_*
     frames.FIELD: 1 << 7,
     frames.CONNECT: 1 << 12,
@@ -36,23 +33,21 @@ AT_MAIL = 2  # SMFIM_ENVFROM
 
 LONGEST_PATH = 256  # RFC 5321 4.5.3.1.3
 OTHERS = "..."  # stands for the recipients past the limit, so that no list is taken to hold all of them
-# Made before the workers are forked, so they share it. No sender knows it.
-MARK = f"{MARK_WORD} {secrets.token_hex(16)}"
 
 
 class Message:
-    def __init__(self, reservation: Reservation, client: str, sender: str = "", is_authenticated: bool = False) -> None:
+    def __init__(self, reservation: Reservation, client: str, sender: str = "", login: str = "") -> None:
         self.reservation = reservation
         self.client, self.sender = client, sender
         self.recipients: list[str] = []
-        self.is_authenticated = is_authenticated
+        self.login = login
         self.verdict_fields: dict[str, int] = {}  # how many came of each name, in lower case
         self.limit = ""  # the limit that the content ran into
-        self.is_marked = self.has_begun = self.has_body = self.is_complete = False
+        self.has_begun = self.has_body = self.is_complete = False
 
     @property
     def envelope(self) -> Envelope:
-        return Envelope("milter", self.client, self.sender, tuple(self.recipients), is_traced=self.is_marked)
+        return Envelope("milter", self.client, self.sender, tuple(self.recipients))
 
     def add_recipient(self, payload: bytes) -> None:
         room = self.reservation.budget.limits.recipients - len(self.recipients)
@@ -68,7 +63,6 @@ class Message:
             raise Malformed("a field must be a name and a value, and come before the body")
         for name in filter(is_verdict_field, (name.lower().decode("latin-1") for name in strings[::2])):
             self.verdict_fields[name] = self.verdict_fields.get(name, 0) + 1
-        self.is_marked |= MARK.encode() in strings
         lines = b"%b: %b\n" * len(payloads) % tuple(strings)
         self._keep(lines.replace(b"\r", b"").replace(b"\n", b"\r\n"))  # servers fold a value with a bare LF
 
@@ -81,7 +75,7 @@ class Message:
 
     def _keep(self, data: bytes) -> None:
         self.has_begun = True
-        if self.limit or self.is_authenticated:
+        if self.limit:
             return
         try:
             room = max(0, self.reservation.budget.limits.message_size - self.reservation.size)
@@ -97,11 +91,10 @@ class Session:
         self.reservation = reservation
         self.message: Message | None = None  # once it is complete, `reset` must come before more `feed`
         self.steps: int | None = None  # as negotiated
-        self.leave_out = LEAVE_OUT
         self.has_quit = False
         self._frames = frames.Frames()
         self._client = ""
-        self._is_authenticated = False
+        self._login = ""
 
     @property
     def is_resting(self) -> bool:
@@ -141,7 +134,7 @@ class Session:
         version, actions, steps = struct.unpack_from(">III", payload) if len(payload) >= 12 else (0, 0, 0)
         if version < 2 or actions & EDIT_FIELDS != EDIT_FIELDS:
             raise Malformed("the server must speak milter version 2 or later, and let fields be added and removed")
-        self.steps = steps & (self.leave_out | sum(NO_REPLY.values()))
+        self.steps = steps & (LEAVE_OUT | sum(NO_REPLY.values()))
         answer = struct.pack(">III", min(version, VERSION), actions & (EDIT_FIELDS | CHOOSE_MACROS), self.steps)
         if actions & CHOOSE_MACROS:  # so that a login is seen even where the site has cut down its list of macros
             answer += AT_MAIL.to_bytes(4) + b" ".join(LOGIN_MACROS) + b"\0"
@@ -155,11 +148,12 @@ class Session:
         elif command == frames.MACRO:
             strings = payload[1:].split(b"\0")
             macros = dict(zip(strings[::2], strings[1::2], strict=False))
-            self._is_authenticated = any(map(macros.get, LOGIN_MACROS))
+            mechanism, name = (macros.get(macro, b"")[:LONGEST_PATH].decode(errors="replace") for macro in LOGIN_MACROS)
+            self._login = name or (mechanism and f"[{self._client}]")
         elif command == frames.MAIL:
             self.reset()
-            self.message = Message(self.reservation, self._client, _address(payload), self._is_authenticated)
-            self._is_authenticated = False
+            self.message = Message(self.reservation, self._client, _address(payload), self._login)
+            self._login = ""
         elif command == frames.RECIPIENT:
             self._current().add_recipient(payload)
         elif command in (frames.ABORT, frames.NEXT_CLIENT, frames.QUIT):

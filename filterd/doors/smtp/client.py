@@ -13,6 +13,8 @@ from ipaddress import IPv6Address, ip_address
 from aiosmtpd.proxy_protocol import V2_SIGNATURE
 from msgspec import Struct
 
+from filterd.mail.authentication import TRACE
+
 Endpoint = tuple[str, int]
 Attributes = dict[str, str]  # by Postfix's names, in xtext (RFC 3461 4)
 
@@ -23,6 +25,11 @@ NO_ADDRESS = ("", 0)  # the other end of a Unix socket
 MAX_COMMAND = 510  # RFC 5321 4.5.3.1.4
 
 ATTRIBUTE = re.compile(r"([A-Za-z_]+)=([!-~]{0,255})")
+# Postfix's line (RFC 3848). It starts each of these parts on a new line, which no text from a client can do.
+LOGGED_IN = re.compile(
+    rb"Received: from .*+\n(?:\t(?:\(Authenticated sender: (.*)\)\r|[( ].*+)\n)*+"
+    rb"\tby \S++ \([^()\n]*+\) with \w+MTPS?A\s"
+)
 NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9.:_\[\]-]")
 
 
@@ -78,6 +85,13 @@ def describe(peer: Endpoint, helo: str, protocol: str) -> Attributes:
 def peer_of(attributes: Attributes) -> Endpoint:
     port = attributes.get("PORT", "")
     return plain_address(attributes.get("ADDR", "")), int(port) if port.isdecimal() and int(port) < 65536 else 0
+
+
+def login_of(newest: bytes, address: str) -> str:
+    """Who has logged in, by the topmost Received field, which must be Postfix's. Without a name it is the address."""
+    trace = TRACE.search(newest)
+    found = trace and LOGGED_IN.match(newest, trace.start())
+    return (found[1] or b"").decode(errors="replace") or f"[{address}]" if found else ""
 
 
 def commands(verb: str, attributes: Attributes, offered: str) -> list[str]:

@@ -95,7 +95,13 @@ class Transaction:
                 raw = b"X-Mailbox-Line: " + raw
             # Before scoring, so that the model sees the client as it does in mail that is imported from a mailbox.
             raw = await core.add_trace(raw, client.received(hop.address, hop.helo, settings.smtp.name, hop.protocol))
-        decision = await core.check(raw, envelope, Arrival(lambda: self._sign_of_queueing(newest)))
+        is_postfix_filter = hop.forwarded and not hop.protocol.startswith("LMTP")  # by LMTP, mail is being delivered
+        arrival = Arrival(
+            lambda: self._sign_of_queueing(newest),
+            origin=hop.address if hop.is_first or hop.forwarded else "",  # or else it is our own mail server's
+            login=client.login_of(newest, hop.address) if is_postfix_filter else "",
+        )
+        decision = await core.check(raw, envelope, arrival)
         replies = [FAULT]  # which the session gives after an exception
         try:
             if decision.action == "reject":

@@ -4,7 +4,7 @@ import asyncio
 from typing import Any
 
 from filterd.doors.spamd import replies
-from filterd.doors.spamd.request import Request, inflate, unwrap
+from filterd.doors.spamd.request import Request, arrival_of, inflate, unwrap
 from filterd.errors import Refused
 from filterd.values import LABELS, Action, user
 from filterd.worker.budget import Reservation
@@ -61,7 +61,8 @@ class Spamd(Connection):
             receipt = await core.report(raw, action, user(request.headers.get("user", "")))
             pieces: list[bytes | memoryview] = [replies.told(action, receipt)]
         else:
-            decision = await core.check(*unwrap(request, raw))
+            message, envelope = unwrap(request, raw)
+            decision = await core.check(message, envelope, arrival_of(message, envelope))
             core.finish(decision)
             pieces = replies.verdict(request, raw, decision)
         if not self.transport.is_closing():

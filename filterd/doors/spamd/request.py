@@ -7,6 +7,8 @@ import re
 import zlib
 from collections.abc import Iterator
 
+from filterd.mail.authentication import TRACE
+from filterd.policy.decision import Arrival
 from filterd.values import Envelope
 from filterd.worker.budget import OverLimit, Reservation
 from filterd.worker.connection import Malformed
@@ -21,6 +23,8 @@ BLANK_LINE = re.compile(rb"\n\r?\n")
 
 # What these clients put before a message: Exim's src/spool_mbox.c, and Haraka's spamassassin plugin.
 EXIM = re.compile(rb"From .{0,2000}+\n(?:X-Envelope-From: <(.{0,2000})>\n)?X-Envelope-To: (.{0,250000}+)\n")
+# Exim's $sender_rcvhost: the address, or a name that it has verified and then the address. The HELO name comes later.
+EXIM_CLIENT = re.compile(rb"Received: from (?:[\w.-]++ \()?\[(?:IPv6:)?([0-9a-fA-F.:]++)\]")
 HARAKA = re.compile(rb"X-Envelope-From: (.{0,2000})\r\nX-Haraka-UUID: .{0,100}\n(?:X-Haraka-Relay: true\r\n)?")
 
 
@@ -111,3 +115,10 @@ def unwrap(request: Request, raw: bytes) -> tuple[bytes, Envelope]:
         return raw, Envelope("spamd")
     sender = (found[1] or b"").decode(errors="replace")
     return raw[found.end() :], Envelope("spamd", "", sender, tuple(recipients), is_traced=found.re is EXIM)
+
+
+def arrival_of(raw: bytes, envelope: Envelope) -> Arrival:
+    """The protocol does not give the client's address, but Exim's own Received field does."""
+    trace = TRACE.search(raw, 0, STEP) if envelope.is_traced else None
+    found = trace and EXIM_CLIENT.match(raw, trace.start())
+    return Arrival(origin=found[1].decode() if found else "")

@@ -87,7 +87,7 @@ def test_spam_is_refused_if_the_site_asks_but_never_to_postmaster(filterd, port)
     assert filterd.metric("filterd_rejected_total") == before + 1
 
 
-def test_authenticated_mail_is_not_scored_and_the_next_is(filterd, port):
+def test_authenticated_mail_is_not_stamped_and_the_next_is(filterd, port):
     before = filterd.metric("filterd_messages_total", door="milter")
     with Milter(port) as milter:
         assert milter.check(mail.spam(), login="ann") == ("", [], [])

@@ -39,7 +39,7 @@ def ask_spamd(port):
 
 
 def test_after_a_fault_in_scoring_mail_passes_unscored_without_forged_fields(monkeypatch):
-    monkeypatch.setattr(Scorer, "check", lambda *_: 1 / 0)
+    monkeypatch.setattr(Scorer, "evidence", lambda *_: 1 / 0)
     refusal, added, removed = through(milter, ask_milter)
     assert (refusal, added, len(removed)) == ("", [("X-Filterd", "unscored")], 4)
     reply = through(spamd, ask_spamd)

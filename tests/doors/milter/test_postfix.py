@@ -43,12 +43,11 @@ def test_spam_is_refused_with_its_id_and_the_session_goes_on(filterd, postfix):
         assert b"X-Spam-Flag: YES" in deliver(postfix, mail.spam(2), "postmaster", client)
 
 
-def test_mail_from_a_client_that_has_logged_in_passes_untouched(filterd, postfix):
-    before = filterd.metric("filterd_messages_total", door="milter")
+def test_a_login_is_seen_whatever_macros_the_site_has_chosen(filterd, postfix):
     with smtp(postfix.port) as client:
         assert client.docmd("XCLIENT LOGIN=ann")[0] == 220
         assert verdict_fields(deliver(postfix, mail.spam(3), client=client)) == []
-    assert filterd.metric("filterd_messages_total", door="milter") == before
+    assert 'login="ann"' in filterd.events("outgoing")[-1]
 
 
 def test_neither_a_huge_body_nor_a_huge_field_gets_round_the_filter(filterd, postfix):

@@ -78,12 +78,12 @@ def test_an_aborted_message_leaves_nothing_behind():
     messages([offer(), wire(FOLDED, login="ann")[:-5], frame(b"A"), wire(FOLDED)[:-5], frame(b"A")], session)
     assert session.reservation.budget.buffered == 0
     (message,) = messages([wire(mail.ham())], session)
-    assert (message.raw, message.verdict_fields, message.is_authenticated) == (mail.ham(), {}, False)
+    assert (message.raw, message.verdict_fields, message.login) == (mail.ham(), {}, "")
 
 
-def test_authenticated_mail_is_not_kept():
+def test_the_login_is_read():
     (message,) = messages([offer(), wire(FOLDED, login="ann")])
-    assert (message.is_authenticated, message.raw) == (True, b"")
+    assert message.login == "ann"
 
 
 def test_past_the_size_limit_the_start_is_kept_and_forged_fields_are_still_found():

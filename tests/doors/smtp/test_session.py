@@ -146,7 +146,7 @@ def test_no_name_is_looked_up_for_a_connection(start_proxy, monkeypatch):
 
 def test_a_fault_in_scoring_lets_the_message_pass_unscored(proxy, monkeypatch, rise):
     unscored = rise(metrics.MESSAGES, "smtp", "unscored")
-    monkeypatch.setattr(proxy.core._scorer, "check", broken)
+    monkeypatch.setattr(proxy.core._scorer, "evidence", broken)
     send(proxy.port, mail.ham())
     assert (verdict(proxy.relay.messages[0]), unscored()) == ("unscored", 1)
 
