@@ -1,8 +1,5 @@
 """The JSON API of docs/api.md. A failure is a status and `{"error": "one line"}`."""
 
-import asyncio
-import contextlib
-import socket
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -11,71 +8,25 @@ import msgspec
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from filterd import metrics
 from filterd.control.requests import Find, Forget, Search, Seen, learn_or_forget
-from filterd.errors import CapReached, FilterdError, NotFound, Refused, Unavailable
+from filterd.errors import FilterdError
 from filterd.metrics import shared
 from filterd.values import Action, Envelope, Rank, Reporter, Verdict, reporter_of
 from filterd.worker.auth import Auth
-from filterd.worker.budget import OverLimit, Reservation
 from filterd.worker.core import Core
-from filterd.worker.throttle import FULL_READ, Throttle
+from filterd.worker.http import JSON, Call, failure
 
-STATUSES = ((NotFound, 404), (CapReached, 429), (Refused, 403), (Unavailable, 503), (FilterdError, 400))
 ACTIONS: dict[str, Action] = {"spam": "spam", "ham": "ham", "take-back": "take-back", "forget": None}
-JSON = {"Content-Type": "application/json"}
 
 
-class ApiRequest:
+class ApiRequest(Call):
     """A request whose token has been checked."""
 
-    def __init__(self, request: web.Request, rank: Rank, reservation: Reservation, throttle: Throttle) -> None:
-        self.request, self.rank, self.reservation, self.throttle = request, rank, reservation, throttle
+    request: web.Request
 
-    async def message(self) -> bytes:
-        request = self.request
-        if request.headers.get("Content-Type", "").startswith("multipart/form-data"):
-            raise FilterdError("send the message itself as the body, as `curl --data-binary @FILE` does")
-        if request.headers.get("Content-Encoding", "identity").lower() != "identity":
-            raise FilterdError("send the message as it is, with no Content-Encoding")
-        if (request.content_length or 0) > self.reservation.budget.limits.message_size:
-            raise OverLimit("message_size")
-        if not (raw := await self._stream()):
-            raise FilterdError("the body is empty: it should be a message")
-        return raw
-
-    async def _stream(self) -> bytes:
-        limits, content = self.reservation.budget.limits, self.request.content
-        evictions: list[OverLimit] = []
-
-        def evict(error: OverLimit) -> None:
-            evictions.append(error)
-            if not whole.expired():
-                whole.reschedule(0)
-
-        try:
-            async with asyncio.timeout(limits.message_time) as whole:
-                self.reservation.on_evict = evict
-                while not content.at_eof():
-                    async with asyncio.timeout(limits.idle_time):
-                        chunk = await content.readany()
-                    self.reservation.write(chunk)
-                    if len(chunk) > FULL_READ:
-                        await self.throttle.turn(self.reservation.size)
-            return self.reservation.take()
-        except TimeoutError:
-            raise evictions[0] if evictions else OverLimit("message_time" if whole.expired() else "idle_time") from None
-        finally:
-            self.reservation.on_evict = None
-
-    def require_client(self) -> None:
-        """Raise if the client has given up waiting. It has taken that for a failure, and may since have sent more."""
-        transport = self.request.transport
-        if not transport or transport.is_closing():
-            raise Unavailable("the client has gone")
-        with transport.get_extra_info("socket").dup() as connection, contextlib.suppress(BlockingIOError):
-            if not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT):
-                raise Unavailable("the client has gone")
+    def __init__(self, core: Core, request: web.Request, rank: Rank) -> None:
+        super().__init__(core, request)
+        self.rank = rank
 
     @property
     def envelope(self) -> Envelope:
@@ -130,20 +81,8 @@ class Api:
                 return failure(401, text, {"WWW-Authenticate": "Bearer"})
             if rank < least:
                 return failure(403, "this token can only report")
-            reservation = Reservation(self.core.budget)
-            try:
-                answer = await handler(ApiRequest(request, rank, reservation, self.core.throttle))
-                return web.Response(body=msgspec.json.encode(answer), headers=JSON)
-            except FilterdError as error:
-                return failure(status_of(error), str(error))
-            except OverLimit as error:
-                status = {"message_size": 413, "buffered": 503}.get(error.limit, 408)
-                return failure(status, f"the request is over limits.{error.limit}")
-            except (ConnectionError, web.RequestPayloadError):
-                metrics.PROTOCOL_ERRORS.inc("http")
-                return failure(400, "the body is cut short or wrongly encoded")
-            finally:
-                reservation.release()
+            call = ApiRequest(self.core, request, rank)
+            return await call.answer(handler(call))
 
         return guarded
 
@@ -194,14 +133,6 @@ class Api:
 
     async def health(self, request: web.Request) -> web.Response:
         return web.Response(body=b'{"status":"ok"}', headers=JSON)
-
-
-def status_of(error: FilterdError) -> int:
-    return next(status for kind, status in STATUSES if isinstance(error, kind))
-
-
-def failure(status: int, text: str, headers: dict[str, str] | None = None) -> web.Response:
-    return web.Response(status=status, body=msgspec.json.encode({"error": text}), headers=JSON | (headers or {}))
 
 
 def _summary(seen: Seen) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 
 from filterd.control.requests import Find, Forget, GetActivity, GetStatus, Learn
-from filterd.doors.http.api import status_of
 from filterd.doors.http.review.render import render
 from filterd.doors.http.review.session import Signer
 from filterd.doors.http.review.view import ROWS, View
@@ -22,6 +21,7 @@ from filterd.errors import FilterdError, Refused
 from filterd.values import ADMIN, Rank
 from filterd.worker.auth import Auth
 from filterd.worker.core import Core
+from filterd.worker.http import status_of
 
 DAY = 86400
 LARGEST_FORM = 4096  # bytes; ours have under 200, and a stranger can send the login form
