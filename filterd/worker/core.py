@@ -17,17 +17,19 @@ from filterd import log, metrics
 from filterd.config import Settings
 from filterd.config.tls import Tls
 from filterd.control.async_client import AsyncClient
-from filterd.control.requests import Reply, Request, learn_or_forget
+from filterd.control.requests import Remember, Reply, Request, learn_or_forget
 from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
+from filterd.policy.correspondents import entries_of
 from filterd.policy.decision import Arrival, Decision, decide, decide_outgoing
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import label_of, without_secrets
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
 from filterd.values import Action, Envelope, Explanation, Fate, Label, Outcome, Receipt, Reporter, Result, Scored
 from filterd.worker.budget import Budget
+from filterd.worker.entry_writer import EntryWriter
 from filterd.worker.outgoing import SpamRuns
 from filterd.worker.proof import Prover
 from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, read_mail
@@ -46,7 +48,7 @@ Value = TypeVar("Value")
 class Core:
     def __init__(self, settings: Settings, counts: Counts, learner: AsyncClient) -> None:
         self.counts, self.personal = counts, PersonalTable()
-        self._learner = learner
+        self._learner, self._entries = learner, EntryWriter(learner)
         self.budget = Budget(settings.limits)
         self.throttle = Throttle()
         self.remember: Callable[[Scored | Outcome], None] = lambda item: None  # the daemon leads this to the history
@@ -120,7 +122,16 @@ class Core:
             scored = Scored(time.time_ns(), envelope, mail, self._scorer.judge(mail.id, self._scorer.evidence(mail)))
         except Exception as error:
             scored = _unscored(envelope, error)
-        return decide_outgoing(self.settings, scored, login, self.spam_runs.add(self.settings, login, scored))
+        is_in_run = self.spam_runs.add(self.settings, login, scored)
+        if envelope.sender and not is_in_run:  # a bounce has no sender
+            self._entries.add(entries_of(self.settings, login, raw, scored))
+        return decide_outgoing(self.settings, scored, login, is_in_run)
+
+    async def note_sent(self, raw: bytes, login: str, sent_at: float) -> None:
+        """Take the correspondents from a message in this user's Sent folder. Raises as `ask` and `parse` do."""
+        mail = await self.read(raw)
+        scored = Scored(int(sent_at * 1e9), NO_ENVELOPE, mail, self._scorer.judge(mail.id, self._scorer.evidence(mail)))
+        await self.ask(Remember(entries_of(self.settings, login, raw, scored)))
 
     async def add_trace(self, raw: bytes, received: bytes) -> bytes:
         """The message below a Received field, without the X-Filterd fields that it came with."""
