@@ -12,6 +12,7 @@ from filterd.config.load import load
 from filterd.daemon.supervisor import STOP_TIMEOUT
 from tests.support import mail
 from tests.support.daemon import Daemon
+from tests.support.dns import key_and_record, sign
 from tests.support.pem import certificate_and_key
 from tests.support.programs import eventually, require
 from tests.support.systemd import REPOSITORY, booted
@@ -29,6 +30,7 @@ smtp:
   tls: {certificate: /etc/filterd/tls/fullchain.pem, key: "${CREDENTIALS_DIRECTORY}/key"}
 milter: {listen: /var/spool/postfix/filterd/milter}
 spamd: {listen: /run/filterd/spamd}
+lists: {allow: {senders: [ann@example.org]}, block: {domains: [example.org]}}
 feedback: {spool: /var/spool/filterd, token_file: /etc/filterd/report-token}
 """
 SEND = """
@@ -122,6 +124,15 @@ def test_mail_flows_on_port_25_and_the_sockets_answer(system):
     assert re.search(r"(?s)X-Filterd: .*with ESMTPS.*In the sandbox", system.path("/var/log/relay").read_text())
     assert "PONG" in system.run(PYTHON, "-c", PING, user="reader")
     assert not re.search(r"(?m)^(fault|warning|died|\w+_failed) ", system.path("/var/log/filterd").read_text())
+
+
+def test_a_sender_is_proven_through_the_systems_resolver(system):
+    system.write("/etc/resolv.conf", "nameserver 127.0.0.53\n")
+    conf = f"no-resolv\nuser=reader\ntxt-record=test._domainkey.example.org,{key_and_record()[1]}\n"
+    system.write("/etc/dnsmasq.conf", conf)
+    system.run(require("dnsmasq", "dnsmasq-base"), "--pid-file=")
+    system.run(PYTHON, "-c", SEND, input=sign(mail.ham(sender="ann@example.org")), user="reader")
+    assert "score=-100.0" in system.path("/var/log/relay").read_text()
 
 
 def test_the_kernel_holds_the_daemon_to_the_restrictions(system):

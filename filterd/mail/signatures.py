@@ -32,8 +32,8 @@ def header_of_one_author(raw: bytes, author: str) -> bytes:
     >>> header_of_one_author(b"From: ann@example.org, bob@example.net\n\n", "ann@example.org")
     b''
     """
-    header = raw[: header_end(raw[:CHUNK])]
-    if len(header) >= CHUNK or len(fields := FROM.findall(header)) != 1 or len(fields[0]) > 1000:
+    header = raw[header_start(raw) : (end := header_end(raw[:CHUNK]))]
+    if end >= CHUNK or len(fields := FROM.findall(header)) != 1 or len(fields[0]) > 1000:
         return b""
     words = re.split(rb"[\s<>,;:]", NOT_ADDRESS.sub(b" ", fields[0]))
     return header if {plain(word).lower() for word in words if b"@" in word} == {author} else b""

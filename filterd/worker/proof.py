@@ -5,9 +5,10 @@ all lie in the organisational domain of its From, or are named by that domain's 
 """
 
 import asyncio
+import contextlib
 import functools
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from dns.exception import DNSException
@@ -40,29 +41,23 @@ class Prover:
 
     async def proves(self, raw: bytes, author: str, client: str, sender: str) -> bool:
         """`client` handed the message to this site, with this envelope sender. Without either, only DKIM counts."""
-        result, cause = "none", ""
+        result, causes = "none", list[str]()
         tasks: list[asyncio.Future[str]] = []
-        try:
+        with _noting_failure(causes):
             async with asyncio.timeout(self.settings.timeout):
                 checks = await asyncio.to_thread(self._checks, raw, author, client, sender)
                 tasks = [asyncio.ensure_future(check()) for check in checks]
                 for finished in asyncio.as_completed(tasks):
-                    try:
+                    with _noting_failure(causes):
                         if method := await finished:
                             result = method
                             break
-                    except (DNSException, FilterdError) as error:
-                        result, cause = "failed", str(error)
-        except TimeoutError:
-            result, cause = "failed", "no answer within proof.timeout"
-        except Exception as error:
-            result, cause = "failed", " in ".join(log.describe(error))
-        finally:
-            for task in tasks:
-                task.cancel()
+        for task in tasks:
+            task.cancel()
+        if result == "none" and causes:
+            result = "failed"
+            log.event("proof_failed", author=author, cause=causes[0], effect="nothing helps this sender's message")
         metrics.PROOFS.inc(result)
-        if result == "failed":
-            log.event("proof_failed", author=author, cause=cause, effect="nothing helps this sender's message")
         return result in ("dkim", "spf")
 
     def _checks(self, raw: bytes, author: str, client: str, sender: str) -> list[Callable[[], Awaitable[str]]]:
@@ -103,6 +98,19 @@ class Prover:
                 if records:
                     return not re.search(rb"(?i);\s*+%b\s*+=\s*+s" % tag, records[0])
         return True
+
+
+@contextlib.contextmanager
+def _noting_failure(causes: list[str]) -> Iterator[None]:
+    """A failure costs only the proof: the message is still scored."""
+    try:
+        yield
+    except TimeoutError:
+        causes.append("no answer within proof.timeout")
+    except (DNSException, FilterdError) as error:
+        causes.append(str(error))
+    except Exception as error:
+        causes.append(" in ".join(log.describe(error)))
 
 
 def _organisation(domain: str) -> str | None:

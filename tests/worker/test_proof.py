@@ -106,7 +106,7 @@ def test_a_good_signature_counts_among_foreign_and_broken_ones(proves):
     raw = sign(letter())
     for _ in range(MOST_SIGNATURES):
         raw = b"DKIM-Signature: nonsense\r\n" + sign(raw, "example.net")
-    assert proves(sign(raw, selector="revoked"))
+    assert proves(sign(raw, selector="revoked"), PERMITTED, "ann@broken.example.org")
 
 
 def test_long_runs_of_spaces_are_verified_in_time(proves):
@@ -140,6 +140,7 @@ def test_spf_must_pass_for_an_aligned_sender(proves, client, sender, expected):
 
 def test_spf_also_needs_one_author_and_the_alignment_that_the_domain_asks_for(proves):
     assert not proves(letter(fields="From: ann@example.org\r\n"), PERMITTED, "ann@example.org")
+    assert not proves(letter(fields="\ufeffFrom: ann@example.org\r\n"), PERMITTED, "ann@example.org")
     assert not proves(letter("ann@example.net"), PERMITTED, "ann@mail.example.net")
 
 
