@@ -4,6 +4,7 @@ Every other byte stays as it is, so signatures still verify, and the body is not
 """
 
 import re
+from collections import Counter
 
 from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_chunks, header_end, header_start
 
@@ -12,10 +13,21 @@ from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_chunks, header_e
 NAMES = ("x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)", "x-filterd")
 VERDICT_NAME = [re.compile(names, re.I) for names in NAMES]
 VERDICT_FIELDS = [re.compile(rb"\n(?=x)(?>%b[ \t]*+:%b(?:\n|\Z))++" % (names.encode(), VALUE), re.I) for names in NAMES]
+SPELLED_NAME = re.compile(rb"\n(?=x)(%b[ \t]{0,998}+):" % NAMES[False].encode(), re.I)
 
 
 def is_verdict_field(name: str, own_only: bool = False) -> bool:
     return VERDICT_NAME[own_only].fullmatch(name.strip()) is not None
+
+
+def verdict_fields(raw: bytes) -> Counter[str]:
+    r"""How many verdict fields a message has of each name, as it spells them.
+
+    >>> verdict_fields(b"x-spam : no\nSubject: Hi\n\nX-Spam: in the body\n")
+    Counter({'x-spam ': 1})
+    """
+    header = (b"\n" + raw[at:to] for at, to in field_chunks(raw, header_start(raw), header_end(raw)))
+    return Counter(name.decode() for chunk in header for name in SPELLED_NAME.findall(chunk))
 
 
 def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | memoryview]:
