@@ -24,6 +24,7 @@ def trial(folder, learned, settings):
     with tempfile.TemporaryDirectory() as home, Daemon(home, **settings) as daemon:
         for label, raw in random.Random(1).sample(messages[:cut], cut):
             daemon.report(label, raw)
+        daemon.json("rebuild")  # so that the counts are at rest
         counts, before = counts_of(daemon), flagged(daemon, later)
         replies = Counter(daemon.request("POST", "/v1/reports/spam?reporter=reckless", raw)[0] for raw in wrong)
         after = flagged(daemon, later)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hin
 import msgspec
 
 from filterd.config import Settings
-from filterd.config.types import Address, Domain, Duration, Mailbox, NameServer, Network, Quantity, Section, Size
+from filterd.config.types import Address, Delay, Domain, Duration, Mailbox, NameServer, Network, Quantity, Section, Size
 
 INTRODUCTION = """\
 # Settings
@@ -25,7 +25,7 @@ settings stay in force, and the log says why. A change to `state`, `workers`, `d
 a reload refuses it.
 """
 NAMES = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path", NameServer: "name server"}
-KINDS = (Address, NameServer, Network, Domain, Mailbox, Size, Duration)
+KINDS = (Address, NameServer, Network, Domain, Mailbox, Size, Duration, Delay)
 
 
 def unwrap(hint):
@@ -51,13 +51,13 @@ def default_of(field):
         return "required"
     if value in (None, (), msgspec.NODEFAULT):
         return ""
-    if isinstance(value, Quantity):
+    if isinstance(value, Quantity | Delay):
         units = (
             {"GB": 1 << 30, "MB": 1 << 20, "KB": 1 << 10}
             if isinstance(value, Size)
             else {"d": 86400, "h": 3600, "m": 60, "s": 1}
         )
-        return next(f"`{value // size}{unit}`" for unit, size in (units | {"": 1}).items() if value % size == 0)
+        return next(f"`{int(value // size)}{unit}`" for unit, size in (units | {"": 1}).items() if value % size == 0)
     return f"`{str(value).lower() if isinstance(value, bool) else value}`"
 
 

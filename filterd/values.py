@@ -37,6 +37,7 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     evidence: float
     score: float
     listed: str = ""  # the allow or block list entry that overruled the model
+    new_script: str = ""  # the site has had no ham in this script of the text, so the message is not refused
 
 
 class Scored(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -72,6 +73,7 @@ class Explanation(Result, frozen=True, kw_only=True, gc=False):
     header: str
     text: str
     clues: list[Clue]
+    from_silence: float  # the part of the evidence that is owed to unreported mail
 
 
 class Rank(IntEnum):

@@ -242,10 +242,11 @@ def learning():
     )
     yield graph(
         "Model",
-        "Live reports, and how many more it needs before it flags anything.",
+        "Live reports, unreported mail that it has learned, and how many more it needs before it flags anything.",
         "short",
         {
             "{{label}}": f"max by (label) ({of('filterd_model_reports')})",
+            "{{label}} from silence": f"max by (label) ({of('filterd_model_silent_messages')})",
             "{{label}} needed": f"max by (label) ({of('filterd_model_reports_needed')})",
         },
     )

@@ -1,7 +1,7 @@
 """filterd eval: how a model that starts empty would have done on labelled mail. The live model is not touched."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from rich.console import Console
@@ -9,11 +9,14 @@ from rich.progress import track
 
 from filterd.cli.common import settings_of, show
 from filterd.cli.sources import Skipped, add_ham_and_spam, named_mail
+from filterd.config import Settings
 from filterd.errors import FilterdError
 from filterd.evaluation.corpus import from_index, labelled
 from filterd.evaluation.measures import Measures, measure
 from filterd.evaluation.models import MODELS
+from filterd.evaluation.site import SITES, live, without_daily_cap
 from filterd.evaluation.stream import FEEDBACK, IMPORTED, Run, replay
+from filterd.mail.excerpt import Mail
 from filterd.mailboxes import Stored
 from filterd.mailboxes.walk import Skip
 from filterd.values import LABELS
@@ -39,7 +42,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("corpus", nargs="?", type=Path, metavar="CORPUS", help=corpus)
     add_ham_and_spam(parser, "a Maildir, an mbox or a folder, in place of a corpus")
     kinds = "; ".join(f"{name}: {meaning}" for name, meaning in FEEDBACK.items()).replace("%", "%%")
-    parser.add_argument("--feedback", choices=FEEDBACK, default="full", help=f"{kinds} (default: full)")
+    reporting = parser.add_mutually_exclusive_group()
+    reporting.add_argument("--feedback", choices=FEEDBACK, default="full", help=f"{kinds} (default: full)")
+    sites = "; ".join(f"{name}: {site.meaning}" for name, site in SITES.items())
+    reporting.add_argument("--site", choices=SITES, help=f"simulate a site whose users report some mistakes. {sites}")
+    parser.add_argument("--seed", type=int, default=1, help="with --site: who gets and reports what (default: 1)")
     others = "a model to show beside the default, or with no name, all of them"
     parser.add_argument("--model", nargs="?", action="append", const="all", choices=[*MODELS, "all"], help=others)
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the results, as .png, .svg or .pdf")
@@ -53,12 +60,13 @@ def run(args: argparse.Namespace) -> None:
     for name in MODELS:
         if name == "default" or {name, "all"} & set(args.model or ()):
             shown = track(messages, name, console=console, transient=True, disable=not console.is_terminal)
-            runs[name] = replay(labelled(shown, skipped.add), MODELS[name](settings), args.feedback)
-            _refuse_one_class(runs[name], args.feedback)
+            runs[name] = _run(labelled(shown, skipped.add), len(messages), name, settings, args)
     labels = runs["default"].is_spam
-    title = f"{(~labels).sum():,} ham and {labels.sum():,} spam scored, with {args.feedback} feedback"
+    how = f"at the simulated site {args.site}" if args.site else f"with {args.feedback} feedback"
+    title = f"{(~labels).sum():,} ham and {labels.sum():,} spam scored, {how}"
     measures = {name: measure(each) for name, each in runs.items()}
-    show(args, {"feedback": args.feedback, "models": measures, "unreadable": skipped.causes}, _table(title, measures))
+    reporting = {"site": args.site} if args.site else {"feedback": args.feedback}
+    show(args, {**reporting, "models": measures, "unreadable": skipped.causes}, _table(title, measures))
     if draw:
         draw(runs, title, args.plot)
 
@@ -82,10 +90,18 @@ def _drawing(path: Path) -> Callable[[dict[str, Run], str, Path], None]:
     return plots.draw
 
 
-def _refuse_one_class(run: Run, feedback: str) -> None:
+def _run(
+    mail: Iterable[tuple[bool, Mail]], length: int, model: str, settings: Settings, args: argparse.Namespace
+) -> Run:
+    if args.site:
+        run = live(mail, length, MODELS[model](without_daily_cap(settings)), SITES[args.site], args.seed)
+        after = " after the first fifth, which is the site's past"
+    else:
+        run = replay(mail, MODELS[model](settings), args.feedback)
+        after = f" after the first {IMPORTED} of each, which are imported" if args.feedback == "mistakes" else ""
     if run.is_spam.all() or not run.is_spam.any():
-        after = f" after the first {IMPORTED} of each, which are imported" if feedback == "mistakes" else ""
         raise FilterdError(f"there must be both ham and spam to score{after}")
+    return run
 
 
 def _table(title: str, measures: dict[str, Measures]) -> str:

@@ -49,6 +49,10 @@ def run(args: argparse.Namespace) -> None:
         console.print(f"Decided by lists.{explanation.listed}, whatever the clues say.")
     elif not scorer.counts.is_ready:
         console.print("The model flags nothing yet: `filterd status` says what it needs.")
+    if explanation.new_script:
+        console.print(f"It is never refused, since the site has had no ham in its script ({explanation.new_script}).")
+    if explanation.from_silence:
+        console.print(f"Of the evidence, {explanation.from_silence:+.4f} is from silence, and the rest from reports.")
     console.print(_table(explanation, max(0, args.top)))
 
 

@@ -13,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
 from filterd.cli.sources import Skipped, absolute, add_ham_and_spam, named_mail
 from filterd.config import Settings
-from filterd.control.requests import GetStatus, Rebuild, Status, more_of
+from filterd.control.requests import GetStatus, Rebuild, Refit, Status, more_of
 from filterd.errors import FilterdError
 from filterd.mailboxes import Stored, Unreadable
 from filterd.mailboxes.account import find as find_in_account
@@ -130,12 +130,12 @@ def _learn(
                     learner.ask(failure)
                 importer.learn(learner, batch.examples)
                 progress.advance(task, len(batch.examples) + len(batch.unreadable))
-        if is_due := importer.needs_rebuild(learner):
-            try:
-                with console.status("Weighing the old and new reports together"):
-                    learner.ask(Rebuild())
-            except KeyboardInterrupt:
-                raise FilterdError("interrupted after all was learned: run `filterd rebuild` to finish") from None
+        is_due = importer.needs_rebuild(learner)
+        try:
+            with console.status("Weighing the old and new reports together"):
+                learner.ask(Rebuild()) if is_due else learner.ask(Refit())
+        except KeyboardInterrupt:
+            raise FilterdError("interrupted after all was learned: run `filterd rebuild` to finish") from None
         return learner.ask(GetStatus()), is_due
 
 

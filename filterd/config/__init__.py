@@ -16,6 +16,7 @@ from filterd.config.smtp import Smtp
 from filterd.config.treatment import ActionName, Override, Thresholds, Treatment
 from filterd.config.types import (
     Address,
+    Delay,
     Domain,
     Duration,
     Mailbox,
@@ -146,12 +147,18 @@ class Learning(Section):
     ] = 200_000
     daily_cap: Annotated[
         float,
-        doc("The total weight of one user's reports in 24 hours. A report weighs from almost 0 to 0.8.", gt=0),
+        doc(
+            "How much one user may teach in 24 hours, as the total [weight](model.md#learning) of their reports.", gt=0
+        ),
     ] = 10.0
     ignore: Annotated[tuple[str, ...], doc("Reporters whose reports are refused.")] = ()
     personal_max_age: Annotated[
         Duration, doc("A person's choices and correspondents expire when they are this old.")
     ] = Duration("365d")
+    silence: Annotated[
+        Delay,
+        doc("How long after delivery [unreported mail](feedback.md#learning-from-silence) is learned. 0 is never."),
+    ] = Delay("3d")
     mixed_features: Annotated[bool, doc("Also weigh facts such as a message's size and number of links.")] = False
     snapshot_interval: Annotated[Duration, doc("How often the model is saved, to make starting quick.")] = Duration(
         "5m"

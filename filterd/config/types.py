@@ -146,6 +146,12 @@ class Mailbox(str):
         return super().__new__(cls, address)
 
 
+def _amount(value: object, units: dict[str, int]) -> float:
+    """A number that may be typed with one of these units, or -1."""
+    found = re.fullmatch(r"([0-9]*\.?[0-9]+) *([a-z]*)", str(value).strip().lower())
+    return float(found[1]) * units[found[2]] if found and found[2] in units else -1
+
+
 class Quantity(int):
     """A positive whole number, which may be typed with a unit."""
 
@@ -154,12 +160,7 @@ class Quantity(int):
     EXAMPLE: ClassVar[str]
 
     def __new__(cls, value: object) -> Self:
-        found = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) *([a-z]*)", str(value).strip().lower())
-        if (
-            not found
-            or found[2] not in cls.UNITS
-            or not 1 <= (amount := float(found[1]) * cls.UNITS[found[2]]) <= cls.MOST
-        ):
+        if not 1 <= (amount := _amount(value, cls.UNITS)) <= cls.MOST:
             raise ValueError(f"expected {cls.EXAMPLE}, got {value!r}")
         return super().__new__(cls, amount)
 
@@ -195,3 +196,13 @@ class Duration(Quantity):
         if str(value).strip().endswith("M"):
             raise ValueError(f"{value!r} could be minutes or months: use m for minutes, or d for days")
         return super().__new__(cls, value)
+
+
+class Delay(float):
+    """A duration that may also be a fraction of a second, or 0."""
+
+    def __new__(cls, value: object) -> Self:
+        seconds = 0 if value is False else _amount(value, Duration.UNITS)  # YAML reads `off` as false
+        if not 0 <= seconds < 1:
+            Duration(value)  # which says what is wrong with it
+        return super().__new__(cls, seconds)

@@ -129,7 +129,11 @@ class ForgetPersonal(Request[None]):
 
 
 class Rebuild(Request[int]):
-    """Weigh every live report again, shuffled. Answers with how many."""
+    """Give every live report a new first weight, shuffled, and refit. Answers with how many."""
+
+
+class Refit(Request[None]):
+    """Bring the weights and the threshold up to date now, and not in the next minute."""
 
 
 class Erased(Struct, omit_defaults=True):
@@ -204,6 +208,7 @@ class Status(Struct):
     ledger_error: str | None  # why the ledger cannot be reached just now
     ledger_position: int
     snapshot_age: float | None  # seconds
+    silence: dict[Label, int] = {}  # unreported messages that are learned
 
 
 def more_of(needs: dict[Label, int]) -> str:

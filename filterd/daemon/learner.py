@@ -42,6 +42,7 @@ def run(
     _repeat("following", learner.maintenance.follow, lambda: learner.ledger.database.wait(POLL))
     _repeat("tidying", learner.maintenance.tidy, lambda: _await_tidying(learner))
     _repeat("trimming", learner.maintenance.trim_history, lambda: time.sleep(TRIM))
+    _repeat("refitting", learner.refitter.run_if_due, lambda: time.sleep(history_writer.INTERVAL / 2))
     if learner.history_writer:
         _repeat("recording", learner.history_writer.flush, lambda: time.sleep(history_writer.INTERVAL))
     was_ready = None

@@ -4,7 +4,7 @@ import contextlib
 
 from filterd.config import Settings
 from filterd.control.client import Client
-from filterd.control.requests import GetStatus, more_of
+from filterd.control.requests import GetStatus, Status, more_of
 from filterd.doctor import probe
 from filterd.doctor.findings import Fault, Findings, ok, warning
 from filterd.errors import TooNew, Unavailable, Unusable
@@ -22,8 +22,7 @@ ADVICE = {
 def check(settings: Settings) -> Findings:
     kind = "postgresql" if settings.database else "sqlite"
     try:
-        if probe.is_running(settings):
-            _ask_daemon(settings)
+        is_ready = probe.is_running(settings) and _ask_daemon(settings).ready  # silence can stand in for ham
         reports = _postgres(settings) if settings.database else _sqlite(settings)
     except TooNew as error:
         raise Fault(str(error), "Upgrade filterd on every host that uses this ledger.") from None
@@ -32,13 +31,13 @@ def check(settings: Settings) -> Findings:
     except Unavailable as error:
         raise Fault(str(error), ADVICE[kind]) from None
     yield ok(f"the ledger ({kind}) has {reports['ham']:,} ham and {reports['spam']:,} spam reports")
-    if needs := more_of({label: READY - count for label, count in reports.items()}):
+    if not is_ready and (needs := more_of({label: READY - count for label, count in reports.items()})):
         yield warning(f"nothing is flagged until it has {needs}", "Run `filterd learn --ham PATH --spam PATH`.")
     else:
         yield ok("the model is ready")
 
 
-def _ask_daemon(settings: Settings) -> None:
+def _ask_daemon(settings: Settings) -> Status:
     with contextlib.closing(Client(settings.state)) as learner:
         try:
             status = learner.ask(GetStatus())
@@ -46,6 +45,7 @@ def _ask_daemon(settings: Settings) -> None:
             raise Fault("the learner does not answer", "Unless it is replaying the ledger, restart filterd.") from None
     if status.ledger_error:
         raise Unavailable(status.ledger_error)
+    return status
 
 
 def _sqlite(settings: Settings) -> dict[Label, int]:

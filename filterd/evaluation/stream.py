@@ -29,9 +29,12 @@ class Judgement(NamedTuple):
 
 
 class Model(Protocol):
-    def judge(self, mail: Mail) -> Judgement: ...
+    def judge(self, mail: Mail, recipient: str = "") -> Judgement:
+        """With a recipient, the message is delivered too, and may be learned from their silence."""
 
-    def learn(self, mail: Mail, is_spam: bool) -> None: ...
+    def learn(self, mail: Mail, is_spam: bool, reporter: str = "") -> None: ...
+
+    def import_(self, labelled: list[tuple[bool, Mail]]) -> None: ...
 
 
 class Run(NamedTuple):
@@ -58,7 +61,7 @@ def replay(stream: Iterable[tuple[bool, Mail]], model: Model, feedback: Feedback
         while late and late[0][0] <= at:
             model.learn(*late.popleft()[1:])
         judgement, draw = model.judge(mail), chance.random()
-        rows.append((is_spam, *judgement))
+        rows.append((is_spam, judgement))
         if feedback != "mistakes":
             model.learn(mail, is_spam != (feedback == "noisy" and draw < WRONG_LABELS))
         elif (judgement.evidence > 0) != is_spam:  # not the verdict, so that no threshold changes what is learned
@@ -66,5 +69,10 @@ def replay(stream: Iterable[tuple[bool, Mail]], model: Model, feedback: Feedback
                 late.append((at + DELAY, mail, is_spam))
         elif not is_spam and draw < HAM_REPORTED:
             late.append((at + DELAY, mail, True))
-    labels, evidence, probability, flagged, ready = np.array(rows, float).reshape(-1, 5).T
+    return run_of(rows)
+
+
+def run_of(rows: list[tuple[bool, Judgement]]) -> Run:
+    table = np.array([(is_spam, *judgement) for is_spam, judgement in rows], float)
+    labels, evidence, probability, flagged, ready = table.reshape(-1, 5).T
     return Run(labels > 0, evidence, probability, flagged > 0, ready > 0)

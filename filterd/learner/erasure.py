@@ -7,6 +7,7 @@ from filterd.config import Settings
 from filterd.config.types import ascii_domain, spellings
 from filterd.control.requests import Erased
 from filterd.learner.follower import Follower
+from filterd.learner.refit import Refitter
 from filterd.store import files, location, personal, state
 from filterd.store.entry import Entry
 from filterd.store.history import History
@@ -41,20 +42,27 @@ class Person:
         return self.digest in entry.parties or self.named_in(entry.parties, *reporters, *texts)
 
 
-def erase(person: Person, settings: Settings, follower: Follower, history: History | None, *, dry_run: bool) -> Erased:
+def erase(person: Person, settings: Settings, refitter: Refitter, history: History | None, *, dry_run: bool) -> Erased:
+    follower = refitter.follower
     seen = {scored.time: scored.mail.id for scored in history or () if person.had(scored)}
     ids = _reported(person, follower.ledger, set(seen.values()))
     choices = _personal(person, follower.ledger)
     if not dry_run:
         files.delete_abandoned(settings.state, state.TRANSFER)
         personal.retract_numbered(follower.ledger, choices)
-        _unlearn(ids, follower)
+        _retract(ids, follower)
         if former := location.open_former_ledger(settings):
             with contextlib.closing(former.database):
                 personal.retract_numbered(former, _personal(person, former))
                 _remove(_reported(person, former, {*seen.values(), *ids}), former)
-        if history:
+        if history:  # after the reports, to which it would lead again if the erasure were cut short
             history.delete(list(seen))
+        follower.follow()
+        refitter.run()
+        follower.ledger.compact(follower.position.seq)
+        follower.replace_snapshot()
+        follower.ledger.scrub()
+        if history:
             history.scrub()
     return Erased(len(ids), len(seen), len(choices))
 
@@ -68,15 +76,11 @@ def _personal(person: Person, ledger: Ledger) -> list[int]:
     return [seq for seq, entry in personal.live(ledger, ledger.head()) if person.named_in(entry.person, entry.name)]
 
 
-def _unlearn(ids: list[str], follower: Follower) -> None:
+def _retract(ids: list[str], follower: Follower) -> None:
     for start in range(0, len(ids), PAGE):
         with follower.editing() as edit:
             for entry in filter(None, map(edit.write.find, ids[start : start + PAGE])):
                 edit.retract(entry)
-    follower.follow()
-    follower.ledger.compact(follower.position.seq)
-    follower.replace_snapshot()
-    follower.ledger.scrub()
 
 
 def _remove(ids: list[str], ledger: Ledger) -> None:

@@ -1,7 +1,8 @@
-"""Keeps the counts equal to the sum of the ledger's live reports.
+"""Keeps the counts equal to the sum of the ledger's live reports, and of the silent mail of the last fit.
 
-While `lock` is free, the counts are exactly that sum as of `position`. Workers read them without the lock, and may see
-a report half applied, which gives an evidence between the one before it and the one after.
+While `lock` is free, the counts are exactly that sum as of `position`, each report with its weight in `fitted` or else
+its first. Workers read them without the lock, and may see a report half applied, which gives an evidence between the
+one before it and the one after.
 """
 
 import contextlib
@@ -15,9 +16,11 @@ from filterd.background import giving_way
 from filterd.errors import BehindHorizon, FilterdError
 from filterd.learner.fair_lock import FairLock
 from filterd.model.counts import Counts, Tokens
+from filterd.model.fit import Fit
+from filterd.model.table import Table
 from filterd.store import files, snapshot
 from filterd.store.entry import Entry
-from filterd.store.ledger import Ledger, Position, Write
+from filterd.store.ledger import Ledger, Position, Step, Write
 
 NOWHERE = Position(-1, 0)
 
@@ -25,8 +28,8 @@ NOWHERE = Position(-1, 0)
 class Edit:
     """A write to the ledger that changes the counts as it goes, so that each report is weighed after the last."""
 
-    def __init__(self, write: Write, counts: Counts) -> None:
-        self.write, self.counts = write, counts
+    def __init__(self, write: Write, counts: Counts, fitted: dict[int, int]) -> None:
+        self.write, self.counts, self.fitted = write, counts, fitted
         self.added: list[Entry] = []
         self.retracted: list[Entry] = []
 
@@ -37,26 +40,22 @@ class Edit:
 
     def retract(self, entry: Entry) -> None:
         self.write.retract(entry)
-        _subtract(self.counts, entry)
+        _subtract(self.counts, entry, self.fitted.get(entry.seq))
         self.retracted.append(entry)
 
     def undo(self) -> None:
-        _apply(self.counts, added=self.retracted, retracted=self.added)
+        for entry in self.retracted:
+            _add(self.counts, entry, fitted=self.fitted.get(entry.seq))
+        for entry in self.added:
+            _subtract(self.counts, entry)
 
 
-def _add(counts: Counts, entry: Entry, tokens: Tokens | None = None) -> None:
-    counts.add(tokens or counts.tokenize(entry.excerpt), entry.report.label == "spam", entry.report.weight)
+def _add(counts: Counts, entry: Entry, tokens: Tokens | None = None, fitted: int | None = None) -> None:
+    counts.add(tokens or counts.tokenize(entry.excerpt), entry.report.label == "spam", entry.report.weight, fitted)
 
 
-def _subtract(counts: Counts, entry: Entry, weight: int | None = None) -> None:
-    counts.subtract(counts.tokenize(entry.excerpt), entry.report.label == "spam", weight or entry.report.weight)
-
-
-def _apply(counts: Counts, added: list[Entry], retracted: list[Entry]) -> None:
-    for entry in added:
-        _add(counts, entry)
-    for entry in retracted:
-        _subtract(counts, entry)
+def _subtract(counts: Counts, entry: Entry, fitted: int | None = None) -> None:
+    counts.subtract(counts.tokenize(entry.excerpt), entry.report.label == "spam", entry.report.weight, fitted)
 
 
 class Follower:
@@ -65,8 +64,10 @@ class Follower:
         self.check_empty = check_empty
         self.ledger, self.counts, self.snapshot_path = ledger, counts, snapshot_path
         self.lock = FairLock()
+        self.fitted: dict[int, int] = {}  # the weights that the last fit gave, by the numbers of live reports
+        self.replays = 0  # each leaves the counts with no fit
         try:
-            self.position = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
+            self.position, self.fitted = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
         except FilterdError as error:
             self.position = NOWHERE
             if snapshot_path.exists():
@@ -84,9 +85,11 @@ class Follower:
         if head.seq == 0 and head != self.position:
             self.check_empty()
         try:
-            while self.position != head:
-                step = self.ledger.step(self.position, head)
-                _apply(self.counts, step.added, step.retracted)
+            for step in self._steps(self.position, head):
+                for entry in step.added:
+                    _add(self.counts, entry)
+                for entry in step.retracted:
+                    _subtract(self.counts, entry, self.fitted.pop(entry.seq, None))
                 self.position = step.end
         except BehindHorizon:
             if head.seq < self.position.seq:
@@ -94,12 +97,32 @@ class Follower:
             fresh = Counts(mixed=self.counts.mixed)
             for entry in self.ledger.live(head):
                 _add(fresh, entry)
-            self._adopt(fresh, head)
+            self._replace(fresh, head)
 
-    def _adopt(self, counts: Counts, position: Position) -> None:
+    def _replace(self, counts: Counts, position: Position) -> None:
         """Counts are built apart and then copied, so that mail is scored by the old ones meanwhile."""
         self.counts.buffer[:] = counts.buffer
-        self.position = position
+        self.position, self.fitted = position, {}
+        self.replays += 1
+
+    def adopt(self, fit: Fit, fitted: dict[int, int], start: Position) -> None:
+        """Take a fit of the ledger as it was at `start`, with what has happened since."""
+        with self.lock.take():
+            for step in self._steps(start, self.position):
+                for entry in step.added:
+                    self._reweigh(fit.table, entry, 0, entry.report.weight)
+                for entry in step.retracted:
+                    self._reweigh(fit.table, entry, fitted.pop(entry.seq, entry.report.weight), 0)
+            self.counts.adopt(fit)
+            self.fitted, self._saved = fitted, NOWHERE
+
+    def _reweigh(self, table: Table, entry: Entry, old: int, new: int) -> None:
+        table.reweigh(self.counts.tokenize(entry.excerpt).bag, entry.report.label == "spam", old, new)
+
+    def _steps(self, start: Position, end: Position) -> Iterator[Step]:
+        while start != end:
+            yield (step := self.ledger.step(start, end))
+            start = step.end
 
     @contextlib.contextmanager
     def editing(self, timeout: float = -1) -> Iterator[Edit]:
@@ -112,16 +135,18 @@ class Follower:
             try:
                 with self.ledger.write() as write:
                     self._advance(write.position)
-                    edit = Edit(write, self.counts)
+                    edit = Edit(write, self.counts, self.fitted)
                     yield edit
             except BaseException:
                 if edit:
                     edit.undo()
                 raise
             self.position = write.position
+            for entry in edit.retracted:
+                self.fitted.pop(entry.seq, None)
 
     def rebuild(self) -> int:
-        """Weigh all live reports again in shuffled order. Reports go on being taken until the last moment."""
+        """Give all live reports new first weights, in shuffled order. Reports go on being taken meanwhile."""
         self.follow()
         start = self.ledger.head()
         numbers = self.ledger.numbers(start)
@@ -135,14 +160,13 @@ class Follower:
             with self.ledger.write() as write:
                 self.ledger.confirm(start)
                 write.reweigh(weights)
-                while start != write.position:  # what has happened meanwhile
-                    step = self.ledger.step(start, write.position)
+                for step in self._steps(start, write.position):  # what has happened meanwhile
                     for entry in step.added:
                         _add(fresh, entry)
                     for entry in step.retracted:
-                        _subtract(fresh, entry, weights.get(entry.seq))
-                    start = step.end
-            self._adopt(fresh, write.position)
+                        tokens, is_spam = fresh.tokenize(entry.excerpt), entry.report.label == "spam"
+                        fresh.subtract(tokens, is_spam, weights.get(entry.seq, entry.report.weight))
+            self._replace(fresh, write.position)
         return len(weights)
 
     def save(self) -> None:
@@ -150,13 +174,14 @@ class Follower:
         if self.position != self._saved:
             try:
                 with files.replacing(self.snapshot_path) as file, self.lock.take():  # the flush to disk comes after
-                    position = self.position
-                    snapshot.write(file, snapshot.Header(self.counts.tokenizer, position), self.counts.buffer)
+                    self._saved = self.position
+                    header = snapshot.Header(self.counts.tokenizer, self.position, fitted=self.fitted)
+                    snapshot.write(file, header, self.counts.buffer)
             except OSError as error:
+                self._saved = NOWHERE
                 metrics.WRITE_FAILURES.inc("snapshot")
                 log.event("snapshot_failed", cause=error.strerror, effect="the next start will take longer")
                 return
-            self._saved = position
         metrics.SNAPSHOT_AGE.set(time.time())
 
     def replace_snapshot(self) -> None:

@@ -62,11 +62,13 @@ class Maintenance:
 
     def trim_history(self) -> None:
         if self.history:
-            self.history.expire(self.settings.history.max_age, self.settings.history.max_messages)
+            limits = self.settings.history
+            self.history.expire(limits.max_age, limits.max_messages, spare_sample=bool(self.settings.learning.silence))
 
     def publish(self) -> None:
         counts = self.follower.counts
-        for label, reports, needs in zip(LABELS, counts.reports, counts.needs, strict=True):
+        for label, reports, silent, needs in zip(LABELS, counts.reports, counts.silent, counts.needs, strict=True):
+            metrics.MODEL_SILENT.set(silent, label)
             metrics.MODEL_REPORTS.set(reports, label)
             metrics.MODEL_NEEDS.set(needs, label)
         metrics.MODEL_READY.set(counts.is_ready)

@@ -15,7 +15,6 @@ from filterd.errors import CapReached, Refused, Unavailable
 from filterd.learner.follower import Edit, Follower
 from filterd.learner.precedence import adding, agree, ranked
 from filterd.learner.twins import reported_excerpt
-from filterd.model.calibration import calibrate
 from filterd.model.counts import Tokens
 from filterd.store.entry import Entry
 from filterd.store.ledger import PAGE
@@ -119,7 +118,7 @@ class ReportPolicy:
         report = structs.replace(report, weight=weight)
         if report.reporter.rank == Rank.USER and not self.counts.needs[is_spam]:
             report = self._within_cap(edit, report, old)
-        return report, calibrate(evidence, self.counts)[1] if self.counts.is_ready else None
+        return report, self.counts.calibrate(evidence)[1] if self.counts.is_ready else None
 
     def forget_selected(self, selection: Selection) -> int:
         """What others have said of these messages counts instead, with its old weight, so the counts are as before."""

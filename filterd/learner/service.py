@@ -9,12 +9,13 @@ from filterd import log, metrics
 from filterd.config import Settings
 from filterd.control import requests
 from filterd.control.requests import Reply, Request, Seen
-from filterd.errors import FilterdError, NotFound, Unavailable
+from filterd.errors import FilterdError, NotFound, Refused, Unavailable
 from filterd.learner.erasure import Person, erase
 from filterd.learner.follower import Follower
-from filterd.learner.history_writer import HistoryWriter
+from filterd.learner.history_writer import TIMEOUT, HistoryWriter
 from filterd.learner.maintenance import Maintenance
 from filterd.learner.personal import PersonalFollower
+from filterd.learner.refit import Refitter
 from filterd.learner.reports import ReportPolicy
 from filterd.model.counts import Counts
 from filterd.policy.personal_table import PersonalTable
@@ -54,9 +55,12 @@ class Learner:
             self.ledger, table or PersonalTable(), settings.state / location.PERSONAL_SNAPSHOT
         )
         self.maintenance = Maintenance(settings, self.policy, self.history, self.personal)
+        self.refitter = Refitter(settings, self.follower, self.history if self.history_writer else None)
+        if self.follower.replays:  # there was no snapshot to keep the last fit
+            self._refit()
 
     def reload(self, settings: Settings) -> None:
-        self.settings = self.maintenance.settings = settings
+        self.settings = self.maintenance.settings = self.refitter.settings = settings
         self.policy.settings = settings.learning
 
     def close(self) -> None:
@@ -90,7 +94,10 @@ class Learner:
             case requests.Learn():
                 return self._learn(request)
             case requests.Forget():
-                return _logged(self.policy.forget(request), "forgotten", request.reporter.name)
+                receipt = self.policy.forget(request)
+                if not request.own_only:
+                    self._withdraw(request.id)
+                return _logged(receipt, "forgotten", request.reporter.name)
             case requests.Import(name, examples):
                 return self.policy.import_(name, examples)
             case requests.NoteFailure(cause, detail):
@@ -98,7 +105,9 @@ class Learner:
             case requests.ListReports(selection, limit):
                 return self.ledger.reports(selection, limit)
             case requests.ForgetReports(selection):
-                return self.policy.forget_selected(selection)
+                return self._forget_selected(selection)
+            case requests.Refit():
+                return self._refit()
             case requests.Remember(entries):
                 return self.personal.remember(entries, self.settings.learning.personal_max_age)
             case requests.ListPersonal(person):
@@ -114,7 +123,7 @@ class Learner:
                 with self.maintenance.long_job:
                     if self.history_writer:
                         self.history_writer.flush()
-                    return erase(Person(address), self.settings, self.follower, self.history, dry_run=dry_run)
+                    return erase(Person(address), self.settings, self.refitter, self.history, dry_run=dry_run)
             case requests.Backup(name):
                 with self.maintenance.long_job:
                     self.follower.follow()  # which refuses a ledger that is lost
@@ -147,7 +156,31 @@ class Learner:
             if not request.excerpt:
                 raise
             deliveries = []
-        return _logged(self.policy.report(request, deliveries), request.label, request.reporter.name)
+        try:
+            return _logged(self.policy.report(request, deliveries), request.label, request.reporter.name)
+        except Refused:
+            self._withdraw(request.id)
+            raise
+
+    def _withdraw(self, id: str) -> None:
+        """A message whose report was refused or forgotten has not gone unreported."""
+        if self.history_writer:
+            with contextlib.suppress(FilterdError):  # the history's own alarm says so
+                self.history_writer.flush(TIMEOUT)
+                self.history_writer.history.withdraw(requests.Selection(), id)
+
+    def _forget_selected(self, selection: requests.Selection) -> int:
+        """The silence of the same people in the same time goes with their reports."""
+        if self.history_writer and selection.imported is None:
+            self.history_writer.flush()
+            self.history_writer.history.withdraw(selection)
+        forgotten = self.policy.forget_selected(selection)
+        self._refit()
+        return forgotten
+
+    def _refit(self) -> None:
+        with contextlib.suppress(FilterdError):  # the daemon tries again by itself, and logs the cause
+            self.refitter.run()
 
     @contextlib.contextmanager
     def _rewriting(self) -> Iterator[None]:
@@ -155,6 +188,7 @@ class Learner:
         with self.maintenance.long_job:
             yield
             self.follower.follow()
+            self._refit()
             self.follower.save()
 
     def _history_writer(self) -> HistoryWriter:
@@ -177,6 +211,7 @@ class Learner:
             ledger_error=self.maintenance.alarm.cause,
             ledger_position=self.follower.position.seq,
             snapshot_age=round(time.time() - path.stat().st_mtime, 1) if path.exists() else None,
+            silence=dict(zip(LABELS, self.counts.silent, strict=True)),
         )
 
 

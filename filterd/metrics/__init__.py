@@ -62,6 +62,8 @@ REPORTS = Counter(
 REFUSED = Counter("filterd_reports_refused_total", "Reports not taken.", reason=["ignored", "outranked", "daily_cap"])
 REPORT_AGE = Age("filterd_last_report_age_seconds", "Time since the latest live report was made; 0 if there is none.")
 MODEL_REPORTS = Gauge("filterd_model_reports", "Live reports in the counts.", label=LABELS)
+MODEL_SILENT = Gauge("filterd_model_silent_messages", "Unreported messages in the counts.", label=LABELS)
+REFIT_TIME = Counter("filterd_refit_cpu_seconds_total", "CPU time spent on weighing reports and silence again.")
 MODEL_NEEDS = Gauge("filterd_model_reports_needed", "Reports still wanted before anything is flagged.", label=LABELS)
 MODEL_READY = Gauge("filterd_model_ready", "1 once the model has enough of both classes to flag spam.")
 MODEL_SLOTS = Gauge("filterd_model_slots_used", "Slots of the counts that are not zero, as of the last snapshot.")

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
-from filterd.model.counts import Counts, Tokens
-from filterd.model.tokens import places
+from filterd.model.counts import Counts
+from filterd.model.origin import origin
+from filterd.model.table import shares
+from filterd.model.tokens import occurrences, places
 from filterd.values import LABELS, Clue
 
 SPACELESS = "\u3040-\u9fff"  # Chinese and Japanese, which are shown a phrase at a time
@@ -20,31 +22,40 @@ PUNCTUATION = "\"'(),.:;<>?[]"
 
 
 def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
-    """All clues, strongest first. They sum to the evidence, and their texts stand in the excerpt as they are."""
-    tokens = counts.tokenize(excerpt)
-    shares, facts, maturity = counts.shares(tokens), counts.read_features(tokens), counts.standing.maturity
-    by_byte, text_start = _by_byte(tokens, shares), tokens.found.text_start
+    """All clues, strongest first. They sum to the evidence, and words and fields stand in the excerpt as they are."""
+    tokens, names = counts.tokenize(excerpt), sorted(origin(excerpt))
+    found = occurrences(excerpt.header, excerpt.text, names)
+    bag, facts = tokens.bag, counts.read_features(tokens)
+    # A token's evidence is split among its occurrences, and each of those between its two ends.
+    token = bag.slots.searchsorted(found.slots)
+    by_token = shares(bag, counts.table.slots.take(bag.slots, 0), counts.table.totals)
+    placed, named = np.split(by_token[token] / np.bincount(token)[token], [len(token) - found.names])
+    by_byte = np.bincount(np.concatenate(places(found)), np.tile(placed / 2, 2)).astype(float)
+
     sums: defaultdict[tuple[str, str], float] = defaultdict(float)
-    for line, evidence in _pieces(LINE, excerpt.header, by_byte[:text_start]):
+    for line, evidence in _pieces(LINE, excerpt.header, by_byte[: found.text_start]):
         sums[line, "header"] += evidence
-    for word, evidence in _pieces(WORD, excerpt.text, by_byte[text_start:]):
+    for word, evidence in _pieces(WORD, excerpt.text, by_byte[found.text_start :]):
         sums[word.strip(PUNCTUATION) or word, "text"] += evidence
-    for name, evidence in zip(tokens.features.names() if tokens.features else [], facts, strict=True):
+    described = [*map(bytes.decode, names), *(tokens.features.names() if tokens.features else [])]
+    for name, evidence in zip(described, [*named.tolist(), *facts], strict=True):
         sums[name, "message"] = evidence
-    found = [Clue(text, where, evidence * maturity) for (text, where), evidence in sums.items()]
+    sums["what any mail at this site starts with", "message"] = -counts.calibration.boundary
+    every = [Clue(text, where, evidence * counts.maturity) for (text, where), evidence in sums.items()]
 
-    evidence = (float(shares.sum()) + sum(facts)) * maturity
+    evidence = sum(clue.evidence for clue in every)
     moved = counts.recalled(tokens, evidence) - evidence
-    found.append(Clue(f"this text from this sender was reported as {LABELS[moved > 0]}", "message", moved))
-    return sorted((clue for clue in found if clue.evidence), key=lambda clue: -abs(clue.evidence))
+    every.append(Clue(f"this text from this sender was reported as {LABELS[moved > 0]}", "message", moved))
+    return sorted((clue for clue in every if clue.evidence), key=lambda clue: -abs(clue.evidence))
 
 
-def _by_byte(tokens: Tokens, shares: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The evidence at each byte. A token's is split among its occurrences, and each of those between its two ends."""
-    found = tokens.found
-    token = tokens.slots.searchsorted(found.slots)
-    halves = shares[token] / np.bincount(token)[token] / 2
-    return np.bincount(np.concatenate(places(found)), np.tile(halves, 2)).astype(float)
+def from_silence(counts: Counts, excerpt: Excerpt) -> float:
+    """How much of the evidence would be gone if the unreported mail were taken out of the counts."""
+    bag, whole, silence = counts.tokenize(excerpt).bag, counts.table, counts.silence
+    seen = whole.slots.take(bag.slots, 0)
+    reported = seen - np.minimum(silence.slots.take(bag.slots, 0), seen)
+    difference = shares(bag, seen, whole.totals) - shares(bag, reported, whole.totals - silence.totals)
+    return float(difference.sum()) * counts.maturity
 
 
 def _pieces(pattern: re.Pattern[str], data: bytes, by_byte: NDArray[np.float64]) -> Iterator[tuple[str, float]]:

@@ -3,6 +3,9 @@
 The hashes are part of the snapshot's format: a change here needs a new `counts.TOKENIZER`.
 """
 
+import zlib
+from collections.abc import Collection
+
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -16,8 +19,9 @@ Indices = NDArray[np.intp]
 #   2  the text's pairs of words
 #   3  every four bytes of the lead: they catch misspellings, endings and scripts without spaces
 #   4  the shapes of those four bytes, such as "Aaa!" or "$0,0"
-VIEWS = 5
-BITS = 19
+#   5  the names that `origin` gives
+VIEWS = 6
+BITS = 18
 SLOTS = VIEWS << BITS
 FIRST_SLOTS = np.arange(VIEWS + 1, dtype=np.uint32) << BITS
 LEAD = 1024  # bytes at the start of the text. All 6,000 cost more and rank no better.
@@ -38,6 +42,19 @@ POWERS = np.full(2 * LONGEST + 4, BASE).cumprod(dtype=np.uint32)
 INVERSES = np.full(2 * LONGEST + 4, pow(int(BASE), -1, 1 << 32), np.uint32).cumprod(dtype=np.uint32)
 
 
+class Bag(Struct, frozen=True, gc=False):
+    """A message's tokens, each once. It holds no text."""
+
+    slots: Hashes  # in order
+    sizes: Indices  # how many of them each view has
+
+    @property
+    def pairs(self) -> Hashes:
+        """The slots of the text's pairs of words."""
+        start = self.sizes[:2].sum()
+        return self.slots[start : start + self.sizes[2]]
+
+
 class Occurrences(Struct, frozen=True, gc=False):
     """Every token as often as it occurs: view by view, and in the order of reading."""
 
@@ -46,6 +63,7 @@ class Occurrences(Struct, frozen=True, gc=False):
     in_header: int  # how many of those words
     text_start: int
     grams: int
+    names: int
 
     @property
     def words(self) -> Hashes:
@@ -53,17 +71,17 @@ class Occurrences(Struct, frozen=True, gc=False):
         first = self.in_header + max(self.in_header - 1, 0)
         return self.slots[first : first + len(self.starts) - self.in_header]
 
-    def distinct(self) -> tuple[Indices, Indices]:
-        """Each slot once, in order, and how many each view has. Repeating a word makes it no stronger."""
+    def distinct(self) -> "Bag":
+        """Repeating a word makes it no stronger."""
         slots = self.slots.copy()
         slots.sort()
         is_new = b"\1" + (slots[1:] != slots[:-1]).tobytes()
         slots = slots.compress(np.ndarray(len(slots), bool, is_new))
         edges = slots.searchsorted(FIRST_SLOTS)
-        return slots.astype(np.intp), edges[1:] - edges[:-1]
+        return Bag(slots, edges[1:] - edges[:-1])
 
 
-def occurrences(header: bytes, text: bytes) -> Occurrences:
+def occurrences(header: bytes, text: bytes, names: Collection[bytes] = ()) -> Occurrences:
     header, lead = header[:LONGEST], text[:LEAD]
     starts, words = _words(b"%b\n%b" % (header, text[:LONGEST]))
     split = int(starts.searchsorted(len(header)))
@@ -71,15 +89,20 @@ def occurrences(header: bytes, text: bytes) -> Occurrences:
     pairs += words[1:]
     header_pairs, text_words, text_pairs = pairs[: max(split - 1, 0)], words[split:], pairs[split:]
     grams, shapes = _grams(lead), _grams(lead.translate(SHAPES))
-    slots = np.concatenate((words[:split], header_pairs, text_words, text_pairs, grams, shapes))
+    named = np.array([zlib.crc32(name) for name in names], np.uint32)
+    slots = np.concatenate((words[:split], header_pairs, text_words, text_pairs, grams, shapes, named))
     slots *= MIX
     slots >>= SHIFT
-    slots |= FIRST_SLOTS[:-1].repeat((split + len(header_pairs), len(text_words), len(text_pairs), *[len(grams)] * 2))
-    return Occurrences(slots, starts, split, len(header) + 1, len(grams))
+    sizes = split + len(header_pairs), len(text_words), len(text_pairs), len(grams), len(shapes), len(named)
+    slots |= FIRST_SLOTS[:-1].repeat(sizes)
+    return Occurrences(slots, starts, split, len(header) + 1, len(grams), len(named))
 
 
 def places(found: Occurrences) -> tuple[Indices, Indices]:
-    """Two bytes of header + newline + text that each occurrence comes from: in its first word and in its last."""
+    """Two bytes of header + newline + text that each occurrence comes from: in its first word and in its last.
+
+    The names, which come last, have none.
+    """
     in_header, in_text = np.split(found.starts, [found.in_header])
     grams = np.arange(found.grams) + found.text_start
     firsts = in_header, in_header[:-1], in_text, in_text[:-1], grams, grams

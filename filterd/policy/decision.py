@@ -103,5 +103,6 @@ def _deserves_refusal(treatment: Treatment, scored: Scored) -> bool:
         treatment.action == "reject"
         and scored.result.verdict == "spam"
         and scored.result.score >= treatment.thresholds.reject
+        and not scored.result.new_script
         and not any(to.lower().partition("@")[0] in ("postmaster", "abuse") for to in scored.envelope.recipients)
     )

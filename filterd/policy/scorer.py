@@ -7,9 +7,8 @@ from msgspec import structs
 from filterd.config import Settings
 from filterd.config.treatment import Thresholds
 from filterd.mail.excerpt import Mail
-from filterd.model.calibration import calibrate
 from filterd.model.counts import Counts
-from filterd.model.explain import clues
+from filterd.model.explain import clues, from_silence
 from filterd.policy.lists import Listing
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.proof import Proof, known_proof
@@ -45,11 +44,16 @@ class Scorer:
 
     def judge_mail(self, mail: Mail, envelope: Envelope, evidence: float, proof: Proof) -> Result:
         thresholds = self.settings.treatment(envelope.recipients).thresholds
-        return self.judge(mail.id, evidence, self.listing.match(mail, envelope, proof), thresholds)
+        result = self.judge(mail.id, evidence, self.listing.match(mail, envelope, proof), thresholds)
+        if result.score < thresholds.reject or result.listed or not (scripts := self.counts.new_scripts(mail.excerpt)):
+            return result
+        # With no ham in a script, all of its words speak for spam. The score is held down for clients that go by it.
+        score = min(result.score, max(round(thresholds.reject - 0.1, 1), thresholds.spam))
+        return structs.replace(result, score=score, new_script=scripts[0].lower())
 
     def judge(self, id: str, evidence: float, listed: str = "", thresholds: Thresholds | None = None) -> Result:
         thresholds = thresholds or self.settings.thresholds
-        probability, score = calibrate(evidence, self.counts)
+        probability, score = self.counts.calibrate(evidence)
         if listed:
             score = -LISTED_SCORE if listed.startswith("allow") else LISTED_SCORE
         elif not self.counts.is_ready:
@@ -66,4 +70,5 @@ class Scorer:
             header=mail.excerpt.header.decode(),
             text=mail.excerpt.text.decode(),
             clues=clues(self.counts, mail.excerpt),
+            from_silence=from_silence(self.counts, mail.excerpt),
         )

@@ -13,7 +13,8 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from filterd.control.requests import Search
+from filterd.control.requests import Search, Selection
+from filterd.store import sample
 from filterd.store.database import Database, Row, Schema, placeholders
 from filterd.store.omitted import digest, shortened
 from filterd.values import CLOCK_SKEW, Fate, Outcome, Scored, Verdict
@@ -28,7 +29,8 @@ SCHEMA = Schema(
     """,
     """
     ALTER TABLE messages ADD fate TEXT NOT NULL DEFAULT 'scanned';
-    ALTER TABLE messages ADD reply TEXT NOT NULL DEFAULT ''
+    ALTER TABLE messages ADD reply TEXT NOT NULL DEFAULT '';
+    ALTER TABLE messages ADD withdrawn INTEGER NOT NULL DEFAULT 0
     """,
 )
 PAGE = 500
@@ -120,7 +122,8 @@ class History:
             else:
                 late.append((item.fate, item.reply, item.time))
         with self.database.transaction() as connection:
-            insert = "INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+            columns = "time, id, verdict, words, fate, reply"
+            insert = f"INSERT INTO messages ({columns}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
             connection.executemany(insert, list(messages.values()))
             connection.executemany("INSERT INTO details VALUES (?, ?) ON CONFLICT DO NOTHING", details)
             connection.executemany("UPDATE messages SET fate = ?, reply = ? WHERE time = ?", late)
@@ -155,10 +158,23 @@ class History:
             after = page[-1].time
             yield from page
 
+    def at(self, times: Sequence[int]) -> Iterator[Scored]:
+        for start in range(0, len(times), PAGE):
+            page = times[start : start + PAGE]
+            yield from self._select(f"time IN ({placeholders(page)})", page)
+
+    def withdraw(self, selection: Selection, id: str = "") -> None:
+        """Keep a message, or the mail that the selected reporter got in the selected time, out of every sample."""
+        where, values = ("id = ?", [id]) if id else _where(Search(recipient=selection.reporter or ""))
+        span = int((selection.since or 0) * 1e9), int(selection.until * 1e9) if selection.until else END
+        with self.database.transaction() as connection:
+            sql = f"UPDATE messages SET withdrawn = 1 WHERE time >= ? AND time < ? AND {where}"
+            connection.execute(sql, [*span, *values])
+
     def delete(self, times: Sequence[int]) -> None:
         self._delete("time = ?", [[when] for when in times])
 
-    def expire(self, max_age: float, max_messages: int) -> None:
+    def expire(self, max_age: float, max_messages: int, *, spare_sample: bool = False) -> None:
         """A clock that has just jumped may be the wrong one, so it is not believed about ages until it has settled."""
         now, future, settling = time.monotonic(), _future(), min(max_age, DAY)
         if abs((offset := time.time() - now) - self._offset) > CLOCK_SKEW:
@@ -171,7 +187,11 @@ class History:
         if self._column("SELECT time FROM messages WHERE time > ? LIMIT 1", [future]):
             [present] = self._column("SELECT count(*) FROM messages WHERE time <= ?", [future])
             self._keep_newest(max(0, max_messages - present), future, END)
-        self._keep_newest(max_messages, 0, future)
+        if spare_sample and max_messages >= 10 * sample.SIZE:
+            while times := sample.surplus(self.database, max_messages, future, 10 * PAGE):
+                self.delete(times)
+        else:
+            self._keep_newest(max_messages, 0, future)
 
     def _keep_newest(self, count: int, after: int, through: int) -> None:
         surplus = "SELECT time FROM messages WHERE time > ? AND time <= ? ORDER BY time DESC LIMIT 1 OFFSET ?"

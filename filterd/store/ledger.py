@@ -137,6 +137,11 @@ class Ledger:
         rows = self.database.query(f"SELECT seq FROM reports WHERE {LIVE_AT} ORDER BY seq", [at.seq, at.seq])
         return [seq for (seq,) in rows]
 
+    def newest(self, at: Position, label: Label, limit: int) -> list[int]:
+        """The same for the newest of one label."""
+        sql = f"SELECT seq FROM reports WHERE label = ? AND {LIVE_AT} ORDER BY seq DESC LIMIT ?"
+        return [seq for (seq,) in self.database.query(sql, [label, at.seq, at.seq, limit])]
+
     def entries(self, numbers: Sequence[int]) -> Iterator[Entry]:
         """These reports, in this order, read a page at a time."""
         for start in range(0, len(numbers), PAGE):

@@ -18,6 +18,7 @@ class Header(msgspec.Struct):
     tokenizer: str
     position: Position
     byte_order: str = sys.byteorder
+    fitted: dict[int, int] = {}  # the weights with which the counts hold reports, where these are not the ledger's
 
 
 def write(file: BinaryIO, header: Header, counts: memoryview) -> None:
@@ -40,10 +41,10 @@ def read(path: Path) -> tuple[Header, memoryview]:
         raise FilterdError("it is in another format") from None
 
 
-def load(path: Path, tokenizer: str, counts: memoryview) -> Position:
+def load(path: Path, tokenizer: str, counts: memoryview) -> tuple[Position, dict[int, int]]:
     """Fill `counts` and say how far they reach, or raise with the reason and leave them as they were."""
     header, saved = read(path)
-    if header != Header(tokenizer, header.position) or len(saved) != len(counts):
+    if (header.tokenizer, header.byte_order) != (tokenizer, sys.byteorder) or len(saved) != len(counts):
         raise FilterdError("it was made by another tokenizer")
     counts[:] = saved
-    return header.position
+    return header.position, header.fitted

@@ -10,7 +10,7 @@ import pytest
 
 from filterd.store import ledger
 from filterd.store.postgres import Postgres
-from tests.support.host import counts_of, replayed
+from tests.support.host import counts_of, refitted
 from tests.support.mail import ham, spam
 from tests.support.postgres import postgres
 from tests.support.programs import eventually
@@ -77,5 +77,5 @@ def test_hosts_agree_and_lose_nothing_while_one_of_them_and_the_database_are_kil
 
     assert acknowledged.items() <= hosts[0].labels().items()
     with contextlib.closing(Postgres(ledger.SCHEMA, url)) as database:
-        truth = replayed(ledger.Ledger(database))
+        truth = refitted(ledger.Ledger(database))
     eventually(lambda: [counts_of(host) for host in hosts] == [truth] * 3)

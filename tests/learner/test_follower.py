@@ -8,7 +8,7 @@ from filterd.errors import Unavailable
 from filterd.learner import follower
 from filterd.mail.read import read
 from filterd.store import ledger
-from tests.support.host import Host, replayed
+from tests.support.host import Host, refitted, replayed
 from tests.support.mail import ham, spam
 
 
@@ -20,9 +20,10 @@ def test_any_sequence_of_events_leaves_the_counts_equal_to_the_sum_of_the_live_r
         "snapshot": lambda: host.learner.follower.save(),
         "crash": host.crash,
         "rebuild": lambda: host.ask(Rebuild()),
+        "refit": host.settled,
         "compact": lambda: host.ledger.compact(host.ledger.head().seq),
     }
-    for action in chance.choices(["ham", "spam", "forget", *others], [8, 8, 5, 2, 3, 1, 1], k=60):
+    for action in chance.choices(["ham", "spam", "forget", *others], [8, 8, 5, 2, 3, 1, 4, 1], k=60):
         raw = chance.choice([ham, spam])(chance.randrange(5))
         if action in others:
             others[action]()
@@ -34,6 +35,7 @@ def test_any_sequence_of_events_leaves_the_counts_equal_to_the_sum_of_the_live_r
         assert host.labels() == expected
         assert sum(host.counts.reports) == len(expected)
     assert host.fingerprint() == replayed(host.ledger)
+    assert host.settled() == refitted(host.ledger)
 
 
 def test_a_start_loads_the_snapshot_and_replays_only_what_came_after(host, monkeypatch):

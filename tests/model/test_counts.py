@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec import structs
 
 from filterd.mail.excerpt import Excerpt
 from filterd.mail.read import read
-from filterd.model.calibration import calibrate
+from filterd.model.calibration import Calibration
 from filterd.model.counts import SIZE, Counts
-from filterd.model.totals import standing
+from filterd.model.fit import Fit
 from filterd.model.tuning import READY
 from filterd.values import UNIT
 from tests.support.mail import HAM_WORDS, SPAM_WORDS, ham, message, spam
@@ -30,10 +29,10 @@ def evidence(counts, raw):
 
 
 def score(counts, raw):
-    return calibrate(evidence(counts, raw), counts)[1]
+    return counts.calibrate(evidence(counts, raw))[1]
 
 
-@pytest.mark.parametrize(("tokenizer", "digest"), [("5", "b6c06ea088ad28b2"), ("5+mixed", "795aedd291af096e")])
+@pytest.mark.parametrize(("tokenizer", "digest"), [("6", "0c98340f06841b57"), ("6+mixed", "e03eb7e4eff7e089")])
 def test_the_counts_of_a_tokenizer_never_change(tokenizer, digest):
     """If this fails, old snapshots no longer fit: change TOKENIZER, and then the digests."""
     counts = Counts(mixed="mixed" in tokenizer)
@@ -65,7 +64,7 @@ def test_a_million_reports_of_full_weight_fit():
     counts = Counts()
     tokens = counts.tokenize(Excerpt(b"", b"a"))  # the shortest text adds the most to its slot
     counts.add(tokens, True, UNIT)
-    assert int(counts._slots.max()) * 1_000_000 < 2**32
+    assert int(counts.table.slots.max()) * 1_000_000 < 2**32
 
 
 def test_a_reader_of_the_same_buffer_sees_a_report_at_once(teach):
@@ -78,10 +77,11 @@ def test_a_reader_of_the_same_buffer_sees_a_report_at_once(teach):
 
 @pytest.mark.parametrize("trained", [False, True], indirect=True)
 def test_a_half_written_buffer_gives_a_finite_evidence(trained):
-    words = np.frombuffer(trained.buffer, np.uint64)
-    written, chance = words[:512].copy(), np.random.default_rng(1)
+    parts = [np.frombuffer(part, np.uint64)[:512] for part in (trained.buffer, trained.table.buffer)]
+    written, chance = [part.copy() for part in parts], np.random.default_rng(1)
     for _ in range(50):
-        words[:512] = written * chance.integers(2, size=512, dtype=np.uint64)
+        for part, whole in zip(parts, written, strict=True):
+            part[:] = whole * chance.integers(2, size=512, dtype=np.uint64)
         assert math.isfinite(score(trained, spam(99)))
 
 
@@ -126,10 +126,10 @@ def test_one_report_turns_the_verdict_of_its_text_even_against_strong_evidence(t
     assert (score(trained, make(98)) >= 5) != is_spam, "other mail of its kind keeps its verdict"
 
 
-def test_spam_that_only_a_strict_threshold_let_pass_is_flagged_after_its_report(trained, teach, monkeypatch):
+def test_spam_that_only_a_strict_threshold_let_pass_is_flagged_after_its_report(trained, teach):
     for seed in range(100, 130):
         trained.add(trained.tokenize(read(spam(seed)).excerpt), True, UNIT)
-    monkeypatch.setattr("filterd.model.counts.standing", lambda totals: structs.replace(standing(totals), threshold=20))
+    trained.adopt(Fit(trained.table, Calibration(threshold=20), [], []))
     assert evidence(trained, spam(99)) > 2 and score(trained, spam(99)) < 5
     teach(trained, spam(99), True)
     assert score(trained, spam(99)) >= 5

@@ -30,5 +30,4 @@ def test_a_word_in_the_header_is_not_that_word_in_the_text():
 
 
 def test_a_repeated_token_counts_once():
-    _, sizes = occurrences(b"", b"ab " * 100).distinct()
-    assert sizes.tolist() == [0, 1, 1, 3, 3]
+    assert occurrences(b"", b"ab " * 100).distinct().sizes.tolist() == [0, 1, 1, 3, 3, 0]

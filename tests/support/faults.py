@@ -22,7 +22,7 @@ from filterd.store import ledger
 from filterd.store.sqlite import DURABLE, Sqlite
 from tests.support import mail
 from tests.support.daemon import Daemon
-from tests.support.host import counts_of, replayed
+from tests.support.host import counts_of, refitted
 from tests.support.programs import eventually, listening
 
 VICTIMS = ["worker", "learner", "daemon", "relay"]
@@ -149,7 +149,8 @@ class Trial:
         assert stored and [id for id, labels in self.possible.items() if stored.get(id) not in labels] == []
         database = Sqlite(ledger.SCHEMA, self.daemon.state / "ledger.db", DURABLE, advice="")
         with contextlib.closing(database):
-            assert counts_of(self.daemon) == replayed(ledger.Ledger(database))
+            truth = refitted(ledger.Ledger(database))
+            eventually(lambda: counts_of(self.daemon) == truth, 70)
 
 
 def _keep_full(path, until):

@@ -2,15 +2,20 @@
 
 import contextlib
 import time
+from pathlib import Path
 
 import msgspec
 
 from filterd.config import Settings
 from filterd.control import requests
 from filterd.control.client import Client
+from filterd.learner.follower import Follower
+from filterd.learner.refit import Refitter
 from filterd.learner.service import Learner
 from filterd.mail.read import read
+from filterd.model.calibration import Calibration
 from filterd.model.counts import Counts
+from filterd.model.fit import Fit
 from filterd.store import history
 from filterd.values import ADMIN, Envelope, Result, Scored
 from tests.support import mail
@@ -71,6 +76,20 @@ class Host:
         return self.counts.evidence(self.counts.tokenize(read(raw).excerpt))
 
     def fingerprint(self):
+        """Of the counts with the last fit taken out again, exactly. They must then be the plain sum of the reports."""
+        counts, fitted = Counts(bytearray(self.counts.buffer)), self.learner.follower.fitted
+        table = counts.table.without(counts.silence)
+        for entry in self.ledger.entries(list(fitted)):
+            bag, is_spam = counts.tokenize(entry.excerpt).bag, entry.report.label == "spam"
+            table.reweigh(bag, is_spam, fitted[entry.seq], entry.report.weight)
+        counts.adopt(Fit(table, Calibration(), [], []))
+        return fingerprint(counts.buffer)
+
+    def settled(self):
+        """The fingerprint of the counts themselves, once they are fitted to all that has happened."""
+        self.learner.history_writer.flush()
+        self.learner.maintenance.follow()
+        self.learner.refitter.run()
         return fingerprint(self.counts.buffer)
 
 
@@ -85,6 +104,14 @@ def replayed(ledger):
     for entry in ledger.live(ledger.head()):
         counts.add(counts.tokenize(entry.excerpt), entry.report.label == "spam", entry.report.weight)
     return fingerprint(counts.buffer)
+
+
+def refitted(ledger):
+    """The fingerprint of the counts at which a host with no silent mail must arrive."""
+    follower = Follower(ledger, Counts(), Path("/nonexistent"), lambda: None)
+    follower.follow()
+    Refitter(Settings(), follower, None).run()
+    return fingerprint(follower.counts.buffer)
 
 
 def counts_of(daemon):
