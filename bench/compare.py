@@ -44,6 +44,7 @@ def doors(stack, known, fresh, args):
     rows = {
         "Rspamd, scan by HTTP": (rspamd.pids, rspamd.scanner),
         "filterd, scan by HTTP": (filterd.pids, filterd.scanner),
+        "filterd, scan by Rspamd's protocol": (filterd.pids, filterd.rspamd),
         "filterd, scan by spamd": (filterd.pids, filterd.spamd),
         "filterd, scan by milter": (filterd.pids, filterd.milter),
         "filterd, SMTP relay, kept connection": (filterd.pids, filterd.relay),

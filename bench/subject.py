@@ -10,8 +10,9 @@ from tests.support.programs import free_port, public_folder
 
 class Filterd:
     def __init__(self, stack, **settings):
-        self.spamd_port, self.milter_port = free_port(), free_port()
+        self.spamd_port, self.milter_port, self.rspamd_port = free_port(), free_port(), free_port()
         doors = {"spamd": {"listen": self.spamd_port}, "milter": {"listen": self.milter_port}}
+        doors["rspamd"] = {"listen": self.rspamd_port}
         self.daemon = stack.enter_context(Daemon(stack.enter_context(public_folder()), **doors, **settings))
 
     @property
@@ -22,6 +23,11 @@ class Filterd:
     def scanner(self):
         with http_client(self.daemon.http_port, self.daemon.token()) as send:
             yield lambda raw: send(("/v1/check", raw))
+
+    @contextlib.contextmanager
+    def rspamd(self):
+        with http_client(self.rspamd_port) as send:
+            yield lambda raw: send(("/checkv2", raw))
 
     @contextlib.contextmanager
     def teacher(self):

@@ -23,5 +23,8 @@ feedback:
 # For Exim, spamc and Haraka:
 #spamd: {listen: 127.0.0.1:783}
 
+# For rspamc, OpenSMTPD and Rspamd's other clients:
+#rspamd: {listen: 127.0.0.1:11333}
+
 # One model for several hosts:
 #database: postgresql://filterd@db.example.org/filterd

@@ -46,6 +46,8 @@ DOORS = (
     Door("http", "http", ("http",)),
     Door("milter", "milter", ("milter",)),
     Door("spamd", "spamd", ("spamd",)),
+    Door("rspamd", "rspamd", ("rspamd",), fixed=("rspamd.password_file",)),
+    Door("rspamd.controller", "rspamd.controller"),
     Door("imap", "feedback.imap", fixed=("feedback.imap",)),
     Door("spool", "feedback.spool", fixed=("feedback.spool",)),
 )
@@ -72,6 +74,21 @@ class Spamd(Section):
     allow_tell: Annotated[
         bool, doc("Accept reports (`spamc -L`). The protocol has no authentication, so anyone who connects can report.")
     ] = False
+
+
+class Controller(Section):
+    """A second address for the same door. It is off unless you set it."""
+
+    listen: Annotated[Address, doc("Where rspamc and Sieve scripts report. Rspamd has port 11334.")]
+
+
+class Rspamd(Section):
+    """The door that speaks Rspamd's protocol. It is off unless you set it."""
+
+    listen: Annotated[Address, doc("Where rspamc, Exim, OpenSMTPD or Rspamd connects. Rspamd has port 11333.")]
+    controller: Controller | None = None
+    password_file: Annotated[Path | None, doc("A file with a password for learning. The tokens work too.")] = None
+    secure_ip: Annotated[tuple[Network, ...], doc("Clients that may learn without a password.")] = ()
 
 
 class Entries(Section):
@@ -190,6 +207,7 @@ class Settings(Section, dict=True):
     http: Http = Http()
     milter: Milter | None = None
     spamd: Spamd | None = None
+    rspamd: Rspamd | None = None
     lists: Lists = Lists()
     proof: ProofSettings = ProofSettings()
     outgoing: Outgoing = Outgoing()

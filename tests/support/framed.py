@@ -17,7 +17,7 @@ REJECTING = {"action": "reject", "thresholds": {"reject": 5}}
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    doors = {door: {"listen": free_port()} for door in ("milter", "spamd")}
+    doors = {door: {"listen": free_port()} for door in ("milter", "spamd", "rspamd")}
     with Daemon(tmp_path_factory.mktemp("trained"), **doors) as daemon:
         yield daemon.train()
 
