@@ -37,6 +37,7 @@ class Result(Struct, frozen=True, omit_defaults=True, gc=False):
     evidence: float
     score: float
     listed: str = ""  # the allow or block list entry that overruled the model
+    personal: str = ""  # what is known of the one recipient, such as "junked this sender twice"
     new_script: str = ""  # the site has had no ham in this script of the text, so the message is not refused
 
 
@@ -65,7 +66,7 @@ class Clue(Struct, frozen=True, gc=False):
     """One word's, field's or fact's share of the evidence: above 0 for spam."""
 
     text: str
-    where: str  # "header", "text" or "message"
+    where: str  # "header", "text", "message" or "personal"
     evidence: float
 
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "check": "print the verdicts of messages",
     "explain": "show what decided a verdict",
     "reports": "list reports, or take them back",
+    "choices": "list whom a person has junked or rescued, or forget that",
     "eval": "measure accuracy on labelled mail, without touching the live model",
     "status": "show what the model has learned and still needs",
     "doctor": "check the set-up, and say what to mend",

@@ -16,7 +16,7 @@ import msgspec
 from filterd.cli.common import learner_of, message_of, printable, settings_of
 from filterd.config import ProofSettings, Settings
 from filterd.control.client import Asker
-from filterd.control.requests import GetCounts
+from filterd.control.requests import GetCounts, GetPersonalTable
 from filterd.errors import FilterdError
 from filterd.mail.excerpt import Mail
 from filterd.mailboxes import Stored, find
@@ -87,7 +87,9 @@ def run(args: argparse.Namespace) -> int:
 
 def scorer_of(settings: Settings, learner: Asker) -> Scorer:
     counts = Counts(bytearray(learner.ask(GetCounts())), mixed=settings.learning.mixed_features)
-    return Scorer(settings, counts)
+    scorer = Scorer(settings, counts)
+    scorer.personal.load(learner.ask(GetPersonalTable()))
+    return scorer
 
 
 def envelope_of_file(settings: Settings, raw: bytes, mail: Mail) -> Envelope:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from msgspec import structs
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -21,6 +22,7 @@ BAR = 14  # columns on each side
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="default: standard input")
     parser.add_argument("--id", type=plain_text, help="a message of the history, as in its X-Filterd field")
+    parser.add_argument("--recipient", type=plain_text, metavar="ADDRESS", help="explain this person's own verdict")
     parser.add_argument("--top", type=int, default=10, metavar="N", help="clues shown for each class (default: 10)")
 
 
@@ -36,8 +38,10 @@ def run(args: argparse.Namespace) -> None:
         else:
             mail, envelope = Reader().run(read_mail, raw), NO_ENVELOPE
         scorer = scorer_of(settings, learner)
+    recipients = (args.recipient,) if args.recipient else envelope.recipients
+    envelope = structs.replace(envelope, recipients=recipients)
     if raw and scorer.outcomes(mail, envelope)[1]:
-        envelope = envelope_of_file(settings, raw, mail)
+        envelope = structs.replace(envelope_of_file(settings, raw, mail), recipients=recipients)
     explanation = scorer.explain(mail, envelope)
     if args.json:
         show(args, explanation, "")
@@ -45,6 +49,8 @@ def run(args: argparse.Namespace) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     console.print(f"{explanation.verdict}: score {explanation.score:.1f}, probability {explanation.probability:.4f}")
     console.print(f"id {explanation.id}")
+    if explanation.personal:
+        console.print(f"For this recipient: {explanation.personal}.")
     if explanation.listed:
         console.print(f"Decided by lists.{explanation.listed}, whatever the clues say.")
     elif not scorer.counts.is_ready:

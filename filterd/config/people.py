@@ -27,6 +27,11 @@ class People(Section, dict=True):
         forms = self._forms(name)
         return next((self._owners[form] for form in forms if form in self._owners), forms[-1])
 
+    def names(self, address: str) -> list[str]:
+        """Those under which its person may have reported. With no `domains`, a login is its name in any domain."""
+        person = self.person(address)
+        return [person] if self.domains or "@" not in person else [person, person.rpartition("@")[0]]
+
     @cached_property
     def _owners(self) -> dict[str, str]:
         return {self._forms(name)[0]: self._forms(owner)[-1] for owner, names in self.aliases.items() for name in names}

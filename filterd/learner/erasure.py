@@ -20,7 +20,7 @@ class Person:
     def __init__(self, address: str) -> None:
         local, _, domain = address.lower().rpartition("@")
         self.domains = spellings(ascii_domain(domain))
-        self.digest = digest(address)
+        self.address, self.digest = address, digest(address)
         local, domain = re.escape(local), "|".join(map(re.escape, self.domains))
         # The whole address, with any +detail, and not the end or the start of a longer one.
         self.pattern = re.compile(rf"(?<![\w.+-]){local}(?:\+[\w.+=-]{{0,64}})?@(?:{domain})(?![\w-]|\.\w)")
@@ -46,14 +46,14 @@ def erase(person: Person, settings: Settings, refitter: Refitter, history: Histo
     follower = refitter.follower
     seen = {scored.time: scored.mail.id for scored in history or () if person.had(scored)}
     ids = _reported(person, follower.ledger, set(seen.values()))
-    choices = _personal(person, follower.ledger)
+    choices = _personal(person, follower.ledger, settings)
     if not dry_run:
         files.delete_abandoned(settings.state, state.TRANSFER)
         personal.retract_numbered(follower.ledger, choices)
         _retract(ids, follower)
         if former := location.open_former_ledger(settings):
             with contextlib.closing(former.database):
-                personal.retract_numbered(former, _personal(person, former))
+                personal.retract_numbered(former, _personal(person, former, settings))
                 _remove(_reported(person, former, {*seen.values(), *ids}), former)
         if history:  # after the reports, to which it would lead again if the erasure were cut short
             history.delete(list(seen))
@@ -71,9 +71,10 @@ def _reported(person: Person, ledger: Ledger, known: set[str]) -> list[str]:
     return [entry.report.id for entry in ledger.live(ledger.head()) if entry.report.id in known or person.is_in(entry)]
 
 
-def _personal(person: Person, ledger: Ledger) -> list[int]:
+def _personal(person: Person, ledger: Ledger, settings: Settings) -> list[int]:
     """The numbers of their own entries, and of other people's about them."""
-    return [seq for seq, entry in personal.live(ledger, ledger.head()) if person.named_in(entry.person, entry.name)]
+    names, entries = settings.people.names(person.address), personal.live(ledger, ledger.head())
+    return [seq for seq, entry in entries if entry.person in names or person.named_in(entry.person, entry.name)]
 
 
 def _retract(ids: list[str], follower: Follower) -> None:

@@ -8,14 +8,16 @@ from msgspec import structs
 
 from filterd import metrics
 from filterd.background import giving_way
-from filterd.config import Learning
+from filterd.config import Settings
 from filterd.config.types import address_forms
 from filterd.control.requests import REPORT_LIFE, Example, Forget, Imported, Learn, Selection
 from filterd.errors import CapReached, Refused, Unavailable
+from filterd.learner import choices
 from filterd.learner.follower import Edit, Follower
 from filterd.learner.precedence import adding, agree, ranked
 from filterd.learner.twins import reported_excerpt
 from filterd.model.counts import Tokens
+from filterd.store import personal
 from filterd.store.entry import Entry
 from filterd.store.ledger import PAGE
 from filterd.values import ADMIN, ANONYMOUS, CLOCK_SKEW, LABELS, UNIT, Rank, Receipt, Report, Reporter, Scored
@@ -24,32 +26,47 @@ DAY = 86400
 
 
 class ReportPolicy:
-    def __init__(self, follower: Follower, settings: Learning) -> None:
+    def __init__(self, follower: Follower, settings: Settings) -> None:
         self.follower, self.counts, self.settings = follower, follower.counts, settings
         self._latest: dict[tuple[str, Reporter], float] = {}  # when the requests of the last REPORT_LIFE were made
 
     def report(self, request: Learn, deliveries: list[Scored]) -> Receipt:
         """`deliveries` are the history's messages with this id."""
-        id, label, reporter = request.id, request.label, request.reporter
-        with self._editing(request) as (edit, old):
-            if self._is_overtaken(request):
-                return Receipt(id, old.report.label if old else None, changed=False)
-            if old and old.report.label != label:
-                _refuse_outranked(reporter, old.report)
-            excerpt = reported_excerpt(request, deliveries, old.reports if old else [])
-            scored = next((each for each in deliveries if each.mail.excerpt == excerpt), None)
-            scored = scored or next(iter(deliveries), None)
-            changed, _ = self._learn(edit, old, Report(id, label, 0, reporter, int(time.time()), excerpt), scored)
-            self._expire(edit, reporter, spared=id)
+        id, label, reporter, choice = request.id, request.label, request.reporter, None
+        try:
+            with self._editing(request) as (edit, old):
+                if self._is_overtaken(request):
+                    return Receipt(id, old.report.label if old else None, changed=False)
+                excerpt = reported_excerpt(request, deliveries, old.reports if old else [])
+                report = Report(id, label, 0, reporter, int(time.time()), excerpt)
+                if choice := choices.choice_in(report, self.settings):
+                    personal.add(edit.write, choice)
+                if old and old.report.label != label:
+                    _refuse_outranked(reporter, old.report)
+                scored = next((each for each in deliveries if each.mail.excerpt == excerpt), None)
+                scored = scored or next(iter(deliveries), None)
+                changed, _ = self._learn(edit, old, report, scored)
+                self._expire(edit, reporter, spared=id)
+        except Refused as refusal:
+            if not choice:
+                raise
+            with self._editing(request) as (edit, _):  # the refusal has undone the first edit
+                if not self._is_overtaken(request):
+                    personal.add(edit.write, choice)
+            raise type(refusal)(f"{refusal}; the report counts for their own mail alone") from None
         if changed:
             metrics.REPORTS.inc(label, scored.result.verdict if scored else "unknown")
         return Receipt(id, label, changed)
 
     def forget(self, request: Forget) -> Receipt:
         with self._editing(request) as (edit, old):
-            if not old or self._is_overtaken(request):
+            if self._is_overtaken(request):
                 return Receipt(request.id, old.report.label if old else None, changed=False)
-            if request.own_only or request.reporter not in (ADMIN, ANONYMOUS):
+            is_own = request.own_only or request.reporter not in (ADMIN, ANONYMOUS)
+            choices.take_back(edit.write, request.id, request.reporter if is_own else None, self.settings)
+            if not old:
+                return Receipt(request.id, None, changed=False)
+            if is_own:
                 left = ranked([report for report in old.reports if report.reporter != request.reporter], old.reports)
             else:
                 _refuse_outranked(request.reporter, old.report)
@@ -63,7 +80,7 @@ class ReportPolicy:
 
         The age is checked under the ledger's lock, so whatever is sent after a failure, to any host, commits later.
         """
-        ignored = {address_forms(name)[0] for name in self.settings.ignore}
+        ignored = {address_forms(name)[0] for name in self.settings.learning.ignore}
         if request.reporter.rank == Rank.USER and ignored.intersection(address_forms(request.reporter.name)):
             metrics.REFUSED.inc("ignored")
             raise Refused("the administrator has chosen to ignore this reporter")
@@ -122,6 +139,7 @@ class ReportPolicy:
 
     def forget_selected(self, selection: Selection) -> int:
         """What others have said of these messages counts instead, with its old weight, so the counts are as before."""
+        choices.forget_selected(self.follower.ledger, selection, self.settings)
         total, through = 0, self.follower.ledger.head().seq
         while True:
             with self.follower.editing() as edit:
@@ -149,7 +167,7 @@ class ReportPolicy:
 
     def expire(self) -> None:
         """Come down to `max_reports`, as is needed after it has been lowered."""
-        while sum(self.counts.reports) > self.settings.max_reports:
+        while sum(self.counts.reports) > self.settings.learning.max_reports:
             with self.follower.editing() as edit:
                 self._expire(edit, ADMIN)
 
@@ -158,7 +176,7 @@ class ReportPolicy:
 
         The administrator's labels are the last of their class to go, and make room for nobody else's report.
         """
-        for _ in range(min(PAGE, sum(self.counts.reports) - self.settings.max_reports)):
+        for _ in range(min(PAGE, sum(self.counts.reports) - self.settings.learning.max_reports)):
             ham, spam = self.counts.reports
             larger, smaller = LABELS[spam > ham], LABELS[spam <= ham]
             label, rank = (larger, Rank.ADMIN) if reporter == ADMIN else (smaller, Rank.USER)
@@ -170,7 +188,7 @@ class ReportPolicy:
 
     def _within_cap(self, edit: Edit, report: Report, old: Entry | None) -> Report:
         used = edit.write.weight_taught(report.reporter.name, report.time - DAY, report.time + CLOCK_SKEW)
-        if used + report.weight <= self.settings.daily_cap * UNIT:
+        if used + report.weight <= self.settings.learning.daily_cap * UNIT:
             return report
         if old and old.report.reporter == report.reporter:  # one can always correct oneself, but gains no weight by it
             return structs.replace(report, weight=min(report.weight, old.report.weight))

@@ -50,7 +50,7 @@ class Learner:
         self.follower = Follower(
             self.ledger, self.counts, settings.state / location.SNAPSHOT, lambda: location.refuse_lost_ledger(settings)
         )
-        self.policy = ReportPolicy(self.follower, settings.learning)
+        self.policy = ReportPolicy(self.follower, settings)
         self.personal = PersonalFollower(
             self.ledger, table or PersonalTable(), settings.state / location.PERSONAL_SNAPSHOT
         )
@@ -60,8 +60,7 @@ class Learner:
             self._refit()
 
     def reload(self, settings: Settings) -> None:
-        self.settings = self.maintenance.settings = self.refitter.settings = settings
-        self.policy.settings = settings.learning
+        self.settings = self.maintenance.settings = self.refitter.settings = self.policy.settings = settings
 
     def close(self) -> None:
         self.follower.save()  # first, since the history may lie in a database that does not answer
@@ -79,6 +78,9 @@ class Learner:
             if isinstance(request, WRITES):
                 metrics.WRITE_FAILURES.inc("ledger")
                 log.event("report_failed", cause=str(error), effect="the reporter was told to try again")
+            raise
+        except Refused:  # a choice is stored all the same
+            self._follow_personal()
             raise
         if isinstance(request, WRITES + REWRITES):
             self._follow_personal()

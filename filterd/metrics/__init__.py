@@ -22,6 +22,7 @@ MEMORY = ProcessMemory("process_resident_memory_bytes", "RAM of all of its proce
 
 MESSAGES = Counter("filterd_messages_total", "Messages checked.", door=DOORS, verdict=VERDICTS)
 DELIVERED = Counter("filterd_delivered_total", "Messages that a mail door passed on.", verdict=VERDICTS)
+PERSONAL = Counter("filterd_personal_verdicts_total", "Verdicts with a personal clue.", verdict=VERDICTS)
 REJECTED = Counter("filterd_rejected_total", "Messages refused as spam.")
 SCORES = Histogram("filterd_score", "The spread of scores.", [-10, -5, -2.5, 0, 2.5, 5, 7.5, 10, 15])
 SCORING = Histogram(

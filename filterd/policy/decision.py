@@ -103,6 +103,8 @@ def _deserves_refusal(treatment: Treatment, scored: Scored) -> bool:
         treatment.action == "reject"
         and scored.result.verdict == "spam"
         and scored.result.score >= treatment.thresholds.reject
+        # A choice raises a score to the spam threshold, and the one recipient may be an alias for many.
+        and not (scored.result.personal and round(scored.result.score - 0.1, 1) < treatment.thresholds.spam)
         and not scored.result.new_script
         and not any(to.lower().partition("@")[0] in ("postmaster", "abuse") for to in scored.envelope.recipients)
     )

@@ -1,4 +1,4 @@
-"""From a message to a verdict: the model, the thresholds and the lists. Nothing here does I/O."""
+"""From a message to a verdict: the model, the thresholds, the lists and the recipient's choices. No I/O."""
 
 import math
 
@@ -7,12 +7,14 @@ from msgspec import structs
 from filterd.config import Settings
 from filterd.config.treatment import Thresholds
 from filterd.mail.excerpt import Mail
+from filterd.model.calibration import POINTS
 from filterd.model.counts import Counts
 from filterd.model.explain import clues, from_silence
+from filterd.policy.choices import personal_clue
 from filterd.policy.lists import Listing
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.proof import Proof, known_proof
-from filterd.values import Envelope, Explanation, Result, Verdict
+from filterd.values import Clue, Envelope, Explanation, Result, Verdict
 
 LISTED_SCORE = 100.0  # what SpamAssassin gives for its own lists
 NO_ENVELOPE = Envelope("http")
@@ -43,7 +45,24 @@ class Scorer:
         return result, proven if proven.verdict != result.verdict or escapes_refusal else None
 
     def judge_mail(self, mail: Mail, envelope: Envelope, evidence: float, proof: Proof) -> Result:
+        """A copy with one recipient gets that person's own result."""
         thresholds = self.settings.treatment(envelope.recipients).thresholds
+        result = self._shared_result(mail, envelope, evidence, proof, thresholds)
+        if result.listed or self.personal.is_empty or len(envelope.recipients) != 1:
+            return result
+        names = self.settings.people.names(envelope.recipients[0])
+        if not (clue := personal_clue(self.personal, names, mail, result.score, thresholds, proof)):
+            return result
+        score = math.ceil(clue.score * 10 - 1e-9) / 10  # up, so that it reaches a threshold such as 5.05
+        evidence += (score - result.score) / POINTS
+        probability, verdict = self.counts.calibrate(evidence)[0], _verdict(score, thresholds)
+        return structs.replace(
+            result, verdict=verdict, probability=probability, evidence=evidence, score=score, personal=clue.text
+        )
+
+    def _shared_result(
+        self, mail: Mail, envelope: Envelope, evidence: float, proof: Proof, thresholds: Thresholds
+    ) -> Result:
         result = self.judge(mail.id, evidence, self.listing.match(mail, envelope, proof), thresholds)
         if result.score < thresholds.reject or result.listed or not (scripts := self.counts.new_scripts(mail.excerpt)):
             return result
@@ -60,15 +79,21 @@ class Scorer:
             score = min(score, thresholds.spam - 0.1)
         # Rounded down before the verdict is taken, so that the one decimal in a header never disagrees with it.
         score = math.floor(score * 10 + 1e-9) / 10
-        verdict: Verdict = "spam" if score >= thresholds.spam else "unsure" if score >= thresholds.unsure else "ham"
-        return Result(id, verdict, probability, evidence, score, listed)
+        return Result(id, _verdict(score, thresholds), probability, evidence, score, listed)
 
     def explain(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Explanation:
         """The verdict that the message would get now, with the clues that add up to its evidence."""
+        evidence = self.evidence(mail)
+        result = self.judge_mail(mail, envelope, evidence, known_proof(self.settings.lists, mail, envelope))
+        own = [Clue(result.personal, "personal", result.evidence - evidence)] if result.personal else []
         return Explanation(
-            **structs.asdict(self.check(mail, envelope)),
+            **structs.asdict(result),
             header=mail.excerpt.header.decode(),
             text=mail.excerpt.text.decode(),
-            clues=clues(self.counts, mail.excerpt),
+            clues=own + clues(self.counts, mail.excerpt),
             from_silence=from_silence(self.counts, mail.excerpt),
         )
+
+
+def _verdict(score: float, thresholds: Thresholds) -> Verdict:
+    return "spam" if score >= thresholds.spam else "unsure" if score >= thresholds.unsure else "ham"

@@ -50,13 +50,12 @@ def append(write: Write, entries: Iterable[PersonalEntry]) -> None:
         write.seq += len(page)
 
 
-def retract(write: Write, where: str, values: Row) -> int:
-    """The live entries that meet a condition. Says how many."""
+def retract(write: Write, where: str, values: Row) -> None:
+    """The live entries that meet a condition."""
     rows = write.connection.execute(f"SELECT seq FROM personal WHERE retracted IS NULL AND {where}", values).fetchall()
     events = [(event, seq) for event, (seq,) in enumerate(rows, write.seq + 1)]
     write.connection.executemany("UPDATE personal SET retracted = ? WHERE seq = ?", events)
     write.seq += len(rows)
-    return len(rows)
 
 
 def retract_all(ledger: Ledger, where: str, values: Row) -> None:

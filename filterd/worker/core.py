@@ -101,6 +101,8 @@ class Core:
             scored = Scored(time.time_ns(), envelope, mail, result)
             self.remember(scored)
             metrics.SCORES.observe(scored.result.score)
+            if result.personal:
+                metrics.PERSONAL.inc(result.verdict)
         except Exception as error:
             scored = _unscored(envelope, error)
         metrics.MESSAGES.inc(envelope.door, scored.result.verdict)

@@ -49,9 +49,9 @@ def test_erase_leaves_nothing_of_a_persons_mail_in_any_file(host):
     host.learner.follower.save()
 
     learned = host.fingerprint()
-    assert host.ask(Erase(ADDRESS, dry_run=True)) == Erased(reports=4, messages=2)
+    assert host.ask(Erase(ADDRESS, dry_run=True)) == Erased(reports=4, messages=2, choices=1)
     assert host.fingerprint() == learned
-    assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=4, messages=2)
+    assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=4, messages=2, choices=1)
 
     stored = b"".join(path.read_bytes() for path in host.settings.state.iterdir())
     stored += b"".join(row[0] for row in host.ledger.database.query("SELECT excerpt FROM excerpts"))

@@ -1,0 +1,67 @@
+"""A person's choices: whose mail they have junked or rescued, and what that does to the score of their own copy."""
+
+import re
+from typing import NamedTuple
+
+from filterd.config.treatment import Thresholds
+from filterd.config.types import address_forms
+from filterd.mail.excerpt import Excerpt, Mail
+from filterd.mail.fields import address
+from filterd.policy.personal_table import PersonalTable
+from filterd.policy.proof import Proof
+
+
+class PersonalClue(NamedTuple):
+    text: str
+    score: float  # of the person's copy
+
+
+def sender_of(excerpt: Excerpt, author: str = "") -> str:
+    r"""Whom a choice about this message is about: the address in From, which is `author` if that is known.
+
+    A list that puts its own address in From, to pass DMARC, leaves only the name to tell its authors apart.
+
+    >>> sender_of(Excerpt(b"from: Shop <news+41@example.com>", b""))
+    'news@example.com'
+    >>> sender_of(Excerpt(b'from: "Ann via Tea" <tea@example.org>\nlist-id: <tea.example.org>', b""))
+    'ann via tea <tea@example.org>'
+    """
+    written = _field(excerpt, b"from").lower()
+    if not (author := author or address(written)):
+        return ""
+    is_relayed = b" via " in written and _field(excerpt, b"list-id")
+    if is_relayed or f"mailto:{author}".encode() in _field(excerpt, b"list-post").lower():
+        name = re.sub(r"<.*|[\"']", "", written.decode()).strip()
+        return f"{name} <{address_forms(author)[0]}>"
+    return address_forms(author)[-1]
+
+
+def is_newsletter(excerpt: Excerpt) -> bool:
+    """Whether one can unsubscribe from it, and cannot post to it (RFC 2369). Ezmlm's lists say `Mailing-List`."""
+    is_discussion = b"mailto:" in _field(excerpt, b"list-post") or _field(excerpt, b"mailing-list")
+    return bool(_field(excerpt, b"list-unsubscribe")) and not is_discussion
+
+
+def personal_clue(
+    table: PersonalTable, names: list[str], mail: Mail, score: float, thresholds: Thresholds, proof: Proof
+) -> PersonalClue | None:
+    """For the person with these names. It raises a score no further than to the spam threshold."""
+    sender = sender_of(mail.excerpt, mail.author)
+    said = [table.get(name, "sender", sender) for name in names]
+    times = min(said) if min(said) < 0 else sum(said)
+    if times > 0:
+        # One report may be a slip, or be of a forgery. That costs little with a newsletter, and much with a colleague.
+        is_meant = times > 1 or is_newsletter(mail.excerpt)
+        raised = thresholds.spam if is_meant else min(score + thresholds.spam - thresholds.unsure, thresholds.spam)
+        return PersonalClue(f"junked this sender {in_words(times)}", max(score, raised))
+    if times < 0 and proof.holds():
+        return PersonalClue(f"rescued this sender {in_words(-times)}", min(score, thresholds.unsure - 1, 0))
+    return None
+
+
+def in_words(times: int) -> str:
+    return {1: "once", 2: "twice"}.get(times, f"{times} times")
+
+
+def _field(excerpt: Excerpt, name: bytes) -> bytes:
+    return (b"\n" + excerpt.header).partition(b"\n%b: " % name)[2].partition(b"\n")[0]
