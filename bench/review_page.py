@@ -87,7 +87,7 @@ def time_pages(daemon, size):
     pages = {
         "list with overview": "/",
         "spam only": "/?verdict=spam",
-        "last page": f"/?start={size - 50}",
+        "one of the last pages": f"/?below={time.time_ns() - 79_000 * 10**9}",
         "search, many matches": "/?q=user7%40",
         "search, no match": NO_MATCH,
         "search, near misses": "/?q=example.nex",

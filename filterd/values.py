@@ -1,5 +1,6 @@
 """The values that pass between the doors, the Scorer and the Learner."""
 
+import re
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -12,10 +13,12 @@ Action = Label | Literal["take-back"] | None  # what a reporter asks for; None i
 Verdict = Literal["ham", "unsure", "spam", "unscored"]
 Fate = Literal["delivered", "deferred", "refused", "scanned"]  # the last where filterd cannot know
 Kind = Literal["sender", "correspondent", "sent"]  # of a PersonalEntry
+Replier = Literal["filterd", "relay", ""]  # who decided a fate; "relay" is the mail server, also at a milter
 
 LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
 CLOCK_SKEW = 300  # seconds; a stored time that is further ahead was written while some clock was wrong
 UNIT = 1024  # the weight of a full report
+FROM_FIELD = re.compile(rb"^from: (.*)", re.MULTILINE)
 
 
 class Envelope(Struct, frozen=True, gc=False):
@@ -52,6 +55,20 @@ class Scored(Struct, frozen=True, omit_defaults=True, gc=False):
     more_recipients: int = 0  # how many recipients are among them
     fate: Fate = "scanned"
     reply: str = ""  # the SMTP reply that told the client of that fate
+    by: Replier = ""
+    tries: int = 1  # with the earlier ones that were deferred or refused
+
+    @property
+    def author_name(self) -> str:
+        """What the From field has besides the address."""
+        field = FROM_FIELD.search(self.mail.excerpt.header)
+        text, address = field[1] if field else b"", self.mail.author.encode()
+        at = text.lower().rfind(address)
+        return (text if at < 0 else text[:at] + text[at + len(address) :]).decode().strip(' <>"()')
+
+
+UNREAD = Mail("", Excerpt(b"", b""))
+UNSCORED = Result("", "unscored", 0.5, 0.0, 0.0)
 
 
 class Outcome(NamedTuple):
@@ -60,6 +77,12 @@ class Outcome(NamedTuple):
     time: int
     fate: Fate
     reply: str
+    by: Replier = "filterd"
+
+
+def fate_of(reply: str) -> Fate:
+    fates: dict[str, Fate] = {"2": "delivered", "4": "deferred", "5": "refused"}
+    return fates.get(reply[:1], "scanned")
 
 
 class Clue(Struct, frozen=True, gc=False):

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct, field
 
 from filterd.mail.excerpt import Excerpt
-from filterd.values import Action, Label, PersonalEntry, Rank, Receipt, Report, Reporter, Scored, Verdict
+from filterd.values import Action, Fate, Label, PersonalEntry, Rank, Receipt, Report, Reporter, Scored, Verdict
 
 Reply = TypeVar("Reply")
 
@@ -160,24 +160,41 @@ class Restore(Request[int]):
 
 
 class Seen(Struct):
-    """A message in the history, with its live label if it has been reported."""
+    """A message in the history, with what its reporters have said."""
 
     scored: Scored
-    label: Label | None
-    by_admin: bool  # whether that label is the administrator's
+    reports: list[Report]  # the one that counts first
+
+    @property
+    def label(self) -> Label | None:
+        return self.reports[0].label if self.reports else None
 
 
 class Search(Request[list[Seen]]):
-    """The history, the unsure first and then the newest. Each text is a substring to find, in any case."""
+    """The history, the newest first. Each word of each text must be found in its field, in any case.
+
+    Times are in nanoseconds since the epoch.
+    """
 
     text: str = ""  # in any of the four below, or the whole id
-    sender: str = ""  # the envelope's, or From
+    sender: str = ""  # the envelope's, or the name or address in From
     recipient: str = ""
     subject: str = ""
     message_id: str = ""
     verdict: Verdict | None = None
+    fate: Fate | None = None
+    since: int | None = None
+    until: int | None = None
+    scored_only: bool = False
+    unsure_first: bool = False
+    below: int = 0  # only what the list has below this time, which stays the same while mail arrives
+    above: int = 0  # only what it has above this time, the nearest first
     limit: int = 50
     offset: int = 0
+
+
+class CountMatches(Request[int]):
+    search: Search
 
 
 class Find(Request[Seen]):

@@ -21,7 +21,7 @@ from filterd.model.counts import Counts
 from filterd.policy.personal_table import PersonalTable
 from filterd.store import backup, files, location, personal
 from filterd.store.ledger import Ledger
-from filterd.values import ADMIN, LABELS, Receipt, Scored
+from filterd.values import LABELS, Receipt, Scored
 from filterd.worker.core import note_failure
 from filterd.worker.reader import ReadFailed
 
@@ -137,6 +137,8 @@ class Learner:
                         return backup.copy(source, self.ledger)
             case requests.Search():
                 return self._seen(self._history_writer().search(request))
+            case requests.CountMatches(search):
+                return self._history_writer().history.count_matches(search)
             case requests.Find(id):
                 if not (deliveries := self._history_writer().find(id, wait=True)):
                     raise NotFound("no recent message has this id")
@@ -199,9 +201,8 @@ class Learner:
         return self.history_writer
 
     def _seen(self, found: list[Scored]) -> list[Seen]:
-        reports = self.ledger.counting([scored.mail.id for scored in found])
-        labels = {id: (report.label, report.reporter == ADMIN) for id, report in reports.items()}
-        return [Seen(scored, *labels.get(scored.mail.id, (None, False))) for scored in found]
+        reports = self.ledger.reports_of([scored.mail.id for scored in found])
+        return [Seen(scored, reports.get(scored.mail.id, [])) for scored in found]
 
     def _status(self) -> requests.Status:
         path = self.follower.snapshot_path

@@ -75,4 +75,5 @@ SNAPSHOT_AGE = Age("filterd_snapshot_age_seconds", "Time since the snapshot was 
 WRITE_FAILURES = Counter(
     "filterd_write_failures_total", "Writes to the state that failed.", store=["ledger", "snapshot", "history"]
 )
+TURNED_AWAY = Counter("filterd_turned_away_total", "Attempts that ended before scoring, as at MAIL or RCPT.")
 HISTORY_DROPPED = Counter("filterd_history_dropped_total", "Messages left out of the history because it fell behind.")

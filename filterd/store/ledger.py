@@ -174,6 +174,12 @@ class Ledger:
         )
         return {report.id: report for report in map(report_of, rows)}
 
+    def reports_of(self, ids: Sequence[str]) -> dict[str, list[Report]]:
+        """All the reports of each of these messages that has any, the one that counts first."""
+        where = f"retracted IS NULL AND id IN ({placeholders(ids)})"
+        entries = filter(None, map(entry_of, self.database.query(f"{ENTRIES} WHERE {where}", ids)))
+        return {entry.report.id: [entry.report, *entry.others] for entry in entries}
+
     def count(self, since: float) -> dict[Label, int]:
         """Live reports made since a time, other than by imports."""
         where, values = _where(Selection(since=since, until=time.time() + CLOCK_SKEW))

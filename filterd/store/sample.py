@@ -23,6 +23,7 @@ def surplus(database: Database, most: int, through: int, limit: int) -> list[int
 
     A busy site's history would otherwise hold no mail that is old enough to be silent.
     """
-    newest_old = "SELECT time FROM messages WHERE time <= ? ORDER BY time DESC LIMIT 1 OFFSET ?"
-    sql = f"SELECT time FROM messages WHERE time <= ({newest_old}) ORDER BY {LOT}, time DESC LIMIT ? OFFSET {SIZE}"
+    scored = "SELECT time FROM messages WHERE verdict <> 'unscored'"
+    newest_old = f"{scored} AND time <= ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+    sql = f"{scored} AND time <= ({newest_old}) ORDER BY {LOT}, time DESC LIMIT ? OFFSET {SIZE}"
     return [time for (time,) in database.query(sql, [through, most - SIZE, limit])]

@@ -19,7 +19,7 @@ from filterd.config.tls import Tls
 from filterd.control.async_client import AsyncClient
 from filterd.control.requests import Remember, Reply, Request, learn_or_forget
 from filterd.errors import FilterdError, Unavailable
-from filterd.mail.excerpt import Excerpt, Mail
+from filterd.mail.excerpt import Mail
 from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
 from filterd.policy.correspondents import entries_of
@@ -27,7 +27,21 @@ from filterd.policy.decision import Arrival, Decision, decide, decide_outgoing
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import label_of, without_secrets
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
-from filterd.values import Action, Envelope, Explanation, Fate, Label, Outcome, Receipt, Reporter, Result, Scored
+from filterd.values import (
+    UNREAD,
+    UNSCORED,
+    Action,
+    Envelope,
+    Explanation,
+    Fate,
+    Label,
+    Outcome,
+    Receipt,
+    Replier,
+    Reporter,
+    Scored,
+)
+from filterd.worker.attempts import Attempts
 from filterd.worker.budget import Budget
 from filterd.worker.entry_writer import EntryWriter
 from filterd.worker.outgoing import SpamRuns
@@ -38,8 +52,6 @@ from filterd.worker.throttle import Throttle
 LARGE = 256 * 1024  # going through more than this would hold up the other connections for over a millisecond
 READERS = 2  # processes, so that a message that hangs one holds up no other
 READER_TIMEOUT = 20  # seconds, with the wait for a free one, and within the time that a stop allows
-UNREAD = Mail("", Excerpt(b"", b""))
-UNSCORED = Result("", "unscored", 0.5, 0.0, 0.0)
 PLAIN_ARRIVAL = Arrival()
 
 Value = TypeVar("Value")
@@ -52,6 +64,7 @@ class Core:
         self.budget = Budget(settings.limits)
         self.throttle = Throttle()
         self.remember: Callable[[Scored | Outcome], None] = lambda item: None  # the daemon leads this to the history
+        self.attempts = Attempts(lambda attempt: self.remember(attempt))
         self.reader = Reader()
         self.prover = Prover(settings.proof)
         self.spam_runs = SpamRuns(settings.workers)
@@ -149,8 +162,8 @@ class Core:
             envelope = await self._with_proof(raw, mail, envelope, PLAIN_ARRIVAL)
         return await asyncio.to_thread(self._scorer.explain, mail, envelope)
 
-    def finish(self, decision: Decision, fate: Fate = "scanned", reply: str = "") -> None:
-        """Record what became of a message, and write its one log line. `reply` is the relay's, or our own."""
+    def finish(self, decision: Decision, fate: Fate = "scanned", reply: str = "", by: Replier = "filterd") -> None:
+        """Record what became of a message, and write its one log line."""
         scored = decision.scored
         envelope, result = scored.envelope, scored.result
         if decision.login:
@@ -158,8 +171,9 @@ class Core:
             verdict = {"verdict": result.verdict, "score": result.score, "reply": reply}
             log.event("outgoing", **account, recipients=len(envelope.recipients), **verdict)
             return
-        if fate != "scanned" and scored.mail is not UNREAD:
-            self.remember(Outcome(scored.time, fate, reply))
+        if fate != "scanned":
+            outcome = Outcome(scored.time, fate, reply, by)
+            self.remember(structs.replace(scored, **outcome._asdict()) if scored.mail is UNREAD else outcome)
         if fate == "delivered":
             metrics.DELIVERED.inc(result.verdict)
         elif fate == "refused" and decision.refusal == "spam":
@@ -174,8 +188,14 @@ class Core:
             message_id=scored.mail.message_id,
             verdict=result.verdict,
             score=result.score,
+            fate=fate,
             reply=reply,
         )
+
+    def turn_away(self, envelope: Envelope, reply: str, by: Replier, earlier: list[Scored] | None = None) -> None:
+        """Record mail that was refused or deferred before it could be scored."""
+        said, envelope = without_secrets(reply.encode(errors="replace"), envelope, self.settings.feedback)
+        self.attempts.record(envelope, said.decode(), by, earlier)
 
     async def ask(self, request: Request[Reply]) -> Reply:
         """Hand a request to the Learner. Raises a FilterdError; `Unavailable` means that it is worth repeating."""

@@ -15,11 +15,12 @@ def subjects(host, **search):
     return [seen.scored.mail.subject for seen in host.ask(Search(**search))]
 
 
-def test_the_unsure_come_first_and_then_the_newest(host):
+def test_the_newest_come_first_or_else_the_unsure(host):
     for subject, verdict in zip("abcde", ["ham", "unsure", "spam", "unsure", "ham"], strict=True):
         host.score(message("text", subject), verdict)
-    assert subjects(host) == list("dbeca")
-    assert subjects(host, offset=1, limit=2) == list("be")
+    assert subjects(host) == list("edcba")
+    assert subjects(host, unsure_first=True) == list("dbeca")
+    assert subjects(host, unsure_first=True, offset=1, limit=2) == list("be")
     assert subjects(host, verdict="ham") == list("ea")
     assert host.ask(GetActivity(time.time() - 60)).verdicts == {"ham": 2, "unsure": 2, "spam": 1}
 
@@ -34,6 +35,23 @@ def test_a_search_looks_in_the_named_field_and_takes_its_text_literally(host):
     assert subjects(host, text="GRÖSSE") == subjects(host, text="100%") == ["Größe 100%"]
     assert subjects(host, text="p_ar") == subjects(host, sender="plum") == []
     assert len(subjects(host, text="plum")) == 2
+
+
+@pytest.mark.parametrize("subject", ["你好，世界！", "Wait… Brand™ 5m²", "ﾃｽﾄ ﾊﾟｽ", "น้ำท่วม ทำงาน", 'a <b> "c"', "<>"])
+def test_a_subject_is_found_as_it_was_written(host, subject):
+    host.score(message("text", subject))
+    host.score(message("text", "other"))
+    assert len(subjects(host, subject=subject)) == len(subjects(host, text=subject)) == 1
+
+
+def test_a_sender_is_found_by_name_and_all_the_words_must_match(host):
+    host.score(message("text", "Minutes", '"Lée, Ann" <ann@example.org>'))
+    host.score(message("text", "Invoice", "İK Accounts <ann@example.org>"))
+    for text in ("ann lée", '"Lée, Ann" <ann@example.org>', "<ann@example.org> minutes"):
+        assert subjects(host, text=text) == ["Minutes"]
+    assert subjects(host, sender="accounts") == ["Invoice"]
+    assert subjects(host, text="accounts minutes") == subjects(host, subject="accounts") == []
+    assert [seen.scored.author_name for seen in host.ask(Search())] == ["İK Accounts", "Lée, Ann"]
 
 
 def test_a_found_message_carries_its_live_label(host):
@@ -58,6 +76,8 @@ def test_the_history_is_bounded_in_age_and_in_size(start_host):
     host.learner.history_writer.flush()
     host.learner.maintenance.trim_history()
     assert subjects(host) == list("432")
+    assert host.ask(GetActivity(time.time() - 86400)).verdicts["ham"] == 6
+    assert host.ask(GetActivity(time.time() - 600)).verdicts["ham"] == 5
 
 
 def test_turning_the_history_off_deletes_it(tmp_path):

@@ -3,19 +3,20 @@ import smtplib
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from filterd.config import Settings
 from filterd.control.requests import Search
 from filterd.mail.read import read
-from filterd.store import history, location
+from filterd.store import history, location, sample
 from filterd.store.database import Schema
-from filterd.values import Envelope, Outcome, Result, Scored
+from filterd.values import UNREAD, UNSCORED, Envelope, Outcome, Result, Scored
 from tests.support.mail import ham
 from tests.support.relay import Relay
 
 
 def scored():
-    mail = read(ham())
+    mail = read(ham(sender="Ann Lee <ann@example.org>"))
     return Scored(time.time_ns(), Envelope("smtp"), mail, Result(mail.id, "ham", 0.1, -1.0, -1.0))
 
 
@@ -47,7 +48,42 @@ def test_messages_of_the_first_format_count_as_scanned(tmp_path, database, monke
             connection.execute("INSERT INTO details VALUES (?, ?)", [message.time, history.encode(message)])
     with opened(tmp_path, database) as store:
         assert store.database.query("SELECT fate, reply FROM messages") == [("scanned", "")]
-        assert list(store) == [message]
+        assert list(store) == store.search(Search(sender="ann lee")) == [message]
+
+
+def attempt(recipient, fate="refused"):
+    return Scored(time.time_ns(), Envelope("smtp", "", "ann@example.org", (recipient,)), UNREAD, UNSCORED, fate=fate)
+
+
+def message_to(recipient, fate):
+    return replace(scored(), envelope=attempt(recipient).envelope, fate=fate)
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_retries_are_one_row_and_other_mail_is_not(tmp_path, database, together):
+    items = [
+        *(attempt("bob", "deferred"), message_to("bob", "deferred"), message_to("bob", "delivered")),
+        *(attempt("eve"), attempt("eve"), message_to("eve", "deferred")),
+        message_to("sam", "delivered"),
+    ]
+    with opened(tmp_path, database) as store:
+        for batch in [items] if together else [[item] for item in items]:
+            store.record([history.encode(item) for item in batch])
+        rows = [(*each.envelope.recipients, each.fate, each.tries) for each in store]
+        assert rows == [("bob", "delivered", 3), ("eve", "refused", 2), ("eve", "deferred", 1), ("sam", "delivered", 1)]
+        assert store.count(0)["ham"] == 3
+
+
+@pytest.mark.parametrize("spare_sample", [False, True])
+def test_attempts_have_a_bound_of_their_own(tmp_path, database, monkeypatch, spare_sample):
+    monkeypatch.setattr(sample, "SIZE", 0)
+    messages = [scored() for _ in range(5)]
+    attempts = [attempt(f"guess{number}") for number in range(300)]
+    with opened(tmp_path, database) as store:
+        store.record([history.encode(item) for item in messages + attempts])
+        store.expire(3600, max_messages=3, spare_sample=spare_sample)
+        assert list(store) == messages[-3:] + attempts[-history.FEWEST_UNSCORED :]
+        assert store.count(time.time() - 3600) == {"ham": 5, "unsure": 0, "spam": 0}
 
 
 def test_the_daemon_records_the_fate_that_each_door_knows(start_daemon):

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from aiohttp import web
@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from filterd.control.requests import Find, Forget, Search, Seen, learn_or_forget
 from filterd.errors import FilterdError
 from filterd.metrics import shared
-from filterd.values import Action, Envelope, Rank, Reporter, Verdict, reporter_of
+from filterd.values import Action, Envelope, Fate, Rank, Reporter, Verdict, reporter_of
 from filterd.worker.auth import Auth
 from filterd.worker.core import Core
 from filterd.worker.http import JSON, Call, failure
@@ -49,6 +49,8 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
     subject: str = ""
     message_id: str = ""
     verdict: Verdict | None = None
+    fate: Fate | None = None
+    order: Literal["unsure", "newest"] = "unsure"
     limit: Annotated[int, msgspec.Meta(ge=1, le=500)] = 50
     offset: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 0
 
@@ -119,7 +121,9 @@ class Api:
             )
         except msgspec.ValidationError as error:
             raise FilterdError(f"bad query: {error}") from None
-        return {"messages": [_summary(seen) for seen in await self.core.ask(Search(*msgspec.structs.astuple(query)))]}
+        fields = msgspec.structs.asdict(query)
+        search = Search(text=fields.pop("q"), unsure_first=fields.pop("order") == "unsure", **fields)
+        return {"messages": [_summary(seen) for seen in await self.core.ask(search)]}
 
     async def message(self, call: ApiRequest) -> object:
         seen = await self.core.ask(Find(call.request.match_info["id"]))
@@ -141,6 +145,7 @@ def _summary(seen: Seen) -> dict[str, Any]:
         **msgspec.to_builtins(scored.result),
         "time": datetime.fromtimestamp(scored.time / 1e9, UTC),
         "label": seen.label,
+        **{name: getattr(scored, name) for name in ("fate", "reply", "by", "tries", "author_name")},
         **{name: getattr(scored.envelope, name) for name in ("door", "client", "sender", "recipients")},
         **{name: getattr(scored.mail, name) for name in ("author", "subject", "message_id")},
         **({"more_recipients": scored.more_recipients} if scored.more_recipients else {}),

@@ -8,7 +8,8 @@ import socket
 import time
 from typing import Any
 
-from filterd import log
+from msgspec.structs import replace
+
 from filterd.doors.milter import frames
 from filterd.doors.milter.session import Message, Session
 from filterd.policy.decision import Arrival
@@ -20,7 +21,7 @@ class Milter(Connection):
     door = "milter"
 
     def connection_made(self, transport: Any) -> None:
-        self.session = Session(self.reservation)
+        self.session = Session(self.reservation, self._note_refusal)
         # A resting connection has no time limit, so this is what notices a server that has vanished.
         transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         super().connection_made(transport)
@@ -49,6 +50,11 @@ class Milter(Connection):
     def is_busy(self) -> bool:
         return self.session.message is not None or not self.session.is_resting
 
+    def _note_refusal(self, message: Message, recipients: list[str], reply: str) -> None:
+        if not message.login:
+            envelope = replace(message.envelope, recipients=tuple(recipients))
+            self.core.turn_away(envelope, reply, "relay" if reply else "", message.attempts)
+
     async def _answer(self, message: Message) -> None:
         self.write(await self._respond(message))
         self.session.reset()
@@ -59,17 +65,19 @@ class Milter(Connection):
         if message.login and message.limit == "buffered":  # a user's own mail does not wait for room to score it
             return frames.CONTINUE
         if message.limit == "buffered":
-            log.event("request_refused", door=self.door, client=message.client, cause=SMTP_REPLIES["buffered"])
+            core.turn_away(message.envelope, SMTP_REPLIES["buffered"], "filterd")
             return frames.refusal(SMTP_REPLIES["buffered"])
         # Mail over `message_size` is judged by as much as was kept: the server has already agreed to take that size.
         arrival = Arrival(verdict_fields=message.verdict_fields, login=message.login)
         decision = await core.check(self.reservation.take(), message.envelope, arrival)
+        core.attempts.name(message.attempts, decision.scored.mail)
         if decision.action == "reject":
             core.finish(decision, decision.fate_if_refused, decision.reply)
             return frames.refusal(decision.reply)
         removals = [frames.removals(name, count) for name, count in decision.removals.items()]
         insertions = [frames.insertion(name, value) for name, value in reversed(decision.fields)]
-        core.finish(decision, "delivered")
+        # A milter is not told what the server then replies. The queue id leads to the rest in the server's log.
+        core.finish(decision, "delivered", message.queue_id and f"passed on with queue id {message.queue_id}")
         return b"".join([*removals, *insertions, frames.CONTINUE])
 
 

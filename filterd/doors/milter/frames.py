@@ -26,8 +26,8 @@ class Frames:
     def feed(self, data: bytes) -> list[tuple[int, list[bytes]]]:
         """Each run of frames with the same command, as that command and their payloads.
 
-        It stops after the end of a message, and leaves what follows in `rest`. Macros other than those of MAIL are
-        left out: Postfix sends some before every field, and a header is handled far faster as one run.
+        It stops after the end of a message, and leaves what follows in `rest`. Macros other than those of MAIL, RCPT
+        and the end are left out: Postfix sends some before every field, and a header is handled far faster as one run.
         """
         buffer, at = self.rest + data, self._surplus
         size, unpack = len(buffer), _HEAD.unpack_from
@@ -41,7 +41,7 @@ class Frames:
                 if end > size:
                     break
                 at = end
-                if command == MACRO and (length == 1 or buffer[start] != MAIL):
+                if command == MACRO and (length == 1 or buffer[start] not in (MAIL, RECIPIENT, END)):
                     continue
                 payload = buffer[start:end]
             elif command == FIELD and 0 < length <= LONGEST_FIELD:

@@ -5,11 +5,12 @@ stop sending, so what passes a limit is let go by, and is still searched for for
 """
 
 import struct
+from collections.abc import Callable
 
 from filterd import metrics
 from filterd.doors.milter import frames
 from filterd.mail.stamp import is_verdict_field
-from filterd.values import Envelope
+from filterd.values import Envelope, Scored
 from filterd.worker.budget import OverLimit, Reservation
 from filterd.worker.connection import Malformed
 
@@ -17,6 +18,7 @@ VERSION = 6
 EDIT_FIELDS = 0x01 | 0x10  # SMFIF_ADDHDRS, SMFIF_CHGHDRS
 CHOOSE_MACROS = 0x100  # SMFIF_SETSYMLIST
 LEAVE_OUT = 0x02 | 0x40 | 0x100 | 0x200  # SMFIP_NOHELO, NOEOH, NOUNKNOWN, NODATA
+REFUSED_RECIPIENTS = 0x800  # SMFIP_RCPT_REJ
 NO_REPLY = {  # SMFIP_NR_*
     frames.FIELD: 1 << 7,
     frames.CONNECT: 1 << 12,
@@ -29,7 +31,8 @@ NO_REPLY = {  # SMFIP_NR_*
     frames.BODY: 1 << 19,
 }
 LOGIN_MACROS = (b"{auth_type}", b"{auth_authen}")
-AT_MAIL = 2  # SMFIM_ENVFROM
+# The macros that are needed at SMFIM_ENVFROM, SMFIM_ENVRCPT and SMFIM_EOM.
+MACROS = {2: b" ".join(LOGIN_MACROS), 3: b"{rcpt_mailer} {rcpt_host} {rcpt_addr}", 5: b"i"}
 
 LONGEST_PATH = 256  # RFC 5321 4.5.3.1.3
 OTHERS = "..."  # stands for the recipients past the limit, so that no list is taken to hold all of them
@@ -41,6 +44,8 @@ class Message:
         self.client, self.sender = client, sender
         self.recipients: list[str] = []
         self.login = login
+        self.attempts: list[Scored] = []  # to recipients that the server turned away
+        self.queue_id = ""
         self.verdict_fields: dict[str, int] = {}  # how many came of each name, in lower case
         self.limit = ""  # the limit that the content ran into
         self.has_begun = self.has_body = self.is_complete = False
@@ -87,14 +92,15 @@ class Message:
 
 
 class Session:
-    def __init__(self, reservation: Reservation) -> None:
-        self.reservation = reservation
+    def __init__(self, reservation: Reservation, on_refusal: Callable[[Message, list[str], str], None]) -> None:
+        """`on_refusal` is given the recipients that the server has turned away, and its reply if that is known."""
+        self.reservation, self.on_refusal = reservation, on_refusal
         self.message: Message | None = None  # once it is complete, `reset` must come before more `feed`
         self.steps: int | None = None  # as negotiated
         self.has_quit = False
         self._frames = frames.Frames()
         self._client = ""
-        self._login = ""
+        self._macros: dict[bytes, bytes] = {}  # of the next command
 
     @property
     def is_resting(self) -> bool:
@@ -134,29 +140,37 @@ class Session:
         version, actions, steps = struct.unpack_from(">III", payload) if len(payload) >= 12 else (0, 0, 0)
         if version < 2 or actions & EDIT_FIELDS != EDIT_FIELDS:
             raise Malformed("the server must speak milter version 2 or later, and let fields be added and removed")
-        self.steps = steps & (LEAVE_OUT | sum(NO_REPLY.values()))
+        # Only its macros tell a refused recipient from the others, so they must be sure to come.
+        refused = REFUSED_RECIPIENTS if actions & CHOOSE_MACROS else 0
+        self.steps = steps & (LEAVE_OUT | refused | sum(NO_REPLY.values()))
         answer = struct.pack(">III", min(version, VERSION), actions & (EDIT_FIELDS | CHOOSE_MACROS), self.steps)
-        if actions & CHOOSE_MACROS:  # so that a login is seen even where the site has cut down its list of macros
-            answer += AT_MAIL.to_bytes(4) + b" ".join(LOGIN_MACROS) + b"\0"
+        if actions & CHOOSE_MACROS:  # so that they come even where the site has cut down its list of macros
+            answer += b"".join(stage.to_bytes(4) + names + b"\0" for stage, names in MACROS.items())
         return frames.frame(b"O", answer)
 
     def _take(self, command: int, payload: bytes) -> None:
+        macros, self._macros = self._macros, {}
         if command == frames.BODY or command == frames.END:
             message = self._current()
             message.add_body(payload)
             message.is_complete = command == frames.END
+            message.queue_id = macros.get(b"i", b"")[:LONGEST_PATH].decode(errors="replace")
         elif command == frames.MACRO:
             strings = payload[1:].split(b"\0")
-            macros = dict(zip(strings[::2], strings[1::2], strict=False))
-            mechanism, name = (macros.get(macro, b"")[:LONGEST_PATH].decode(errors="replace") for macro in LOGIN_MACROS)
-            self._login = name or (mechanism and f"[{self._client}]")
+            self._macros = dict(zip(strings[::2], strings[1::2], strict=False))
         elif command == frames.MAIL:
             self.reset()
-            self.message = Message(self.reservation, self._client, _address(payload), self._login)
-            self._login = ""
+            mechanism, name = (macros.get(macro, b"")[:LONGEST_PATH].decode(errors="replace") for macro in LOGIN_MACROS)
+            login = name or (mechanism and f"[{self._client}]")
+            self.message = Message(self.reservation, self._client, _address(payload), login)
         elif command == frames.RECIPIENT:
-            self._current().add_recipient(payload)
+            if reply := _refusal(macros):
+                self.on_refusal(self._current(), [_address(payload)], reply)
+            else:
+                self._current().add_recipient(payload)
         elif command in (frames.ABORT, frames.NEXT_CLIENT, frames.QUIT):
+            if self.message and self.message.recipients:  # the server, an earlier milter or the client has stopped it
+                self.on_refusal(self.message, self.message.recipients, "")
             self.reset()
             self.has_quit |= command == frames.QUIT
         elif command == frames.CONNECT:
@@ -172,6 +186,13 @@ class Session:
 def _address(payload: bytes) -> str:
     """The first argument of MAIL or RCPT."""
     return payload[:LONGEST_PATH].partition(b"\0")[0].decode(errors="replace").removeprefix("<").removesuffix(">")
+
+
+def _refusal(macros: dict[bytes, bytes]) -> str:
+    """For a refused recipient, the mailer is "error", the host is the status code, and the address is the text."""
+    status, text = macros.get(b"{rcpt_host}", b""), macros.get(b"{rcpt_addr}", b"")
+    is_refused = macros.get(b"{rcpt_mailer}") == b"error" and status.startswith((b"4.", b"5."))
+    return (status + b" " + text).decode(errors="replace") if is_refused else ""
 
 
 def _client(payload: bytes) -> str:

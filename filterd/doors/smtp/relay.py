@@ -19,6 +19,7 @@ class RelayTransaction:
         self.offered = offered  # the extensions that the client was told of
         self.connection: RelayConnection | None = None
         self.accepted: list[str] = []  # the MAIL command, and each RCPT command that the relay took
+        self.replies: list[str] = []  # the relay's latest, to tell them from our own
 
     async def mail(self, sender: Path) -> str:
         """Raises RelayError, as `rcpt` does."""
@@ -48,6 +49,7 @@ class RelayTransaction:
         try:
             connection = await self._connected()
             reply = await connection.ask("DATA")
+            self.replies = [reply]
             if not reply.startswith("354"):
                 return [_one_of("45", reply)] * count
             for number, (block, is_last) in enumerate(data.blocks(pieces)):
@@ -59,7 +61,7 @@ class RelayTransaction:
             try:
                 await connection.read_replies(connection.settings.message_timeout)
             finally:  # in LMTP, those who were answered before a failure do have the message
-                replies = [_one_of("245", reply) for reply in connection.replies]
+                replies = self.replies = [_one_of("245", reply) for reply in connection.replies]
         except RelayError as error:
             return replies + [self.pool.failed(error)] * (count - len(replies))
         metrics.RELAY_DURATION.observe(time.perf_counter() - started)
@@ -87,6 +89,7 @@ class RelayTransaction:
         return await connection.ask(command)
 
     def _record(self, command: str, reply: str) -> str:
+        self.replies = [reply]
         if _one_of("245", reply).startswith("2"):
             self.accepted.append(command)
         return reply

@@ -5,9 +5,11 @@ leave the relay in mid-transaction. Once a transaction has failed on our side, e
 pipelining client would take a 503 as final for its recipient.
 """
 
+from collections.abc import Awaitable
+
 from aiosmtpd.smtp import syntax
 
-from filterd import log, metrics
+from filterd import log
 from filterd.config.types import Network
 from filterd.doors.smtp import client, path
 from filterd.doors.smtp.connection import Connection
@@ -17,7 +19,7 @@ from filterd.doors.smtp.relay import RelayTransaction
 from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.transaction import FAULT, Hop, Transaction
 from filterd.doors.smtp.upload import Upload
-from filterd.worker.budget import SMTP_REPLIES, Reservation
+from filterd.worker.budget import Reservation
 
 MIRRORED = ("8BITMIME", "SMTPUTF8", "DSN", "ENHANCEDSTATUSCODES")
 BUSY = "421 4.7.0 Too many connections; try again later"
@@ -179,18 +181,13 @@ class Session(Connection):
         if not self.helo or self.transaction:
             return await self.push("503 5.5.1 A message is under way" if self.helo else "503 5.5.1 Say hello first")
         sender = path.parse("FROM", arg or "")
-        if "SMTPUTF8" in sender.parameters and "SMTPUTF8" not in self.offered:
-            return await self.push("555 5.6.7 The mail server does not support SMTPUTF8")
-        if sender.size > self.core.settings.limits.message_size:
-            metrics.LIMITED.inc("message_size")
-            return await self.push(SMTP_REPLIES["message_size"])
         address = client.peer_of(self.xforward)[0] if self.xforward else self.peer[0]
         protocol = f"{self.protocol}S" if self.is_secure and self.protocol != "SMTP" else self.protocol
         hop = Hop(address, self.helo, protocol, self.is_first_hop(), self.xforward)
         relay = RelayTransaction(self.pool, self._client_info(), self.offered)
         self.transaction, self.failure = Transaction(self.core, relay, hop, sender), ""
-        reply = await self.transaction.begin()
-        if not reply.startswith("2"):
+        reply = await self._reply(self.transaction, self.transaction.begin())
+        if self.transaction and not reply.startswith("2"):
             self._reset()
         return await self.push(reply)
 
@@ -198,7 +195,20 @@ class Session(Connection):
     async def smtp_RCPT(self, arg: str | None) -> None:
         if not self.transaction:
             return await self.push(self.failure or "503 5.5.1 Send MAIL first")
-        return await self.push(await self.transaction.add(path.parse("TO", arg or "")))
+        recipient = path.parse("TO", arg or "")
+        return await self.push(await self._reply(self.transaction, self.transaction.add(recipient), recipient.address))
+
+    async def _reply(self, transaction: Transaction, step: Awaitable[str], *recipients: str) -> str:
+        """The reply to MAIL or RCPT, which is recorded unless it accepts."""
+        try:
+            reply = await step
+        except RelayError as error:
+            reply = await self.handle_exception(error)
+            transaction.turn_away(reply, *transaction.recipients, *recipients, error=error)
+        else:
+            if not reply.startswith("2"):
+                transaction.turn_away(reply, *recipients)
+        return reply
 
     @syntax("DATA")
     async def smtp_DATA(self, arg: str | None) -> None:

@@ -1,11 +1,12 @@
 """One message, from MAIL to its last reply: who may receive it, its verdict, and whether it is relayed or learned."""
 
 import re
+from collections.abc import Iterable
 from ipaddress import ip_address
 
 from msgspec import Struct
 
-from filterd import log, metrics
+from filterd import metrics
 from filterd.doors.smtp import client, reports
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.doors.smtp.path import Path
@@ -14,7 +15,8 @@ from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.upload import Upload
 from filterd.mail.header import header_start
 from filterd.policy.decision import Arrival
-from filterd.values import Envelope, Fate, Label
+from filterd.values import Envelope, Label, Replier, Scored, fate_of
+from filterd.worker.budget import SMTP_REPLIES
 from filterd.worker.core import Core, off_loop_if_large
 
 FAULT = "451 4.3.0 Internal error; try again later"
@@ -33,13 +35,32 @@ class Transaction:
     def __init__(self, core: Core, relay: RelayTransaction, hop: Hop, sender: Path) -> None:
         self.core, self.relay, self.hop, self.sender = core, relay, hop, sender
         self.recipients: list[str] = []
+        self.attempts: list[Scored] = []  # to recipients that were turned away
         self.label: Label | None = None  # if the recipients are report addresses
         self.outage: RelayError | None = None  # what kept the relay from hearing MAIL
         self.deferral = ""  # the reply that a recipient has had for that
 
+    def turn_away(self, reply: str, *recipients: str, error: Exception | None = None) -> None:
+        """Record a reply that ends the mail, or its way to one recipient, before it is scored."""
+        is_relayed = isinstance(error, RelayError) and error.refusal
+        by = "relay" if is_relayed else self._replier(reply)
+        self.core.turn_away(self._envelope(recipients), reply, by, self.attempts)
+
+    def _replier(self, reply: str) -> Replier:
+        return "relay" if reply in self.relay.replies else "filterd"
+
+    def _envelope(self, recipients: Iterable[str]) -> Envelope:
+        hop, protocol = self.hop, self.core.settings.smtp.protocol
+        return Envelope(protocol, hop.address, self.sender.address, tuple(recipients), hop.is_first, not hop.is_first)
+
     async def begin(self) -> str:
         """The reply to MAIL. A report needs no relay, so where one may follow, a failure waits for RCPT."""
         feedback = self.core.settings.feedback
+        if "SMTPUTF8" in self.sender.parameters and "SMTPUTF8" not in self.relay.offered:
+            return "555 5.6.7 The mail server does not support SMTPUTF8"
+        if self.sender.size > self.core.settings.limits.message_size:
+            metrics.LIMITED.inc("message_size")
+            return SMTP_REPLIES["message_size"]
         try:
             return await self.relay.mail(self.sender)
         except RelayError as error:
@@ -75,19 +96,11 @@ class Transaction:
         """The replies to the message, `count` of them."""
         core, hop, settings = self.core, self.hop, self.core.settings
         if upload.refusal:
-            log.event("message_refused", client=hop.address, sender=self.sender.address, reply=upload.refusal)
+            self.turn_away(upload.refusal, *self.recipients)
             return [upload.refusal] * count
         raw = upload.reservation.take()
         if self.label:
             return [await reports.learn(core, raw, self.label, self.sender.address)] * count
-        envelope = Envelope(
-            settings.smtp.protocol,
-            hop.address,
-            self.sender.address,
-            tuple(self.recipients),
-            hop.is_first,
-            is_traced=not hop.is_first,
-        )
         newest = raw[:NEWEST_FIELDS]
         if hop.is_first:
             if raw.endswith(b"\n", 0, header_start(raw)):
@@ -101,7 +114,7 @@ class Transaction:
             origin=hop.address if hop.is_first or hop.forwarded else "",  # or else it is our own mail server's
             login=client.login_of(newest, hop.address) if is_postfix_filter else "",
         )
-        decision = await core.check(raw, envelope, arrival)
+        decision = await core.check(raw, self._envelope(self.recipients), arrival)
         replies = [FAULT]  # which the session gives after an exception
         try:
             if decision.action == "reject":
@@ -109,7 +122,13 @@ class Transaction:
             else:
                 replies = await self.relay.deliver(await off_loop_if_large(decision.stamp, raw), count)
         finally:
-            core.finish(decision, _fate(replies), "; ".join(replies))
+            best = min(replies)  # LMTP has a reply for each recipient
+            core.finish(decision, fate_of(best), best, self._replier(best))
+            for recipient, reply in zip(self.recipients, replies, strict=False):
+                if fate_of(reply) != fate_of(best):
+                    self.turn_away(reply, recipient)
+            if not decision.login:
+                core.attempts.name(self.attempts, decision.scored.mail)
         return replies
 
     def _sign_of_queueing(self, newest: bytes) -> str:
@@ -130,9 +149,3 @@ class Transaction:
                 "before its queue in smtp.xforward_from, and a load balancer in smtp.proxy_from"
             )
         return ""
-
-
-def _fate(replies: list[str]) -> Fate:
-    """LMTP has a reply for each recipient, and the best of them counts."""
-    best = min(replies)[0]
-    return "delivered" if best == "2" else "deferred" if best == "4" else "refused"

@@ -3,8 +3,10 @@
 import contextlib
 import html
 import http.client
+import json
 import re
 import time
+from datetime import datetime, timedelta
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -45,7 +47,7 @@ class Reader:
         return re.search(r'name="csrf" value="(\w+)"', self.ask("/").text)[1]
 
     def subjects(self, path):
-        return re.findall(r'class="subject"><bdi>(.*?)</bdi>', self.ask(path).text)
+        return re.findall(r'class="subject" dir="auto">(.*?)<', self.ask(path).text)
 
     def link(self, path, text):
         found = re.search(rf'href="\.([^"]*)"[^>]*>\s*(<[^>]*>)*{text}<', self.ask(path).text)
@@ -157,12 +159,30 @@ def test_no_answer_may_be_cached_framed_or_run_inline_script(reader, path):
 
 
 def test_bad_input_gets_a_page_that_names_the_cause(daemon, reader):
-    for query in ("start=-1", "start=1e99", "verdict=maybe", "field=limit", "id=a%20b", f"q={'x' * 501}"):
+    for query in (
+        "below=-1",
+        "time=1e99",
+        f"time={2**63}",
+        "verdict=maybe",
+        "field=limit",
+        "since=today",
+        f"q={'x' * 1001}",
+    ):
         reply = reader.ask(f"/?{query}")
-        assert (reply.status, query.partition("=")[0] in reply.text) == (400, True)
-    for query in ("q=%00", "q=%ff%ed%a0%80", "q=%25_!'", "start=999999", "q=&field=&verdict="):
+        assert (reply.status, f"follows “{query.partition('=')[0]}=”" in reply.text) == (400, True)
+    for query in (
+        "q=%00",
+        "q=%ff%ed%a0%80",
+        "q=%25_!'",
+        "start=-1",
+        "below=1",
+        "since=0001-01-01&until=9999-12-31",
+        "q=&field=&verdict=",
+    ):
         assert reader.ask(f"/?{query}").status == 200
-    assert "No recent message has this id" in reader.ask("/?id=unknown&time=1").text
+    assert reader.ask("/?since=0001-01-01&until=9999-12-31").status == 200
+    for query in ("id=unknown&time=1", "id=a%20b", f"id={'%C3%A9' * 500}"):
+        assert "No recent message has this id" in reader.ask(f"/?{query}").text
     assert reader.ask("/report", {"csrf": reader.csrf}).status == 400
     assert "too large" in Reader(daemon).ask("/login", {"token": "x" * 5000}).text
     assert not daemon.events("fault")
@@ -194,12 +214,53 @@ def test_pages_and_neighbours_follow_the_list_while_mail_keeps_coming(daemon, re
     for number in range(52):
         daemon.check(mail.ham("paged", subject=f"paged {number}"))
     second = reader.link("/?q=paged", "Next")
+    assert "52 messages" in reader.ask(second).text
     assert reader.subjects(second) == ["paged 1", "paged 0"]
     assert not reader.link(second, "Next")
     opened = reader.link("/?q=paged", "paged 2")
     daemon.check(mail.ham("paged", subject="paged 52"))
-    assert "<bdi>paged 1</bdi>" in reader.ask(reader.link(opened, "Next")).text
-    assert "<bdi>paged 3</bdi>" in reader.ask(reader.link(opened, "Previous")).text
+    assert reader.subjects(second) == ["paged 1", "paged 0"]
+    assert reader.subjects(reader.link(second, "Previous")) == [f"paged {number}" for number in range(51, 1, -1)]
+    assert reader.subjects(reader.link(opened, "Next")) == ["paged 1"]
+    assert reader.subjects(reader.link(opened, "Previous")) == ["paged 3"]
+    assert "paged 2" in reader.subjects(reader.link(opened, "← List").partition("#")[0])
+
+
+def test_days_and_the_fate_narrow_the_list(daemon, reader):
+    id = daemon.check(mail.ham("dated", subject="dated"))["id"]
+    day = datetime.fromisoformat(daemon.call("GET", f"/v1/messages/{id}")["time"]).astimezone().date()
+    assert reader.subjects(f"/?q=dated&since={day}&until={day}&fate=scanned") == ["dated"]
+    for query in (f"since={day + timedelta(1)}", f"until={day - timedelta(1)}", "fate=refused"):
+        assert reader.subjects(f"/?q=dated&{query}") == []
+
+
+def test_the_page_says_who_has_reported_and_a_take_back_leaves_the_others(daemon, reader):
+    id = daemon.check(mail.ham("disputed", subject="disputed"))["id"]
+    daemon.report("spam", query=f"id={id}&reporter=ann")
+    reader.ask("/report", {"ham": id, "csrf": reader.csrf})
+    for path in ("/?q=disputed", f"/?id={id}"):
+        assert "reported as ham by admin, as spam by ann<" in reader.ask(path).text
+    answer = reader.ask("/report", {"forget": id, "csrf": reader.csrf}, {"Accept": "application/json"})
+    assert json.loads(answer.text) == {"label": "spam", "own": False, "text": "reported as spam by ann"}
+
+
+def test_the_recipients_own_choice_explains_their_verdict(daemon, reader):
+    def deliver(number):
+        raw = mail.ham(f"weekly{number}", sender="weekly@example.net")
+        return daemon.call("POST", "/v1/check?recipient=ann@example.com", raw)["id"]
+
+    for number in range(2):
+        daemon.report("spam", query=f"id={deliver(number)}&reporter=ann@example.com")
+    page = reader.ask(f"/?id={deliver(2)}").text
+    assert "on arrival; the recipient: junked this sender twice" in page
+    assert "The recipient: <b><bdi>junked this sender twice" in page
+
+
+def test_the_list_entry_that_decided_is_shown_after_its_removal(start_daemon):
+    daemon = start_daemon(lists={"block": {"domains": ["example.org"]}})
+    id = daemon.check(mail.ham(sender="ann@example.org"))["id"]
+    daemon.reload(lists={"block": {"domains": []}})
+    assert "on arrival, by <code>lists.block.domains: example.org" in Reader(daemon).log_in().ask(f"/?id={id}").text
 
 
 def test_each_delivery_of_one_message_opens_with_its_own_recipient(daemon, reader):

@@ -1,12 +1,14 @@
 """The review page in headless Chromium."""
 
 import contextlib
+import random
 from email.message import EmailMessage
 from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from filterd.doors.http.review.session import Signer
 from tests.support import mail
 from tests.support.daemon import Daemon
 from tests.support.programs import require
@@ -52,9 +54,14 @@ def label_of(daemon, id):
     return daemon.call("GET", f"/v1/messages/{id}")["label"]
 
 
+def settle(page):
+    """Wait until the page has acted on all keys, and has saved all reports."""
+    page.evaluate("actions.then(() => reports)")
+
+
 def press(page, key):
-    with page.expect_navigation():
-        page.keyboard.press(key)
+    page.keyboard.press(key)
+    settle(page)
 
 
 @pytest.mark.parametrize("script", [True, False])
@@ -87,7 +94,8 @@ def test_keys_move_report_and_take_back_but_not_while_typing(daemon, log_in):
     older, newer = (daemon.check(mail.ham("keys", subject=f"shush {name}"))["id"] for name in ("older", "newer"))
     page = log_in()
     page.keyboard.type("j/shush")
-    press(page, "Enter")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
     page.keyboard.type("sjjj")  # with no row chosen, "s" does nothing
     press(page, "s")
     assert (label_of(daemon, older), label_of(daemon, newer)) == ("spam", None)
@@ -104,6 +112,53 @@ def test_keys_move_report_and_take_back_but_not_while_typing(daemon, log_in):
     expect(page.get_by_role("link", name="shush newer")).to_be_focused()
 
 
+def slow_link(page):
+    link = page.context.new_cdp_session(page)
+    link.send("Network.enable")
+    conditions = {"offline": False, "latency": 50, "downloadThroughput": -1, "uploadThroughput": -1}
+    link.send("Network.emulateNetworkConditions", conditions)
+
+
+def test_keys_at_a_steady_pace_give_30_messages_their_labels_while_mail_arrives(browser, start_daemon, database):
+    daemon, chance = start_daemon(database=database), random.Random(0)
+    ids = [daemon.check(mail.ham(number))["id"] for number in range(70)][::-1]
+    plans = {"s": "spam", "h": "ham", "sh": "ham", "hs": "spam", "su": None}
+    typed = chance.choices(list(plans), [4, 4, 1, 1, 1], k=30)
+    with browser.new_page() as page:
+        page.goto(f"http://127.0.0.1:{daemon.http_port}/login?ticket={Signer(daemon.token().encode()).issue('ticket')}")
+        slow_link(page)
+        page.evaluate("window.wasLoadedOnce = true")
+        page.keyboard.type("j" * 40)  # so that the first 15 lie across the end of the list's first page
+        for number, keys in enumerate(typed):
+            if number == 15:  # the others are read one by one
+                page.keyboard.press("Enter")
+            page.keyboard.type(f"{keys}j", delay=25)
+            daemon.check(mail.spam(number))
+        settle(page)
+        assert page.evaluate("window.wasLoadedOnce")
+    assert daemon.labels() == {id: plans[keys] for id, keys in zip(ids[39:], typed, strict=False) if plans[keys]}
+
+
+def test_a_report_shows_that_it_is_on_its_way_and_says_so_if_it_fails(daemon, log_in):
+    id = daemon.check(mail.ham("failing", subject="failing"))["id"]
+    page, held = log_in(), []
+    page.route("**/report*", lambda route: held.append(route))
+    page.keyboard.type("js")
+    expect(page.get_by_role("status").first).to_have_text("Saving…")
+    page.context.clear_cookies()
+    held[0].continue_()
+    expect(page.locator("#failures")).to_contain_text("“failing”. The session has ended")
+    assert label_of(daemon, id) is None
+
+
+def test_a_long_subject_in_arabic_keeps_its_beginning(daemon, log_in):
+    daemon.check(mail.message("text", "البداية " + "كلمة أخرى " * 18))
+    subject = log_in(viewport=PHONE).locator(".subject").first
+    first_letter = "(cell) => { const r = new Range(); r.setStart(cell.firstChild, 0); r.setEnd(cell.firstChild, 1); "
+    left, cell = subject.evaluate(first_letter + "return r.getBoundingClientRect().left }"), subject.bounding_box()
+    assert cell["x"] < left < cell["x"] + cell["width"]
+
+
 def test_a_reported_row_stays_under_the_pointer(daemon, log_in):
     for number in range(40):
         daemon.check(mail.ham(number, subject="steady"))
@@ -112,8 +167,7 @@ def test_a_reported_row_stays_under_the_pointer(daemon, log_in):
     button = page.get_by_role("button", name="Ham").nth(20)
     button.scroll_into_view_if_needed()
     before = button.bounding_box()["y"]
-    with page.expect_navigation():
-        button.click()
+    button.click()
     expect(button).to_have_attribute("aria-pressed", "true")
     assert button.bounding_box()["y"] == pytest.approx(before, abs=1)
 
@@ -133,8 +187,7 @@ def test_script_in_a_message_runs_nothing_and_loads_nothing(daemon, log_in, bypa
     page = log_in(bypass_csp=bypass_csp)
     page.goto(f"/?{urlencode({'q': markup('subject')})}")
     expect(page.locator("main script, main img")).to_have_count(0)
-    with page.expect_navigation():
-        page.get_by_role("link", name=markup("subject")).first.click()
+    page.get_by_role("link", name=markup("subject")).first.click()
     page.get_by_text("Header fields").click()
     expect(page.locator("main script, main img, main style")).to_have_count(0)
     for place in ("subject", "sender", "recipient", "body", "name"):

@@ -18,7 +18,7 @@ FOLDED = mail.message("Hello\r\n.\r\n\r\nBye", fields="Received: from a\r\n\tby 
 
 
 def new_session(**limits):
-    return Session(Reservation(Budget(Limits(**limits))))
+    return Session(Reservation(Budget(Limits(**limits))), on_refusal=lambda *_: None)
 
 
 def wire(raw, **envelope):
@@ -53,8 +53,10 @@ def test_messages_are_rebuilt_exactly_however_the_stream_is_cut(size):
 def test_a_modern_server_is_owed_no_reply_before_the_end_of_a_message():
     session = new_session()
     answer = session.feed(offer())
-    assert struct.unpack_from(">III", answer, 5) == (6, 0x111, 0xFF3C2)
-    assert answer[17:] == b"\0\0\0\2{auth_type} {auth_authen}\0"
+    assert struct.unpack_from(">III", answer, 5) == (6, 0x111, 0xFFBC2)
+    assert (
+        answer[17:] == b"\0\0\0\2{auth_type} {auth_authen}\0\0\0\0\3{rcpt_mailer} {rcpt_host} {rcpt_addr}\0\0\0\0\5i\0"
+    )
     assert session.feed(wire(FOLDED)) == b""
 
 

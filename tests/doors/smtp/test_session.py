@@ -76,7 +76,7 @@ def test_the_envelope_holds_those_recipients_whom_the_relay_accepted(start_proxy
     assert send(proxy.port, mail.ham(), to=["gone@example.com", *hundred]) == {
         "gone@example.com": (550, b"5.1.1 No such\n5.1.1 user")
     }
-    assert proxy.scored[0].envelope.recipients == tuple(hundred)
+    assert [each.envelope.recipients for each in proxy.scored[:2]] == [("gone@example.com",), tuple(hundred)]
     assert len(proxy.relay.deliveries[0].rcpts) == 100
 
 
@@ -165,7 +165,7 @@ def test_a_fault_at_the_end_of_a_message_is_temporary_and_resets_both_sides(prox
 def test_the_reply_of_the_relay_is_the_fate_of_the_message(start_proxy, reply, fate):
     proxy = start_proxy({"replies": {".": reply}})
     assert proxy.connect().send(mail.ham()) == reply
-    assert proxy.outcomes == [(proxy.scored[0].time, fate, reply)]
+    assert proxy.outcomes == [(proxy.scored[0].time, fate, reply, "relay")]
 
 
 def test_after_a_fault_no_pipelined_command_gets_a_permanent_refusal(proxy, monkeypatch):

@@ -5,6 +5,7 @@ a time and off the event loop, so however many are asked for, mail and reports f
 """
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -13,12 +14,12 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from filterd.control.requests import Find, Forget, GetActivity, GetStatus, Learn
-from filterd.doors.http.review.render import render
+from filterd.control.requests import CountMatches, Find, Forget, GetActivity, GetStatus, Learn, Request
+from filterd.doors.http.review.render import render, reported
 from filterd.doors.http.review.session import Signer
 from filterd.doors.http.review.view import ROWS, View
 from filterd.errors import FilterdError, Refused
-from filterd.values import ADMIN, Rank
+from filterd.values import ADMIN, Rank, Receipt
 from filterd.worker.auth import Auth
 from filterd.worker.core import Core
 from filterd.worker.http import status_of
@@ -28,7 +29,7 @@ LARGEST_FORM = 4096  # bytes; ours have under 200, and a stranger can send the l
 STATIC = {"review.css": "text/css", "review.js": "text/javascript", "icon.svg": "image/svg+xml"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -80,7 +81,7 @@ class Review:
                         raise Refused("nothing was changed, since the form is not from this session: try again")
                 return await handler(visit)
             except FilterdError as error:
-                return await self._page(visit, "failure", status_of(error), cause=str(error))
+                return await self._page(visit, "failure", status_of(error), cause=str(error), method=request.method)
 
         return guarded
 
@@ -92,48 +93,62 @@ class Review:
 
     async def _list(self, view: View) -> dict[str, Any]:
         ask, history = self.core.ask, self.core.settings.history
-        rows = await ask(view.search(view.start, ROWS + 1)) if history.enabled else []
-        values = {"rows": rows[:ROWS], "has_more": len(rows) > ROWS, "size": ROWS, "history": history}
+        values: dict[str, Any] = {"rows": [], "history": history}
+        if history.enabled:
+            values |= await self._rows(view)
         if not (view.q and history.enabled):
             values |= {"activity": await ask(GetActivity(time.time() - DAY)), "model": await ask(GetStatus())}
         return values
 
-    async def _message(self, view: View) -> dict[str, Any]:
-        """Mail that has come since the link was made has pushed the message down, so it is sought further on too."""
-        first = max(0, view.start - 1)
-        rows = dict(enumerate(await self.core.ask(view.search(first, 2 * ROWS)), first)) if view.time else {}
-        links = {n: view.url(id=row.scored.mail.id, time=row.scored.time, start=n) for n, row in rows.items()}
-        for n, seen in rows.items():
-            if (seen.scored.mail.id, seen.scored.time) == (view.id, view.time):
-                previous, following = links.get(n - 1), links.get(n + 1)
-                break
-        else:
-            seen, previous, following = await self.core.ask(Find(view.id)), None, None
-        now = await self.core.explain(seen.scored.mail, seen.scored.envelope)
+    async def _rows(self, view: View) -> dict[str, Any]:
+        """A page of the list, and links to the pages beside it. New mail moves no page but the first."""
+        ask, below = self.core.ask, view.below
+        rows = await ask(view.search(below=below, limit=ROWS + 1))
+        if view.time and view.time not in (row.scored.time for row in rows[:ROWS]):
+            rows = await ask(view.search(below=(below := view.time + 1), limit=ROWS + 1))
+        newer = await ask(view.search(above=below - 1, limit=ROWS + 1)) if below else []
         return {
-            "seen": seen,
-            "now": now,
-            "previous": previous,
-            "next": following,
-            "model": await self.core.ask(GetStatus()),
+            "rows": rows[:ROWS],
+            "total": await ask(CountMatches(view.search())) if newer or rows[ROWS:] else len(rows),
+            "previous": newer and view.url(below=newer[ROWS].scored.time if newer[ROWS:] else 0, time=0),
+            "next": rows[ROWS:] and view.url(below=rows[ROWS - 1].scored.time, time=0),
         }
+
+    async def _message(self, view: View) -> dict[str, Any]:
+        ask = self.core.ask
+        newer = await ask(view.search(above=view.time, limit=1, scored_only=True)) if view.time else []
+        older = await ask(view.search(below=view.time + 1, limit=2, scored_only=True)) if view.time else []
+        is_listed = older and (older[0].scored.mail.id, older[0].scored.time) == (view.id, view.time)
+        seen = older.pop(0) if is_listed else await ask(Find(view.id))
+        previous, following = (
+            rows and view.url(id=rows[0].scored.mail.id, time=rows[0].scored.time) for rows in (newer, older)
+        )
+        now = await self.core.explain(seen.scored.mail, seen.scored.envelope)
+        return {"seen": seen, "now": now, "previous": previous, "next": following, "model": await ask(GetStatus())}
 
     async def report(self, visit: PageRequest) -> web.Response:
         """A button's name is its label, and its value the id. The browser keeps the `#row` of the form's address."""
         shown = visit.form.get("time", "")
         scored_at = int(shown) if shown.isdecimal() and len(shown) < 20 else None
+        request: Request[Receipt]
         match visit.form:
             case {"spam": id}:
-                await self.core.ask(Learn(id, "spam", ADMIN, scored_at=scored_at))
+                request = Learn(id, "spam", ADMIN, scored_at=scored_at)
             case {"ham": id}:
-                await self.core.ask(Learn(id, "ham", ADMIN, scored_at=scored_at))
+                request = Learn(id, "ham", ADMIN, scored_at=scored_at)
             case {"forget": id}:
-                await self.core.ask(Forget(id, ADMIN, own_only=True))
+                request = Forget(id, ADMIN, own_only=True)
             case {"forget_all": id}:
-                await self.core.ask(Forget(id, ADMIN))
+                request = Forget(id, ADMIN)
             case _:
                 raise FilterdError("the form names no message")
-        return _redirect(visit.view)
+        label = (await self.core.ask(request)).label
+        if visit.request.headers.get("Accept") != "application/json":
+            return _redirect(visit.view)
+        answer = {"label": label or "", "own": isinstance(request, Learn), "text": f"reported as {label}" * bool(label)}
+        with contextlib.suppress(FilterdError):  # the report has worked, even if the message has left the history
+            answer["text"] = reported((await self.core.ask(Find(id))).reports)
+        return web.json_response(answer, headers=HEADERS)
 
     async def log_in_by_token(self, visit: PageRequest) -> web.Response:
         match self.auth.rank(visit.form.get("token", "")):

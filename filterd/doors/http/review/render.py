@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from filterd.values import Clue
+from filterd.values import ADMIN, Clue, Rank, Report
 
 # The controls other than tab and line feed, and the explicit directions of Unicode's bidirectional algorithm (UAX 9).
 UNRULY = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
@@ -26,6 +26,16 @@ def marked(text: str, clues: Sequence[Clue]) -> Iterator[tuple[str, Clue | None]
     choices = "|".join(map(re.escape, sorted(by_text, key=len, reverse=True))) or "(?!)"
     for number, piece in enumerate(re.split(f"{EDGE}({choices}){EDGE}", text)):
         yield piece, by_text[piece] if number % 2 else None
+
+
+def reported(reports: Sequence[Report]) -> str:
+    """Who has said what of a message, as in "reported as ham by admin, as spam by ann, bob"."""
+    names: dict[str, list[str]] = {}
+    for report in reports:
+        name = report.reporter.name
+        names.setdefault(report.label, []).append(f"import {name}" if report.reporter.rank == Rank.IMPORT else name)
+    said = ", ".join(f"as {label} by {', '.join(reporters)}" for label, reporters in names.items())
+    return said and f"reported {said}"
 
 
 def moment(nanoseconds: int) -> datetime:
@@ -49,6 +59,8 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {"marked": marked, "moment": moment, "brief": brief, "signed": signed, "grouped": "{:,}".format}
+TEMPLATES.filters["reported"] = reported
+TEMPLATES.globals["ADMIN"] = ADMIN
 
 
 def render(name: str, values: Mapping[str, Any]) -> bytes:

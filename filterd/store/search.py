@@ -1,0 +1,63 @@
+"""What a search of the history looks at, and its conditions as SQL. Stored and typed text are folded alike."""
+
+import re
+import unicodedata
+
+from filterd.control.requests import Search
+from filterd.mail.text import normalize
+from filterd.store.omitted import digest
+from filterd.values import Scored
+
+ID = re.compile("[0-9a-f]{32}")
+TERM = re.compile(r'[^\s<>"]+')  # so that `"Ann Lee" <ann@example.org>` can be pasted
+MOST_TERMS = 40
+LONGEST_TEXT = 1000
+
+
+def words_of(scored: Scored) -> str:
+    """The searchable fields in one text. A control character between them lets a pattern name one of them."""
+    envelope, mail = scored.envelope, scored.mail
+    senders = f"{envelope.sender} {mail.author} {scored.author_name}"
+    recipients = " ".join(envelope.recipients) + scored.digests
+    words = f"{senders}\1{recipients}\2{mail.subject}\3{mail.message_id}"
+    return _folded(words).replace("\0", " ")  # SQLite's LIKE stops at a NUL
+
+
+def conditions(search: Search) -> tuple[str, list[object]]:
+    """All but the place in the list: a WHERE clause, and its parameters."""
+    shapes = {
+        "%{}%": search.text,
+        "%{}%\1%": search.sender,
+        "%\1%{}%\2%": search.recipient,
+        "%\2%{}%\3%": search.subject,
+        "%\3%{}%": search.message_id,
+    }
+    tests: list[str] = ["verdict <> 'unscored'" if search.scored_only else "1 = 1"]
+    values: list[object] = []
+    for shape, text in shapes.items():
+        for term in _terms(text):
+            literal = re.sub(r"[%_!]", r"!\g<0>", _folded(term))
+            ways = [("words LIKE ? ESCAPE '!'", shape.format(literal))]
+            if "@" in term[1:]:
+                ways.append(("words LIKE ?", shape.format(digest(term))))
+            if text is search.text and ID.fullmatch(literal):  # it may be an id, or a piece of a Message-ID
+                ways.append(("id = ?", literal))
+            tests.append(f"({' OR '.join(test for test, _ in ways)})")
+            values += [value for _, value in ways]
+    filters: dict[str, object] = {
+        "verdict = ?": search.verdict,
+        "fate = ?": search.fate,
+        "time >= ?": search.since,
+        "time < ?": search.until,
+    }
+    given = {test: value for test, value in filters.items() if value is not None}
+    return " AND ".join([*given, *tests]), [*given.values(), *values]
+
+
+def _terms(text: str) -> list[str]:
+    plain = unicodedata.normalize("NFKC", normalize(text[:LONGEST_TEXT]).decode())
+    return TERM.findall(plain)[:MOST_TERMS] or plain.split()[:MOST_TERMS]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
