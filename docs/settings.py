@@ -8,7 +8,19 @@ from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hin
 import msgspec
 
 from filterd.config import Settings
-from filterd.config.types import Address, Delay, Domain, Duration, Mailbox, NameServer, Network, Quantity, Section, Size
+from filterd.config.types import (
+    Address,
+    Delay,
+    Domain,
+    Duration,
+    Mailbox,
+    MailboxPattern,
+    NameServer,
+    Network,
+    Quantity,
+    Section,
+    Size,
+)
 
 INTRODUCTION = """\
 # Settings
@@ -24,8 +36,16 @@ settings stay in force, and the log says why. A change to `state`, `workers`, `d
 `smtp.protocol`, `history.enabled`, `learning.mixed_features`, `feedback.imap` or `feedback.spool` takes a restart, and
 a reload refuses it.
 """
-NAMES = {str: "text", int: "integer", float: "number", bool: "true or false", Path: "path", NameServer: "name server"}
-KINDS = (Address, NameServer, Network, Domain, Mailbox, Size, Duration, Delay)
+NAMES = {
+    str: "text",
+    int: "integer",
+    float: "number",
+    bool: "true or false",
+    Path: "path",
+    MailboxPattern: "pattern",
+    NameServer: "name server",
+}
+KINDS = (Address, NameServer, Network, Domain, Mailbox, MailboxPattern, Size, Duration, Delay)
 
 
 def unwrap(hint):

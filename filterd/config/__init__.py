@@ -19,7 +19,7 @@ from filterd.config.types import (
     Delay,
     Domain,
     Duration,
-    Mailbox,
+    MailboxPattern,
     NameServer,
     Network,
     Section,
@@ -92,9 +92,13 @@ class Rspamd(Section):
 
 
 class Entries(Section):
-    senders: Annotated[tuple[Mailbox, ...], doc("Addresses in From. Blocking also checks the envelope sender.")] = ()
+    senders: Annotated[
+        tuple[MailboxPattern, ...], doc("Addresses in From. Blocking also checks the envelope sender.")
+    ] = ()
     domains: Annotated[tuple[Domain, ...], doc("Like `senders`, but for whole domains and their subdomains.")] = ()
-    recipients: Annotated[tuple[Mailbox, ...], doc("Applies only if all of a message's recipients are listed.")] = ()
+    recipients: Annotated[
+        tuple[MailboxPattern, ...], doc("Applies only if all of a message's recipients are listed.")
+    ] = ()
     networks: Annotated[tuple[Network, ...], doc("The IP addresses of the hosts that send the mail.")] = ()
 
 

@@ -10,6 +10,7 @@ import idna
 from msgspec import Meta, Struct
 
 DOMAIN = r"[a-z0-9_-]+(\.[a-z0-9_-]+)*"
+LONGEST_ADDRESS = 254  # RFC 5321 4.5.3.1.3
 LONGEST_DOMAIN, LONGEST_LABEL = 255, 63  # RFC 1035 2.3.4; Punycode takes time by the square of the length
 
 
@@ -150,6 +151,18 @@ def _amount(value: object, units: dict[str, int]) -> float:
     """A number that may be typed with one of these units, or -1."""
     found = re.fullmatch(r"([0-9]*\.?[0-9]+) *([a-z]*)", str(value).strip().lower())
     return float(found[1]) * units[found[2]] if found and found[2] in units else -1
+
+
+class MailboxPattern(str):
+    """A mailbox, in which `*` may stand for any text and `?` for any one character."""
+
+    def __new__(cls, value: object) -> Self:
+        pattern = address_forms(str(value).strip().removeprefix("<").removesuffix(">"))[0]
+        label = r"[a-z0-9_*?-]+"
+        is_plain = re.fullmatch(rf"[^\s@,<>]+@{label}(\.{label})*|(?=.*\*)[^\s@,<>]+", pattern)
+        if not (is_plain and pattern.isprintable() and len(pattern) <= LONGEST_ADDRESS):
+            raise ValueError(f"expected one address such as name@example.org or *@example.org, got {value!r}")
+        return super().__new__(cls, pattern)
 
 
 class Quantity(int):

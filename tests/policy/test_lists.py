@@ -119,3 +119,38 @@ def test_the_most_specific_entry_decides():
     lists = {"allow": {"networks": ["2001:db8:1::/48"]}, "block": {"networks": ["2001:db8::/32"]}}
     assert match(lists, client="2001:db8:1::1") == "allow.networks: 2001:db8:1::/48"
     assert match(lists, client="2001:db8:2::1") == "block.networks: 2001:db8::/32"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matching", "others"),
+    [
+        (
+            "*@example.net",
+            ["a@example.net", "A+b@Example.NET."],
+            ["a@b.example.net", "a@example.net.example", "a@anexample.net"],
+        ),
+        ("*@*.example.net", ["a@b.example.net", "a@c.b.example.net"], ["a@example.net", "a.b@anexample.net"]),
+        ("news-??@bücher.example", ["news-01+x@xn--bcher-kva.example"], ["news-1@bücher.example"]),
+        ("*.smith@example.net", ["ann.smith@example.net"], ["annxsmith@example.net"]),
+        ("*example.net", ["a@example.net", "a@anexample.net"], ["a@example.network"]),
+        ("ann@*", ["ann@example.net"], ["joann@example.net"]),
+        ("[a]*@example.net", ["[a]b@example.net"], ["ab@example.net"]),
+        ("*a" * 100 + "b@*", ["a" * 200 + "b@example.net"], ["a" * 900 + "@example.net"]),  # fatal to backtracking
+    ],
+)
+def test_wildcards_match_the_whole_address(pattern, matching, others):
+    for address in matching + others:
+        assert bool(match({"block": {"senders": [pattern]}}, sender=address)) == (address in matching), address
+        assert bool(match({"allow": {"recipients": [pattern]}}, recipients=(address,))) == (address in matching)
+
+
+def test_a_pattern_needs_proof_to_allow_and_gives_way_to_what_is_narrower():
+    def decides(allow, block, results=(PASS,)):
+        return match(FRIEND | {"allow": allow, "block": block}, results=results).partition(".")[0]
+
+    everyone = {"senders": ["*@example.org"]}
+    assert decides(everyone, {}) == "allow" and decides(everyone, {}, results=()) == ""
+    assert decides(everyone, {"domains": ["example.org"]}) == "allow"
+    assert decides(everyone, {"senders": ["fr*@example.org"]}) == decides(everyone, everyone) == "block"
+    assert decides({"senders": ["friend@example.org"]}, everyone) == "allow"
+    assert decides({"domains": ["example.org"]}, {"senders": ["*@*.org"]}) == "allow"
