@@ -83,7 +83,7 @@ class Controller(Section):
 
 
 class Rspamd(Section):
-    """The door that speaks Rspamd's protocol. It is off unless you set it."""
+    """The door that speaks [Rspamd's protocol](rspamd.md). It is off unless you set it."""
 
     listen: Annotated[Address, doc("Where rspamc, Exim, OpenSMTPD or Rspamd connects. Rspamd has port 11333.")]
     controller: Controller | None = None
