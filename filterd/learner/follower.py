@@ -15,6 +15,7 @@ from filterd import log, metrics
 from filterd.background import giving_way
 from filterd.errors import BehindHorizon, FilterdError
 from filterd.learner.fair_lock import FairLock
+from filterd.learner.taste import Tastes
 from filterd.model.counts import Counts, Tokens
 from filterd.model.fit import Fit
 from filterd.model.table import Table
@@ -65,6 +66,7 @@ class Follower:
         self.ledger, self.counts, self.snapshot_path = ledger, counts, snapshot_path
         self.lock = FairLock()
         self.fitted: dict[int, int] = {}  # the weights that the last fit gave, by the numbers of live reports
+        self.tastes = Tastes()
         self.replays = 0  # each leaves the counts with no fit
         try:
             self.position, self.fitted = snapshot.load(snapshot_path, counts.tokenizer, counts.buffer)
@@ -154,7 +156,7 @@ class Follower:
         fresh, weights = Counts(mixed=self.counts.mixed), {}
         for entry in giving_way(self.ledger.entries(numbers)):
             tokens, is_spam = fresh.tokenize(entry.excerpt), entry.report.label == "spam"
-            weights[entry.seq] = fresh.weigh(tokens, is_spam)
+            weights[entry.seq] = entry.report.weight and fresh.weigh(tokens, is_spam)  # taste stays at 0
             fresh.add(tokens, is_spam, weights[entry.seq])
         with self.lock.take():
             with self.ledger.write() as write:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from filterd import metrics
 from filterd.config import Settings
-from filterd.learner import silence
+from filterd.learner import silence, taste
 from filterd.learner.follower import Follower
 from filterd.model.fit import Example, fit
 from filterd.model.tokens import Bag
@@ -34,6 +34,7 @@ class Reported(NamedTuple):
     is_spam: bool
     first_weight: int
     attention: silence.Attention | None  # None for an import
+    opinions: list[taste.Opinion]
 
     def example(self, fitted: int | None, reporter: str) -> Example:
         weight = self.first_weight if fitted is None else fitted
@@ -92,10 +93,18 @@ class Refitter:
         signs = {seq: sign for seq, each in self._reported.items() if (sign := each.attention) and sign.time >= since}
         sample = self._sample(drawn)
         voices = silence.voices(signs, sample)
-        examples = {seq: each.example(fitted.get(seq), voices.get(seq, "")) for seq, each in self._reported.items()}
+        examples = {
+            seq: each.example(fitted.get(seq), voices.get(seq, ""))
+            for seq, each in self._reported.items()
+            if each.first_weight  # or it is a matter of taste
+        }
         unreported = silence.unreported(sample, self.ledger.counting(list(drawn.values())), signs.values())
         result = fit(table, list(examples.values()), unreported, os.sched_yield)
         self.follower.adopt(result, {seq: each.weight for seq, each in examples.items()}, position)
+        self.follower.tastes.survey(
+            (opinion for each in self._reported.values() for opinion in each.opinions),
+            {each.id: each.sender for each in sample if each.reached_inbox}.values(),
+        )
         self._reports, self._replays = reports, replays
         return position
 
@@ -104,7 +113,12 @@ class Refitter:
         for entry in self.ledger.entries(sorted(numbers - self._reported.keys())):
             report, bag = entry.report, self.counts.tokenize(entry.excerpt).bag
             self._reported[entry.seq] = Reported(
-                report.id, bag, report.label == "spam", report.weight, silence.attention(entry, self.settings)
+                report.id,
+                bag,
+                report.label == "spam",
+                report.weight,
+                silence.attention(entry, self.settings),
+                taste.opinions(entry),
             )
         self.ledger.confirm(position)
 

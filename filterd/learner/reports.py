@@ -17,6 +17,7 @@ from filterd.learner.follower import Edit, Follower
 from filterd.learner.precedence import adding, agree, ranked
 from filterd.learner.twins import reported_excerpt
 from filterd.model.counts import Tokens
+from filterd.model.explain import from_silence
 from filterd.store import personal
 from filterd.store.entry import Entry
 from filterd.store.ledger import PAGE
@@ -112,7 +113,11 @@ class ReportPolicy:
         """Weigh a report and give it its place. Says whether it was learned, and the score just before that."""
         before = old.reports if old else []
         if old and agree(new, before[0]):  # it is kept, so that it outlives the first
-            new = structs.replace(new, weight=old.report.weight, excerpt=old.excerpt)
+            weight = old.report.weight
+            if not weight and new.reporter != old.report.reporter:  # with this one, it may be more than taste
+                weight = self._weighed(edit, new, self.counts.tokenize(old.excerpt), old)[0].weight
+                before = [structs.replace(each, weight=weight) if agree(each, new) else each for each in before]
+            new = structs.replace(new, weight=weight, excerpt=old.excerpt)
             _leave(edit, old, adding(new, before))
             return False, None
         assert new.excerpt
@@ -135,7 +140,25 @@ class ReportPolicy:
         report = structs.replace(report, weight=weight)
         if report.reporter.rank == Rank.USER and not self.counts.needs[is_spam]:
             report = self._within_cap(edit, report, old)
+        if is_spam and report.reporter.rank == Rank.USER and self.counts.is_ready:
+            reported = evidence - from_silence(self.counts, tokens.excerpt)  # silence must not outweigh reports
+            if self.follower.tastes.judge(report, reported, old.reports if old else []):
+                self._unweigh_earlier(edit, report)
+                report = structs.replace(report, weight=0)
         return report, self.counts.calibrate(evidence)[1] if self.counts.is_ready else None
+
+    def _unweigh_earlier(self, edit: Edit, report: Report) -> None:
+        """If this report is a matter of taste, so are the same user's others of this sender that nobody bears out."""
+        choice = choices.choice_in(report, self.settings)
+        for id in personal.latest_ids(edit.write, choice) if choice else ():
+            if id != report.id and (entry := edit.write.find(id)):
+                first, *others = entry.reports
+                if (
+                    [each.reporter for each in entry.reports if each.label == "spam"]
+                    == [first.reporter]
+                    == [report.reporter]
+                ):
+                    _leave(edit, entry, [structs.replace(first, weight=0), *others])
 
     def forget_selected(self, selection: Selection) -> int:
         """What others have said of these messages counts instead, with its old weight, so the counts are as before."""

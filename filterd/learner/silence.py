@@ -11,6 +11,7 @@ from filterd.model.counts import Counts
 from filterd.model.fit import Example
 from filterd.model.scripts import scripts
 from filterd.model.tokens import Bag
+from filterd.policy.choices import sender_of
 from filterd.store import sample
 from filterd.store.entry import Entry
 from filterd.store.history import History
@@ -22,13 +23,14 @@ PRIOR_MAIL = 20  # messages added to a person's own, so that one report of one m
 
 
 class Delivery(NamedTuple):
-    """What is kept of a message in the sample. It holds no text but the recipients."""
+    """What is kept of a message in the sample. It holds no text but the addresses."""
 
     id: str
     bag: Bag
     scripts: set[str]
     recipients: frozenset[str]
     reached_inbox: bool
+    sender: str
 
 
 class Attention(NamedTuple):
@@ -62,7 +64,9 @@ def delivery(scored: Scored, counts: Counts, settings: Settings) -> Delivery | N
         return None
     recipients = frozenset(map(settings.person, scored.envelope.recipients) if scored.envelope.recipients else [""])
     bag = counts.tokenize(excerpt).bag
-    return Delivery(scored.mail.id, bag, scripts(excerpt.text), recipients, result.verdict != "spam")
+    return Delivery(
+        scored.mail.id, bag, scripts(excerpt.text), recipients, result.verdict != "spam", sender_of(excerpt)
+    )
 
 
 def voices(signs: dict[int, Attention], drawn: Collection[Delivery]) -> dict[int, str]:

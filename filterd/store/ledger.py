@@ -21,7 +21,7 @@ from filterd.control.requests import Selection
 from filterd.errors import BehindHorizon
 from filterd.store.database import Connection, Database, Row, Schema, placeholders
 from filterd.store.entry import ENTRIES, REPORT_COLUMNS, Entry, checksum_of, entry_of, report_of
-from filterd.values import CLOCK_SKEW, LABELS, Label, Rank, Report
+from filterd.values import CLOCK_SKEW, LABELS, UNIT, Label, Rank, Report
 
 SCHEMA = Schema(
     "ledger",
@@ -59,6 +59,7 @@ SCHEMA = Schema(
 )
 PAGE = 500  # rows read at once, and the most that one commit should change
 BACKLOG = 10_000  # older reports that one commit gives a checksum, at about 0.2 ms each in PostgreSQL
+TASTE_COST = UNIT // 4  # under the daily cap, of a report that weighs 0, since it still takes up room
 
 LIVE_AT = "seq <= ? AND (retracted IS NULL OR retracted > ?)"
 _HEAD = "SELECT seq, nonce FROM commits ORDER BY seq DESC LIMIT 1"
@@ -255,7 +256,9 @@ class Write:
 
     def weight_taught(self, user: str, since: int, until: int) -> int:
         where = f"retracted IS NULL AND rank = {Rank.USER:d} AND reporter = ? AND time > ? AND time < ?"
-        sql = f"SELECT coalesce(sum(weight), 0) FROM reports WHERE {where}"
+        sql = (
+            f"SELECT coalesce(sum(CASE weight WHEN 0 THEN {TASTE_COST} ELSE weight END), 0) FROM reports WHERE {where}"
+        )
         return int(self.connection.execute(sql, [user, since, until]).fetchall()[0][0])
 
     def add(self, entry: Entry) -> None:

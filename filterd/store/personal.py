@@ -37,6 +37,13 @@ def add(write: Write, entry: PersonalEntry) -> bool:
     return label != entry.label
 
 
+def latest_ids(write: Write, like: PersonalEntry) -> list[str]:
+    """Of the last few messages of which the person has said the same about this name."""
+    sql = "SELECT id FROM personal WHERE retracted IS NULL AND key = ? AND label = ? ORDER BY seq DESC LIMIT 5"
+    rows = write.connection.execute(sql, [key_of(like.person, like.kind, like.name), like.label]).fetchall()
+    return [id for (id,) in rows]
+
+
 def append(write: Write, entries: Iterable[PersonalEntry]) -> None:
     remaining = iter(entries)
     while page := list(itertools.islice(remaining, PAGE)):

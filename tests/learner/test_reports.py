@@ -5,6 +5,7 @@ import pytest
 from filterd.control.requests import REPORT_LIFE, Forget, ForgetReports, GetActivity, Learn, Selection
 from filterd.errors import CapReached, NotFound, Refused, Unavailable
 from filterd.mail.read import read
+from filterd.store.ledger import TASTE_COST
 from filterd.values import ADMIN, LABELS, user
 from tests.support.host import replayed
 from tests.support.mail import ham, spam
@@ -92,7 +93,7 @@ def test_the_daily_cap_stops_one_user_for_a_day_and_nobody_else(start_host, monk
             before = host.fingerprint()
             host.report(ham(seed), "spam", ONE)
     assert host.fingerprint() == before
-    assert 0 < sum(report.weight for report in host.reports(reporter=ONE.name)) <= 3 * 1024
+    assert 0 < sum(report.weight or TASTE_COST for report in host.reports(reporter=ONE.name)) <= 3 * 1024 + TASTE_COST
     assert host.report(spam("a"), "ham", OTHER).changed
     assert host.report(ham(0), "ham", ONE).changed, "taking a report back is always possible"
     tomorrow = time.time() + 86401
