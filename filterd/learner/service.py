@@ -84,6 +84,8 @@ class Learner:
             raise
         if isinstance(request, WRITES + REWRITES):
             self._follow_personal()
+        if isinstance(request, REWRITES):
+            self.personal.save()
         self.maintenance.publish()
         return reply
 

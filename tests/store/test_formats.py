@@ -59,7 +59,10 @@ def test_the_state_folder_the_spool_and_the_backup_that_the_release_wrote_open_w
         eventually(lambda: len(daemon.labels()) == len(reports) + 2)
         spooled = {daemon.check(spam("seen"))["id"]: "spam", daemon.check(ham("spooled"))["id"]: "ham"}
         assert daemon.labels().items() >= spooled.items() and daemon.token() == token
+        daemon.report("spam", ham("junked"), "reporter=new@example.com")
+        assert [each["choice"] for each in daemon.json("choices", "list", "new@example.com")] == ["junked"]
         assert daemon.json("restore", tmp_path / "backup") == {"reports": len(reports)}
+        assert daemon.json("choices", "list", "new@example.com") == []
         assert daemon.json("reports", "list") == reports
 
 
