@@ -12,6 +12,7 @@ The pages are followed on the stock system, on one with Sieve rules of its own, 
 
 import argparse
 import contextlib
+import functools
 import mailbox
 import re
 import subprocess
@@ -36,7 +37,8 @@ rm -f etc/systemd/system/*.wants/postfix* etc/systemd/system/*.wants/dovecot* et
 SHELL = "cd /root/filterd; export PIP_NO_INDEX=1 PIP_FIND_LINKS=/var/cache/wheels\n"
 SEND = """
 import smtplib, sys
-smtplib.SMTP("127.0.0.1").sendmail("sender@example.org", sys.argv[1] + "@localhost", sys.stdin.buffer.read())
+to = [user + "@localhost" for user in sys.argv[1:]]
+smtplib.SMTP("127.0.0.1").sendmail("sender@example.org", to, sys.stdin.buffer.read())
 """
 MOVE = """
 import imaplib, sys
@@ -63,11 +65,14 @@ class Debian(System):
         print(f"  {page}: {heading}", flush=True)
         self.shell("".join(re.findall(r"(?s)```sh\n(.*?)```", section)))
 
-    def deliver(self, user, raw, subject):
-        """The folders in which the message arrives."""
-        self.run("python3", "-c", SEND, user, input=re.sub(rb"(?m)^Subject: ", f"Subject: {subject} ".encode(), raw))
-        fetch = ["doveadm", "fetch", "-u", user, "mailbox", "subject", subject]
-        return re.findall("mailbox: (.*)", eventually(lambda: self.run(*fetch)))
+    def deliver(self, users, raw, subject):
+        """The folders in which the message arrives. A space parts the users."""
+        raw, folders = re.sub(rb"(?m)^Subject: ", f"Subject: {subject} ".encode(), raw), []
+        self.run("python3", "-c", SEND, *users.split(), input=raw)
+        for user in users.split():
+            fetch = functools.partial(self.run, "doveadm", "fetch", "-u", user, "mailbox", "subject", subject)
+            folders += re.findall("mailbox: (.*)", eventually(fetch))
+        return folders
 
     def move(self, subject, source, target):
         self.run("python3", "-c", MOVE, "alice", subject, source, target)
@@ -151,7 +156,8 @@ def break_dovecot(system, version):
     for what, script in faults.items():
         system.shell(script)
         found = system.attempt("filterd", "doctor")
-        system.expect(f"doctor fails if {what}", (found.returncode, b"problem  sieve" in found.stdout), (1, True))
+        is_named = bool(re.search(b"problem  (sieve|delivery)", found.stdout))
+        system.expect(f"doctor fails if {what}", (found.returncode, is_named), (1, True))
         system.shell("rm -r /etc/dovecot; cp -a /root/dovecot /etc; systemctl reset-failed; systemctl restart dovecot")
         system.shell("filterd doctor")
 
@@ -161,9 +167,15 @@ def stock(system, version):
     use(system)
     system.shell("systemctl stop filterd")
     system.run("python3", "-c", MOVE, "alice", "first", "INBOX", "Junk")
+    system.expect("mail flows while filterd is down", system.deliver("bob", mail.ham("g"), "down"), ["INBOX"])
     system.shell("systemctl start filterd")
     eventually(lambda: not any(system.path("/var/spool/filterd").glob("[0-9]*")))
     system.expect("a move waits while filterd is down", system.labels(), ["spam"])
+    news = [mail.ham(issue, sender="news@example.org") for issue in range(3)]
+    for issue in (0, 1):
+        if system.deliver("alice", news[issue], f"issue{issue}") == ["INBOX"]:
+            system.move(f"issue{issue}", "INBOX", "Junk")
+    system.expect("each user has a verdict", system.deliver("alice bob", news[2], "both"), ["Junk", "INBOX"])
     break_dovecot(system, version)
     system.follow("install.md", "Upgrading")
     system.follow("postfix.md", "The way back")

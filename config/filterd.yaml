@@ -6,6 +6,11 @@ workers: 1
 milter:
   listen: 127.0.0.1:11381 # Postfix asks for verdicts here
 
+# For each recipient's own verdict: see docs/dovecot.md.
+delivery:
+  listen: 127.0.0.1:11383 # Postfix delivers here,
+  relay: 127.0.0.1:24 # and this is Dovecot's LMTP
+
 # For report addresses, and for Postfix's proxy hooks. If you use neither, write `smtp: false` instead.
 smtp:
   listen: 127.0.0.1:10025 # Postfix sends mail here,

@@ -19,6 +19,7 @@ CHECKS: dict[str, Callable[[Settings], Findings]] = {
     "state": folder.check,
     "daemon": daemon.check,
     "relay": relay.check,
+    "delivery": relay.check_delivery,
     "open relay": relay.check_open,
     "certificate": secrets.check_certificate,
     "model": model.check,

@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from filterd.cli.check import scorer_of
 from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
 from filterd.cli.sources import Skipped, absolute, add_ham_and_spam, named_mail
 from filterd.config import Settings
@@ -17,16 +18,16 @@ from filterd.control.requests import GetStatus, Rebuild, Refit, Status, more_of
 from filterd.errors import FilterdError
 from filterd.mailboxes import Stored, Unreadable
 from filterd.mailboxes.account import find as find_in_account
-from filterd.mailboxes.importing import Importer, batches
+from filterd.mailboxes.importing import Importer, batches, note_sent
 from filterd.mailboxes.walk import Skip
 from filterd.values import LABELS
 
 MOST_FOLDERS = 30  # listed, unless it is a dry run
-WORDS = {"ham": "ham", "spam": "spam", "aside": "left out", "unknown": "unsorted"}
+WORDS = {"ham": "ham", "spam": "spam", "sent": "sent", "aside": "left out", "unknown": "unsorted"}
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    whole = "a user's whole mail: Junk is spam, Trash, Drafts and Sent are left out, and the rest is ham"
+    whole = "a user's whole mail: Junk is spam, Sent shows correspondents, and the rest but Trash and Drafts is ham"
     parser.add_argument("mailboxes", nargs="*", type=Path, metavar="MAILBOX", help=whole)
     add_ham_and_spam(parser, "a Maildir, an mbox, a folder or a message, plain or compressed")
     parser.add_argument("--imap", action="append", default=[], metavar="USER", help="an account of feedback.imap")
@@ -47,7 +48,8 @@ def run(args: argparse.Namespace) -> None:
             found = list(_readable(found, skipped.add))
     folders = Counter((printable(stored.folder), WORDS[stored.kind]) for stored in found)
     messages = [stored for stored in found if stored.kind in LABELS]
-    if not messages:
+    sent = [stored for stored in found if stored.kind == "sent"]
+    if not (messages or sent):
         raise FilterdError(_why_none(found, args, skipped))
     lines = [f"{count:9,}  {kind:8}  {folder}" for (folder, kind), count in sorted(folders.items())]
     result: dict[str, object] = {
@@ -60,14 +62,16 @@ def run(args: argparse.Namespace) -> None:
         return
     importer = Importer(_name(args), settings.thresholds)
     try:
-        status, is_rebuilt = _learn(importer, messages, settings, console, skipped)
+        status, is_rebuilt = _learn(importer, messages, sent, settings, console, skipped)
     except KeyboardInterrupt:
         console.out(f"Interrupted. What was learned is kept as {importer.name}: the same command goes on from there.")
         raise
     result |= {"import": importer.name, "rebuilt": is_rebuilt, "needs": status.needs}
     result.update(importer.tallies.items())
     lines = lines if len(lines) <= MOST_FOLDERS else []
-    lines += _summary(importer, status, len(skipped.causes), left_out=len(found) - len(messages))
+    if sent:
+        lines.append(f"Looked for correspondents in {counted(len(sent), 'sent message')}.")
+    lines += _summary(importer, status, len(skipped.causes), left_out=len(found) - len(messages) - len(sent))
     show(args, result, "\n".join(lines))
     for label, tally in importer.tallies.items():
         is_expected = getattr(args, label) or any(stored.kind == label for stored in messages)
@@ -98,7 +102,7 @@ def _why_none(found: list[Stored], args: argparse.Namespace, skipped: Skipped) -
     if skipped.causes:
         return "found no ham or spam that can be read"
     if found and all(stored.kind == "aside" for stored in found):
-        return "all of this mail is left out, as Trash, Drafts and Sent are: to learn such a folder, name it with --ham"
+        return "all of this mail is left out, as Trash and Drafts are: to learn such a folder, name it with --ham"
     if found:
         return f"nothing says that the {counted(len(found), 'message')} found are ham or spam: use --ham or --spam"
     return "found no mail" + (" that has come since that time" if args.since else "")
@@ -111,7 +115,12 @@ def _name(args: argparse.Namespace) -> str:
 
 
 def _learn(
-    importer: Importer, messages: list[Stored], settings: Settings, console: Console, skipped: Skipped
+    importer: Importer,
+    messages: list[Stored],
+    sent: list[Stored],
+    settings: Settings,
+    console: Console,
+    skipped: Skipped,
 ) -> tuple[Status, bool]:
     progress = Progress(
         *Progress.get_default_columns(),
@@ -136,6 +145,9 @@ def _learn(
                 learner.ask(Rebuild()) if is_due else learner.ask(Refit())
         except KeyboardInterrupt:
             raise FilterdError("interrupted after all was learned: run `filterd rebuild` to finish") from None
+        if sent:  # last, so that the model can tell which of it is spam
+            with console.status("Looking for correspondents"):
+                note_sent(learner, scorer_of(settings, learner), sent, skipped.add)
         return learner.ask(GetStatus()), is_due
 
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from filterd.config.feedback import Feedback
 from filterd.config.people import People
-from filterd.config.smtp import Smtp
+from filterd.config.smtp import Delivery, Smtp
 from filterd.config.treatment import ActionName, Override, Thresholds, Treatment
 from filterd.config.types import (
     Address,
@@ -35,16 +35,18 @@ MOST_WORKERS = 64
 class Door(NamedTuple):
     """A door's registration. It is on if its setting is given and not disabled, and listens if that has a `listen`."""
 
-    name: str  # of its module in filterd.doors
+    name: str
     setting: str
     protocols: tuple[str, ...] = ()  # what it is called in envelopes and metrics, if it checks mail
     fixed: tuple[str, ...] = ()  # its settings, besides `listen`, that only a restart can change
+    module: str = ""  # in filterd.doors, if it has another name
 
 
 DOORS = (
     Door("smtp", "smtp", ("smtp", "lmtp"), fixed=("smtp.protocol",)),
     Door("http", "http", ("http",)),
     Door("milter", "milter", ("milter",)),
+    Door("delivery", "delivery", module="smtp.delivery"),
     Door("spamd", "spamd", ("spamd",)),
     Door("rspamd", "rspamd", ("rspamd",), fixed=("rspamd.password_file",)),
     Door("rspamd.controller", "rspamd.controller"),
@@ -210,6 +212,7 @@ class Settings(Section, dict=True):
     smtp: Smtp = Smtp()
     http: Http = Http()
     milter: Milter | None = None
+    delivery: Delivery | None = None
     spamd: Spamd | None = None
     rspamd: Rspamd | None = None
     lists: Lists = Lists()

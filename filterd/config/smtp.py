@@ -110,3 +110,22 @@ class Smtp(Section):
     @property
     def name(self) -> str:
         return self.hostname or socket.gethostname()  # getfqdn would wait for the DNS
+
+
+class Delivery(Section):
+    """The door from Postfix to Dovecot, for [each person's own verdict](dovecot.md#filing-spam-into-junk).
+
+    It needs the milter or the proxy to have scanned the mail. It is off unless you set it.
+    """
+
+    listen: Annotated[Address, doc("Where Postfix delivers by LMTP. It must be on this host.")]
+    relay: Annotated[Address, doc("Dovecot's LMTP service.")]
+
+    def __post_init__(self) -> None:
+        if not self.listen.is_local:
+            raise ValueError("listen: whoever connects can deliver mail, so use a loopback address or a socket")
+        _ = self.smtp  # which refuses a loop
+
+    @property
+    def smtp(self) -> Smtp:
+        return Smtp(listen=self.listen, relay=self.relay, protocol="lmtp")

@@ -11,7 +11,7 @@ from types import ModuleType
 import uvloop
 
 from filterd import log, metrics
-from filterd.config import Settings
+from filterd.config import DOORS, Settings
 from filterd.daemon.child import STOP, Child
 from filterd.daemon.reload import reload
 from filterd.daemon.ring_buffer import RingBuffer
@@ -24,7 +24,8 @@ READER_LIFE = 60  # seconds; a reading process pins the memory that the worker h
 
 def import_doors(settings: Settings) -> dict[str, ModuleType]:
     """The doors that are on, and no others. The supervisor calls this first, so that the workers share their code."""
-    return {name: importlib.import_module(f"filterd.doors.{name}") for name in settings.doors}
+    modules = {door.name: door.module or door.name for door in DOORS}
+    return {name: importlib.import_module(f"filterd.doors.{modules[name]}") for name in settings.doors}
 
 
 def run(

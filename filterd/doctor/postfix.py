@@ -7,30 +7,27 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Generator
 
 from filterd.config import Settings
+from filterd.config.smtp import Delivery
 from filterd.config.types import Address
-from filterd.doctor.findings import Findings, ok, problem, warning
+from filterd.doctor.findings import Finding, Findings, ok, problem, warning
 
 FILTERS = ("content_filter", "smtpd_proxy_filter")
+TRANSPORTS = ("mailbox_transport", "virtual_transport", "local_transport")
 MILTER = re.compile(r"(?:inet|unix|local):[^\s,}]+")
 
 
 def check(settings: Settings) -> Findings:
     """Says nothing unless this host's Postfix has filterd's relay as a service, or the milter door is on."""
-    if not (postconf := shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")):
-        return
-
-    def run(*arguments: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([postconf, *arguments], capture_output=True, text=True, errors="replace")
-
-    main = run("-x", *FILTERS, "smtpd_milters", "receive_override_options")
-    general, options = _values(main.stdout), _values(run("-Px").stdout)
+    main = _postconf("-x", *FILTERS, "smtpd_milters", "receive_override_options")
+    general, options = _values(main.stdout), _values(_postconf("-Px").stdout)
     services = {
         name.removesuffix("/command"): {
             key: options.get(name.replace("/command", f"/{key}"), general[key]) for key in general
         }
-        for name, command in _values(run("-F", "*/*/command").stdout).items()
+        for name, command in _values(_postconf("-F", "*/*/command").stdout).items()
         if command.split()[:1] == ["smtpd"]
     }
     smtp = settings.smtp
@@ -55,6 +52,30 @@ def check(settings: Settings) -> Findings:
     if (passed_by or not entrances) and not (is_in_front and relays) and smtp.listen.port:
         text = "Postfix's service for port 25 does not hand filterd its mail, which may not be filtered"
         yield warning(text, "Add filterd to it as docs/postfix.md shows.")
+
+
+def check_transports(door: Delivery) -> Generator[Finding, None, bool]:
+    """Returns whether Postfix delivers through the door. A transport map may do so unseen."""
+    values, is_used = _values(_postconf("-x", *TRANSPORTS, "lmtp_send_xforward_command").stdout), False
+    advice = "Set it as docs/dovecot.md shows."
+    for name in TRANSPORTS:
+        first, *others = re.split(r"[,\s]+", values.get(name, ""))
+        if _names(first, door.listen):
+            is_used = True
+            if not others:
+                yield warning(f"{name} has no second address, so mail waits while filterd is down", advice)
+        elif first.startswith("lmtp:"):
+            yield warning(f"{name} leaves filterd out, so the recipients of a message share one verdict", advice)
+    if is_used and values["lmtp_send_xforward_command"].lower() != "yes":
+        yield problem("lmtp_send_xforward_command is off, so SPF and listed networks do not count at delivery", advice)
+    return is_used
+
+
+def _postconf(*arguments: str) -> subprocess.CompletedProcess[str]:
+    """Prints nothing on a host that has no Postfix."""
+    if not (program := shutil.which("postconf", path=f"{os.environ.get('PATH', '')}:/usr/sbin")):
+        return subprocess.CompletedProcess(arguments, 0, "", "")
+    return subprocess.run([program, *arguments], capture_output=True, text=True, errors="replace")
 
 
 def _milters(name: str, service: dict[str, str], configured: str, settings: Settings, *, is_relay: bool) -> Findings:

@@ -110,6 +110,16 @@ def _greets_as_filterd(smtp: Smtp) -> bool:
     return False
 
 
+def check_delivery(settings: Settings) -> Findings:
+    """Says nothing unless the door is on, and this host's Postfix delivers by LMTP."""
+    if settings.delivery and (yield from postfix.check_transports(settings.delivery)):
+        try:
+            asyncio.run(_extensions(settings.delivery.smtp))
+            yield ok(f"Postfix delivers through filterd to {settings.delivery.relay}")
+        except RelayError as error:
+            yield problem(f"{settings.delivery.relay}: {error}", "Have Dovecot listen there: see docs/dovecot.md.")
+
+
 def check_open(settings: Settings) -> Findings:
     smtp = settings.smtp
     if not smtp.enabled:

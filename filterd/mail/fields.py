@@ -17,7 +17,7 @@ DECODE_LIMIT = 4000
 MOST_FIELDS = 500
 # These keep their place however many other fields come before them.
 FIRST = frozenset(
-    b"from subject to reply-to sender message-id date content-type list-id authentication-results".split()
+    b"from subject to reply-to sender message-id in-reply-to date content-type list-id authentication-results".split()
 )
 BLANKS = bytes.maketrans(b"\t\v\f", b"   ")
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32), 127])  # ISO-2022-JP needs its escape

@@ -13,7 +13,7 @@ BODIES = 16 * 1024**2  # bytes of mail in one FETCH
 
 
 def find(account: Account, since: float | None, *, download: bool, skip: Skip) -> Iterator[Stored]:
-    """The account's mail. What a verdict has sent to Junk is "aside". Only downloaded ham and spam can be read."""
+    """The account's mail. What a verdict has sent to Junk is "aside". Only what is downloaded can be read."""
     seen, is_complete = set[int](), True
     with connect(account) as session:
         for folder in sorted(session.folders(), key=lambda folder: folder.kind == "unknown"):
@@ -42,15 +42,15 @@ def _stored(
                 skip(Unreadable.because(f"{place}:{each.uid}", TOO_LARGE))
             else:
                 wanted.append(each._replace(header=b""))
-    kind: Kind = "spam" if folder.kind == "spam" else "ham"
+    kind: Kind = "ham" if folder.kind == "unknown" else folder.kind
     for group in _groups(wanted):
         bodies = session.bodies([each.uid for each in group]) if download else {}
         for each in group:
             if isinstance(raw := bodies.get(each.uid, b""), Unreadable):
                 skip(raw)
             else:
-                start = scratch.append(raw)
-                yield Stored(f"{place}:{each.uid}", place, kind, each.time, 0, start, len(raw), copy=scratch.path())
+                name, start, login = f"{place}:{each.uid}", scratch.append(raw), session.account.user
+                yield Stored(name, place, kind, each.time, 0, start, len(raw), copy=scratch.path(), login=login)
 
 
 def _groups(summaries: list[Summary]) -> Iterator[list[Summary]]:

@@ -6,7 +6,7 @@ from email.errors import HeaderParseError
 from email.header import decode_header, make_header
 from email.utils import mktime_tz, parsedate_tz
 
-from filterd.mailboxes.folders import JUNK, TRASH, WRITTEN, Kind, plain
+from filterd.mailboxes.folders import DRAFTS, JUNK, SENT, TRASH, Kind, plain
 
 FLAG = re.compile(rb"\n([Xx]-(?i:gmail-labels|status|mozilla-status2?|imap)):(.*(?:\n[ \t].*)*)")
 DELETED_BITS = {b"x-mozilla-status": 0x8, b"x-mozilla-status2": 0x200000}  # Expunged, IMAPDeleted: nsMsgMessageFlags
@@ -30,9 +30,10 @@ def kind_of(header: bytes, kind: Kind) -> Kind:
     for name, value in FLAG.findall(b"\n" + header):
         if _is_deleted(name.lower(), value.strip()):
             return "aside"
-        if name.lower() == b"x-gmail-labels" and kind != "aside":
+        if name.lower() == b"x-gmail-labels" and kind not in ("aside", "sent"):
             labels = _labels(value)
-            kind = "spam" if labels & JUNK else "aside" if labels & TRASH or labels & WRITTEN else kind
+            kind = "spam" if labels & JUNK else "aside" if labels & (TRASH | DRAFTS) else kind
+            kind = "sent" if labels & SENT and not labels & (JUNK | TRASH | DRAFTS) else kind
             kind = "ham" if kind == "unknown" else kind
     return kind
 

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import Literal
 
-# "aside" is neither ham nor spam: deleted, drafted or sent, or in a folder whose name leaves doubt.
-Kind = Literal["ham", "spam", "aside", "unknown"]
+# "sent" only shows whom the user writes to. "aside" is deleted or drafted, or in a folder whose name leaves doubt.
+Kind = Literal["ham", "spam", "sent", "aside", "unknown"]
 
 
 def plain(name: str) -> str:
@@ -33,15 +33,17 @@ TRASH = _names("""
     удалённые, кошик, אשפה, المهملات, ゴミ箱, ごみ箱, 削除済みアイテム, 已删除, 已删除邮件, 垃圾箱, 垃圾桶, 回收站,
     刪除的郵件, 휴지통, 지운 편지함, thùng rác
 """)
-WRITTEN = _names("""
-    sent, sent items, sent mail, sent messages, drafts, draft, outbox, unsent messages, templates, chat, chats, notes,
-    gesendet, gesendete elemente, gesendete objekte, entwürfe, entwurf, postausgang, envoyés, éléments envoyés,
-    messages envoyés, brouillons, enviados, elementos enviados, borradores, inviata, inviati, posta inviata, bozze,
-    enviadas, itens enviados, rascunhos, verzonden, verzonden items, concepten, skickat, utkast, sendt, sendt post,
-    sendte elementer, kladder, lähetetyt, luonnokset, wysłane, elementy wysłane, robocze, kopie robocze, wersje robocze,
-    odeslané, odeslaná pošta, koncepty, elküldött elemek, piszkozatok, gönderilmiş öğeler, taslaklar, απεσταλμένα,
-    πρόχειρα, отправленные, черновики, надіслані, чернетки, 送信済み, 送信済みアイテム, 送信済みメール, 下書き, 已发送,
-    已发送邮件, 草稿, 草稿箱, 寄件備份, 보낸편지함, 보낸 편지함, 임시보관함, 임시 보관함
+SENT = _names("""
+    sent, sent items, sent mail, sent messages, gesendet, gesendete elemente, gesendete objekte, envoyés,
+    éléments envoyés, messages envoyés, enviados, elementos enviados, inviata, inviati, posta inviata, enviadas,
+    itens enviados, verzonden, verzonden items, skickat, sendt, sendt post, sendte elementer, lähetetyt, wysłane,
+    elementy wysłane, odeslané, odeslaná pošta, elküldött elemek, gönderilmiş öğeler, απεσταλμένα, отправленные,
+    надіслані, 送信済み, 送信済みアイテム, 送信済みメール, 已发送, 已发送邮件, 寄件備份, 보낸편지함, 보낸 편지함
+""")
+DRAFTS = _names("""
+    drafts, draft, outbox, unsent messages, templates, chat, chats, notes, entwürfe, entwurf, postausgang, brouillons,
+    borradores, bozze, rascunhos, concepten, utkast, kladder, luonnokset, robocze, kopie robocze, wersje robocze,
+    koncepty, piszkozatok, taslaklar, πρόχειρα, черновики, чернетки, 下書き, 草稿, 草稿箱, 임시보관함, 임시 보관함
 """)
 GOOD = _names("""
     inbox, ham, not spam, notspam, non-spam, nonspam, not junk, false positives, all mail including spam and trash
@@ -51,8 +53,10 @@ GOOD = _names("""
 def kind_of(name: str, parent: Kind) -> Kind:
     """The kind of a folder, from its own name and the kind of the folder that it lies in."""
     name = plain(name).rstrip("0123456789 .")  # as "Sent-1" or "spam_2025"
-    if parent == "aside" or name in TRASH or name in WRITTEN:
+    if parent == "aside" or name in TRASH or name in DRAFTS:
         return "aside"
+    if parent == "sent" or name in SENT:
+        return "aside" if name in JUNK or parent == "spam" else "sent"
     if name in JUNK:
         return "spam"
     if parent == "spam":  # as Junk/False positives, or the inbox of a spam trap

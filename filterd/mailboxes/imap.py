@@ -31,7 +31,7 @@ FIELDS = "BODY.PEEK[HEADER.FIELDS (X-FILTERD X-SPAM-FLAG RECEIVED MESSAGE-ID DAT
 OWN_VERDICT = re.compile(rb"^x-filterd:\s*(\w+)", re.I | re.M)
 OTHER_VERDICT = re.compile(rb"^x-spam-flag:\s*yes", re.I | re.M)
 UNSELECTABLE = {rb"\noselect", rb"\nonexistent"}
-ASIDE = {rb"\trash", rb"\sent", rb"\drafts"}  # RFC 6154
+ASIDE = {rb"\trash", rb"\drafts"}  # RFC 6154
 VIEWS = {rb"\flagged", rb"\important"}  # of mail that lies elsewhere; RFC 6154 and 8457
 CHANGE = re.compile(rb"\* (?:(\d+) EXISTS|\d+ EXPUNGE|\d+ FETCH)", re.I)
 
@@ -122,6 +122,7 @@ class Session:
             if not name.startswith(self._foreign)
         ]
         special: dict[str, Kind] = {name: "aside" for flags, _, name in listed if flags & ASIDE}
+        special |= {name: "sent" for flags, _, name in listed if rb"\sent" in flags}
         special |= {name: "unknown" for flags, _, name in listed if rb"\all" in flags}
         special |= {name: "spam" for flags, _, name in listed if rb"\junk" in flags or name == self.account.junk}
         folders = []

@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import random
 import signal
+import time
 from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection
 
@@ -18,10 +19,14 @@ import msgspec
 from filterd.background import giving_way
 from filterd.config.treatment import Thresholds
 from filterd.control.client import Asker
-from filterd.control.requests import Example, GetStatus, Import, NoteFailure
+from filterd.control.requests import Example, GetStatus, Import, NoteFailure, Remember
 from filterd.errors import FilterdError
+from filterd.mail.excerpt import Mail
 from filterd.mailboxes import Stored, Unreadable
-from filterd.values import LABELS, Label
+from filterd.mailboxes.walk import Skip
+from filterd.policy.correspondents import entries_of
+from filterd.policy.scorer import NO_ENVELOPE, Scorer
+from filterd.values import LABELS, Label, PersonalEntry, Scored
 from filterd.worker.reader import Reader, ReadFailed, read_mail
 
 BATCH = 100  # a user's report may wait for one batch, and 250 measured no faster
@@ -128,11 +133,35 @@ def _read(reader: Reader, share: Iterable[list[Stored]], pipe: Connection, inher
             pipe.send_bytes(msgspec.msgpack.encode(batch))
 
 
-def _example(reader: Reader, stored: Stored) -> Example:
+def note_sent(learner: Asker, scorer: Scorer, messages: list[Stored], skip: Skip) -> None:
+    """Store the correspondents in sent mail. A file does not say whose it is, so its From field must."""
+    now, entries = time.time(), list[PersonalEntry]()
+    with contextlib.closing(Reader()) as reader:
+        for stored in giving_way(messages):
+            if (sent_at := min(stored.arrival(), now)) < now - scorer.settings.learning.personal_max_age:
+                continue
+            try:
+                mail = _mail(reader, stored, raw := stored.read())
+            except Unreadable as error:
+                skip(error)
+                continue
+            if login := stored.login or mail.author:
+                scored = Scored(int(sent_at * 1e9), NO_ENVELOPE, mail, scorer.judge(mail.id, scorer.evidence(mail)))
+                entries += entries_of(scorer.settings, login, raw, scored)
+    entries.sort(key=lambda entry: entry.time)
+    for start in range(0, len(entries), BATCH):
+        learner.ask(Remember(entries[start : start + BATCH]))
+
+
+def _mail(reader: Reader, stored: Stored, raw: bytes) -> Mail:
     try:
-        mail = reader.run(read_mail, stored.read())
+        return reader.run(read_mail, raw)
     except ReadFailed as failure:
         raise Unreadable.because(stored.name, failure) from failure
+
+
+def _example(reader: Reader, stored: Stored) -> Example:
+    mail = _mail(reader, stored, stored.read())
     if mail.is_empty:
         raise Unreadable.because(stored.name, "it has no header and no text")
     return Example(mail.id, "spam" if stored.kind == "spam" else "ham", mail.excerpt)

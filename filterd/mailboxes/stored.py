@@ -45,6 +45,7 @@ class Stored(Struct, frozen=True):
     is_quoted: bool = False  # whether its mbox has put ">" before lines that start with "From "
     copy: str = ""  # the unpacked file to read in place of `path`
     is_dated_by_header: bool = False
+    login: str = ""  # of its IMAP account
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ from filterd.config.treatment import Thresholds
 from filterd.config.types import address_forms
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.fields import address
+from filterd.policy.correspondents import correspondent_clue
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.proof import Proof
 
@@ -54,9 +55,10 @@ def personal_clue(
         is_meant = times > 1 or is_newsletter(mail.excerpt)
         raised = thresholds.spam if is_meant else min(score + thresholds.spam - thresholds.unsure, thresholds.spam)
         return PersonalClue(f"junked this sender {in_words(times)}", max(score, raised))
-    if times < 0 and proof.holds():
-        return PersonalClue(f"rescued this sender {in_words(-times)}", min(score, thresholds.unsure - 1, 0))
-    return None
+    text = f"rescued this sender {in_words(-times)}" if times else ""
+    if not text and score >= thresholds.unsure:  # ham needs no help, and most mail is a correspondent's
+        text = correspondent_clue(table, names, mail)
+    return PersonalClue(text, min(score, thresholds.unsure - 1, 0)) if text and proof.holds() else None
 
 
 def in_words(times: int) -> str:

@@ -41,12 +41,12 @@ def entries_of(settings: Settings, login: str, raw: bytes, scored: Scored) -> li
     return entries
 
 
-def clue_of(personal: PersonalTable, person: str, mail: Mail) -> str:
-    """Why this mail is wanted, if its From is true."""
+def correspondent_clue(table: PersonalTable, names: list[str], mail: Mail) -> str:
+    """Why the person with these names wants this mail, if its From is true."""
     parents = b" ".join(PARENTS.findall(b"\n" + mail.excerpt.header)).decode()
-    if any(personal.get(person, "sent", key) for key in _keys(parents)):
+    if any(table.get(name, "sent", key) for key in _keys(parents) for name in names):
         return "a reply to their mail"
-    if personal.get(person, "correspondent", address_forms(mail.author)[-1]):
+    if any(table.get(name, "correspondent", address_forms(mail.author)[-1]) for name in names):
         return "has written to this sender"
     return ""
 

@@ -92,6 +92,12 @@ def decide(settings: Settings, scored: Scored, arrival: Arrival) -> Decision:
     return Decision(scored, treatment.thresholds.spam, own_only, removals, refusal, withheld)
 
 
+def decide_copy(settings: Settings, scored: Scored) -> Decision:
+    """For one recipient's copy, at delivery. It is too late to refuse it."""
+    action, thresholds = settings.treatment(scored.envelope.recipients)
+    return Decision(scored, thresholds.spam, own_only=action == "observe")
+
+
 def decide_outgoing(settings: Settings, scored: Scored, login: str, is_in_run: bool) -> Decision:
     defers = is_in_run and settings.outgoing.action == "defer"
     return Decision(scored, settings.thresholds.spam, True, refusal="run" if defers else None, login=login)

@@ -33,9 +33,10 @@ class Scorer:
     def check(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Result:
         return self.outcomes(mail, envelope)[0]
 
-    def outcomes(self, mail: Mail, envelope: Envelope) -> tuple[Result, Result | None]:
+    def outcomes(self, mail: Mail, envelope: Envelope, evidence: float | None = None) -> tuple[Result, Result | None]:
         """The result by what is known of the sender, and the one with proof, if that would change the mail's fate."""
-        evidence, proof = self.evidence(mail), known_proof(self.settings.lists, mail, envelope)
+        evidence = self.evidence(mail) if evidence is None else evidence
+        proof = known_proof(self.settings.lists, mail, envelope)
         result = self.judge_mail(mail, envelope, evidence, proof)
         if not proof.is_wanted:
             return result, None
@@ -45,13 +46,14 @@ class Scorer:
         return result, proven if proven.verdict != result.verdict or escapes_refusal else None
 
     def judge_mail(self, mail: Mail, envelope: Envelope, evidence: float, proof: Proof) -> Result:
-        """A copy with one recipient gets that person's own result."""
+        """A copy gets the mildest of its recipients' own results, so that nobody loses mail to another's choice."""
         thresholds = self.settings.treatment(envelope.recipients).thresholds
         result = self._shared_result(mail, envelope, evidence, proof, thresholds)
-        if result.listed or self.personal.is_empty or len(envelope.recipients) != 1:
+        if result.listed or self.personal.is_empty or not envelope.recipients:
             return result
-        names = self.settings.people.names(envelope.recipients[0])
-        if not (clue := personal_clue(self.personal, names, mail, result.score, thresholds, proof)):
+        people = map(self.settings.people.names, envelope.recipients)
+        own = (personal_clue(self.personal, names, mail, result.score, thresholds, proof) for names in people)
+        if not (clue := min(own, key=lambda clue: clue.score if clue else result.score)):
             return result
         score = math.ceil(clue.score * 10 - 1e-9) / 10  # up, so that it reaches a threshold such as 5.05
         evidence += (score - result.score) / POINTS

@@ -23,7 +23,7 @@ from filterd.mail.excerpt import Mail
 from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
 from filterd.policy.correspondents import entries_of
-from filterd.policy.decision import Arrival, Decision, decide, decide_outgoing
+from filterd.policy.decision import Arrival, Decision, decide, decide_copy, decide_outgoing
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import label_of, without_secrets
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
@@ -124,6 +124,33 @@ class Core:
         if decision.withheld:
             _log_once_that_spam_is_only_tagged(decision.withheld)
         return decision
+
+    async def copies(self, raw: bytes, scored: Scored, arrival: Arrival, stamped: str = "") -> list[Decision]:
+        """How to stamp each recipient's own copy. It logs those whose verdict is not the one logged or `stamped`."""
+        mail, shared = scored.mail, scored.result
+        evidence = self._scorer.evidence(mail) if shared.personal else shared.evidence
+        envelopes = [structs.replace(scored.envelope, recipients=(to,)) for to in scored.envelope.recipients]
+        outcomes = [self._scorer.outcomes(mail, envelope, evidence) for envelope in envelopes]
+        is_asked = any(if_proven for _, if_proven in outcomes)
+        is_proven = is_asked and (await self._with_proof(raw, mail, scored.envelope, arrival)).is_proven
+        decisions = []
+        for envelope, (unproven, if_proven) in zip(envelopes, outcomes, strict=True):
+            result = if_proven if if_proven and is_proven else unproven
+            decisions.append(decide_copy(self.settings, Scored(scored.time, envelope, mail, result)))
+            if result.verdict != (stamped or shared.verdict):
+                own = {"verdict": result.verdict, "score": result.score, "cause": result.personal or result.listed}
+                log.event("copy", id=result.id, recipient=envelope.recipients[0], **own)
+        return decisions
+
+    async def check_again(self, raw: bytes, envelope: Envelope, stamped: str) -> list[Decision]:
+        """The `copies` of a message that has been through `check`, or none if it cannot be scored."""
+        try:
+            masked, envelope = without_secrets(raw, envelope, self.settings.feedback)
+            mail = await self._read_quickly(masked)
+        except (ReadFailed, Unavailable):
+            return []
+        scored = Scored(time.time_ns(), envelope, mail, self._scorer.check(mail))
+        return await self.copies(raw, scored, PLAIN_ARRIVAL, stamped)
 
     async def _with_proof(self, raw: bytes, mail: Mail, envelope: Envelope, arrival: Arrival) -> Envelope:
         origin = envelope.client if arrival.origin is None else arrival.origin

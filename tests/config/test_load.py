@@ -23,7 +23,7 @@ def loaded(tmp_path):
 def test_the_shipped_file_and_an_empty_one_give_the_defaults(loaded):
     assert loaded("") == Settings()
     assert load(ROOT / "config/filterd.yaml") == loaded(
-        "milter: {listen: 11381}\nfeedback: {spool: /var/spool/filterd}"
+        "milter: {listen: 11381}\ndelivery: {listen: 11383, relay: 24}\nfeedback: {spool: /var/spool/filterd}"
     )
 
 

@@ -98,7 +98,7 @@ def test_a_separator_is_found_wherever_it_lies_in_a_chunk(tmp_path_factory, size
         ("X-Gmail-Labels: Archived,Spam research", "ham"),
         ("X-Gmail-Labels: Unread,\r\n Spam", "spam"),
         ("x-gmail-labels: Trash,Opened", "aside"),
-        ("X-Gmail-Labels: Sent", "aside"),
+        ("X-Gmail-Labels: Sent", "sent"),
         ("X-Gmail-Labels: =?UTF-8?Q?Ge=C3=B6ffnet,Entw=C3=BCrfe?=", "aside"),
         ("X-Gmail-Labels: =?nonsense?Q?x?=", "ham"),
         ("X-Mozilla-Status: 0001", "ham"),

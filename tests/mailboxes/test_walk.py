@@ -35,9 +35,9 @@ FOLDERS = {
     ".Deleted Items": "aside",
     ".Drafts": "aside",
     ".Entw&APw-rfe": "aside",
-    ".Sent": "aside",
-    ".Sent 2025": "aside",
-    ".Éléments envoyés": "aside",
+    ".Sent": "sent",
+    ".Sent 2025": "sent",
+    ".Éléments envoyés": "sent",
 }
 
 
@@ -57,7 +57,7 @@ def test_all_that_a_spam_trap_has_received_is_spam(home):
 def test_a_folder_that_is_named_is_what_the_user_says_or_else_what_its_name_says(home):
     [sent], [junk] = maildir(home / ".Sent", [mail.ham()]), maildir(home / ".Junk", [mail.spam()])
     assert kinds(home / ".Sent", "ham") == {".Sent": "ham"}
-    assert kinds(sent.parent) == {".Sent": "aside"}
+    assert kinds(sent.parent) == {".Sent": "sent"}
     assert kinds(home / ".Junk") == kinds(junk.parent) == kinds(junk) == {".Junk": "spam"}
 
 
@@ -83,7 +83,7 @@ def test_a_copied_maildir_keeps_its_times_of_arrival(home):
 def test_thunderbirds_folder_of_mboxes_is_sorted_by_name(home):
     (home / "Inbox.sbd").mkdir()
     (home / "Trash.sbd").mkdir()
-    expected = {"Inbox": "ham", "Inbox.sbd/Work": "ham", "Junk": "spam", "Trash.sbd/Old": "aside", "Sent": "aside"}
+    expected = {"Inbox": "ham", "Inbox.sbd/Work": "ham", "Junk": "spam", "Trash.sbd/Old": "aside", "Sent": "sent"}
     for name in expected:
         (home / name).write_bytes(mboxrd([mail.ham(1), mail.ham(2)]))
         (home / f"{name}.msf").write_text("// <!-- <mdb:mork:z v='1.4'/> -->")

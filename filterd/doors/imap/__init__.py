@@ -1,4 +1,4 @@
-"""The IMAP door: a thread for each account in the settings, which reports its moves into and out of Junk."""
+"""The IMAP door: a thread for each account in the settings, which follows its Junk and Sent folders."""
 
 import asyncio
 import contextlib
@@ -9,13 +9,13 @@ from collections.abc import AsyncIterator
 
 from filterd import log
 from filterd.config.feedback import Account
-from filterd.doors.imap.moves import Poll
+from filterd.doors.imap.moves import Event, Poll
 from filterd.doors.imap.state import StateFile
 from filterd.errors import FilterdError, Unavailable
 from filterd.mailboxes import Unreadable
 from filterd.mailboxes.imap import Session, Summary, connect
 from filterd.metrics.shared import Counter, Gauge
-from filterd.values import LABELS, Label, user
+from filterd.values import LABELS, user
 from filterd.worker.core import Core
 
 FIRST_RETRY, LAST_RETRY = 1, 300  # seconds; many wrong logins get an account locked
@@ -94,16 +94,24 @@ class Watcher(threading.Thread):
             if not poll.is_stale() and not session.idle(self.account.poll):
                 self.stopping.wait(self.account.poll)
 
-    def _report(self, session: Session, label: Label, summary: Summary) -> None:
+    def _report(self, session: Session, event: Event, summary: Summary) -> None:
+        core, now = self.core, time.time()
+        if event == "sent" and summary.time < now - core.settings.learning.personal_max_age:
+            return
         try:
-            if summary.size > self.core.settings.limits.message_size:
+            if summary.size > core.settings.limits.message_size:
                 raise FilterdError("the message is over limits.message_size")
             for raw in session.bodies([summary.uid]).values():
                 if isinstance(raw, Unreadable):
                     raise raw
-                asyncio.run_coroutine_threadsafe(self.core.report(raw, label, self.reporter), self.loop).result()
+                if event == "sent":
+                    done = core.note_sent(raw, self.account.user, min(summary.time, now))
+                    asyncio.run_coroutine_threadsafe(done, self.loop).result()
+                else:
+                    asyncio.run_coroutine_threadsafe(core.report(raw, event, self.reporter), self.loop).result()
         except (Unavailable, Unreadable):
             raise
         except FilterdError as error:
             log.event("report_refused", door="imap", reporter=self.reporter.name, cause=str(error))
-        MOVES.inc(label)
+        if event != "sent":
+            MOVES.inc(event)

@@ -17,6 +17,7 @@ A position moves past a message only once it is reported or deferred, so a poll 
 import contextlib
 import time
 from collections.abc import Callable
+from typing import Literal
 
 from filterd import log
 from filterd.doors.imap.state import Stage, SyncState, UidRef, key
@@ -27,13 +28,16 @@ from filterd.values import LABELS, Label
 
 COPY_TIMEOUT = 300  # seconds; a client without MOVE copies, then deletes
 
+Event = Label | Literal["sent"]
+
 
 class Poll:
-    """One pass over Junk and the good folders. `report` is given the label and a message of the open folder."""
+    """One pass over Junk, Sent and the good folders. `report` is given a message of the open folder, and its kind."""
 
-    def __init__(self, session: Session, sync: SyncState, report: Callable[[Label, Summary], None]) -> None:
+    def __init__(self, session: Session, sync: SyncState, report: Callable[[Event, Summary], None]) -> None:
         self.session, self.sync, self.report = session, sync, report
-        kinds = {name: kind for name, kind in session.folders() if kind in LABELS}
+        kinds = {name: kind for name, kind in session.folders() if kind in (*LABELS, "sent")}
+        self.sent = [name for name in kinds if kinds[name] == "sent"]
         self.junk = [name for name in kinds if kinds[name] == "spam"]
         if not self.junk:
             raise FilterdError("the account has no Junk folder: name it under `junk`")
@@ -83,7 +87,10 @@ class Poll:
 
     def _arrive(self, ref: UidRef, summary: Summary | None = None) -> None:
         if summary := summary or self._find(ref):
-            arrive = self._arrive_in_junk if self.folders[ref[0]][0] in self.junk else self._arrive_in_good
+            if (name := self.folders[ref[0]][0]) in self.sent:
+                self.report("sent", summary)
+                return
+            arrive = self._arrive_in_junk if name in self.junk else self._arrive_in_good
             arrive(key(summary.fields()), ref, summary, is_known=ref[0] in self.sync.positions)
 
     def _arrive_in_junk(self, message: int, ref: UidRef, summary: Summary, is_known: bool) -> None:

@@ -2,7 +2,8 @@
 
 A message passes through `connection` (the client's socket), `session` (its commands), `upload`, `transaction` (the
 verdict, or `reports`), `relay` (the dialogue with the mail server) and a `relay_connection`, which comes from the
-`pool` or from a new `handshake`. The parsers `path`, `data` and `client` do no I/O.
+`pool` or from a new `handshake`. The parsers `path`, `data` and `client` do no I/O. `delivery` is a second door
+that is made of the same parts.
 """
 
 import asyncio
@@ -16,16 +17,15 @@ from filterd.worker.core import Core
 from filterd.worker.serving import serving
 
 
+def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:
+    return serve_with(LmtpSession if core.settings.smtp.protocol == "lmtp" else Session, Pool(core), listener)
+
+
 @contextlib.asynccontextmanager
-async def serve(core: Core, listener: socket.socket) -> AsyncIterator[None]:
-    pool = Pool(core)
+async def serve_with(session_type: type[Session], pool: Pool, listener: socket.socket) -> AsyncIterator[None]:
     sessions: set[Session] = set()
-
-    def accept() -> Session:
-        return (LmtpSession if core.settings.smtp.protocol == "lmtp" else Session)(pool, sessions)
-
     try:
-        async with serving(listener, accept, sessions):
+        async with serving(listener, lambda: session_type(pool, sessions), sessions):
             yield
     finally:
         await asyncio.gather(*(session.task for session in sessions if session.task), return_exceptions=True)

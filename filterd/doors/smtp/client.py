@@ -27,7 +27,7 @@ MAX_COMMAND = 510  # RFC 5321 4.5.3.1.4
 ATTRIBUTE = re.compile(r"([A-Za-z_]+)=([!-~]{0,255})")
 # Postfix's line (RFC 3848). It starts each of these parts on a new line, which no text from a client can do.
 LOGGED_IN = re.compile(
-    rb"Received: from .*+\n(?:\t(?:\(Authenticated sender: (.*)\)\r|[( ].*+)\n)*+"
+    rb"Received: from .*+\n(?>\t(?:\(Authenticated sender: (.*)\)\r|[( ].*+)\n)*+"
     rb"\tby \S++ \([^()\n]*+\) with \w+MTPS?A\s"
 )
 NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9.:_\[\]-]")

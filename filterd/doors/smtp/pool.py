@@ -8,6 +8,8 @@ import asyncio
 import time
 
 from filterd import log
+from filterd.config.smtp import Smtp
+from filterd.config.tls import Tls
 from filterd.doors.smtp import handshake, metrics
 from filterd.doors.smtp.client import ClientInfo
 from filterd.doors.smtp.relay_connection import RelayConnection, RelayError
@@ -27,14 +29,23 @@ class Pool:
         self._settings = core.settings
         self._asking = asyncio.Lock()
 
+    @property
+    def smtp(self) -> Smtp:
+        """The door's settings, which a reload replaces."""
+        return self.core.settings.smtp
+
+    @property
+    def tls(self) -> Tls:
+        return self.core.tls
+
     async def open(self, client: ClientInfo) -> RelayConnection:
-        connection = await handshake.connect(self.core.settings.smtp, self.core.tls.relay, client)
+        connection = await handshake.connect(self.smtp, self.tls.relay, client)
         self._extensions, self._known_until = connection.extensions, time.monotonic() + EXTENSIONS_TTL
         return connection
 
     def acquire(self, client: ClientInfo) -> RelayConnection | None:
         for each in reversed(self._idle):
-            if each.client in (None, client) and not each.error and each.settings is self.core.settings.smtp:
+            if each.client in (None, client) and not each.error and each.settings == self.smtp:
                 self._idle.pop(each).cancel()
                 return each
         return None
@@ -57,7 +68,7 @@ class Pool:
             return error.refusal
         self._known_until = 0.0  # it may come back changed
         metrics.RELAY_FAILURES.inc(error.reason)
-        log.event("relay_failed", relay=str(self.core.settings.smtp.relay), reason=error.reason, cause=str(error))
+        log.event("relay_failed", relay=str(self.smtp.relay), reason=error.reason, cause=str(error))
         return "451 4.4.1 The mail server is not available; try again later"
 
     async def extensions(self, client: ClientInfo) -> dict[str, str]:
@@ -69,7 +80,7 @@ class Pool:
         async with self._asking:
             if asked > self._known_until:
                 try:
-                    async with asyncio.timeout(self._settings.smtp.command_timeout / 10):
+                    async with asyncio.timeout(self.smtp.command_timeout / 10):
                         self.release(await self.open(client))
                 except (RelayError, TimeoutError):  # it is counted if it also stops a message
                     self._known_until = time.monotonic()

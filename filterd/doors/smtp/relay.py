@@ -70,6 +70,11 @@ class RelayTransaction:
             self.connection = None
         return replies
 
+    def narrow(self, envelope: list[str]) -> None:
+        """Have `deliver` start again, with these of the commands that the relay has accepted."""
+        self.close()
+        self.accepted = envelope
+
     def close(self) -> None:
         """End a transaction that is still open. Unlike RSET, this also clears the relay's count of errors."""
         if self.connection:

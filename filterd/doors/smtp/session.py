@@ -30,6 +30,7 @@ STOPPING_IDLE_TIMEOUT = 5  # seconds for which a stopping daemon waits for a cli
 
 class Session(Connection):
     is_lmtp = False
+    transaction_type = Transaction
     smtp_AUTH = None  # type: ignore[assignment]
 
     def __init__(self, pool: Pool, sessions: set["Session"]) -> None:
@@ -47,7 +48,7 @@ class Session(Connection):
         self._sessions.add(self)
         self.peer = peer = client.endpoint(self.transport.get_extra_info("peername"))
         self.server = client.endpoint(self.transport.get_extra_info("sockname"))
-        if not _is_among(peer[0] or "127.0.0.1", self.core.settings.smtp.proxy_from):
+        if not _is_among(peer[0] or "127.0.0.1", self.pool.smtp.proxy_from):
             return self._admit(peer, peer[0] or "127.0.0.1")
         self._admit(client.NO_ADDRESS, "")
         header = await self.read_proxy_header()
@@ -74,11 +75,11 @@ class Session(Connection):
 
     def is_first_hop(self) -> bool:
         """Whether the client may be anyone at all, and not a mail server of this site."""
-        return bool(self.core.settings.smtp.local_domains) and not (self.is_lmtp or self.xforward)
+        return bool(self.pool.smtp.local_domains) and not (self.is_lmtp or self.xforward)
 
     def _admit(self, peer: client.Endpoint, trusted_as: str) -> None:
         """Take the client to be at this address, with that address's rights and its share of the connections."""
-        smtp = self.core.settings.smtp
+        smtp = self.pool.smtp
         self._leave()
         if not self.core.budget.admit(peer[0], "smtp"):
             self.reply(BUSY)
@@ -112,7 +113,7 @@ class Session(Connection):
 
     def _client_info(self) -> client.ClientInfo:
         """A local client that speaks for nobody else is nothing to tell the relay of, unless it insists."""
-        if self.xforward or not (self.is_first_hop() or self.core.settings.smtp.forward != "xforward"):
+        if self.xforward or not (self.is_first_hop() or self.pool.smtp.forward != "xforward"):
             return client.ClientInfo(self.xforward, self.server)
         return client.ClientInfo(client.describe(self.peer, self.helo, self.protocol) | self.xclient, self.server)
 
@@ -135,7 +136,7 @@ class Session(Connection):
         if "SIZE" in theirs:
             ours = self.core.settings.limits.message_size
             lines.append(f"SIZE {min(ours, (theirs['SIZE'].isdecimal() and int(theirs['SIZE'])) or ours)}")
-        if self.core.tls.server and not self.is_secure:
+        if self.pool.tls.server and not self.is_secure:
             lines.append("STARTTLS")
         if self.may_xforward:
             lines.append(" ".join(["XFORWARD", *client.XFORWARD]))
@@ -147,11 +148,11 @@ class Session(Connection):
     async def smtp_STARTTLS(self, arg: str | None) -> None:
         if self.is_secure:
             return await self.push("503 5.5.1 TLS is already active")
-        if not self.core.tls.server:
+        if not self.pool.tls.server:
             return await self.push("502 5.5.1 STARTTLS is not offered")
         self._reset()
         self.helo = ""  # RFC 3207 4.2
-        return await self.start_tls(self.core.tls.server)
+        return await self.start_tls(self.pool.tls.server)
 
     async def smtp_XFORWARD(self, arg: str | None) -> None:
         self.xforward |= self._attributes(arg, client.XFORWARD, self.may_xforward)
@@ -185,7 +186,7 @@ class Session(Connection):
         protocol = f"{self.protocol}S" if self.is_secure and self.protocol != "SMTP" else self.protocol
         hop = Hop(address, self.helo, protocol, self.is_first_hop(), self.xforward)
         relay = RelayTransaction(self.pool, self._client_info(), self.offered)
-        self.transaction, self.failure = Transaction(self.core, relay, hop, sender), ""
+        self.transaction, self.failure = self.transaction_type(self.core, relay, hop, sender), ""
         reply = await self._reply(self.transaction, self.transaction.begin())
         if self.transaction and not reply.startswith("2"):
             self._reset()

@@ -1,7 +1,7 @@
 """One message, from MAIL to its last reply: who may receive it, its verdict, and whether it is relayed or learned."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from ipaddress import ip_address
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from filterd.doors.smtp.relay import RelayTransaction
 from filterd.doors.smtp.relay_connection import RelayError
 from filterd.doors.smtp.upload import Upload
 from filterd.mail.header import header_start
-from filterd.policy.decision import Arrival
+from filterd.policy.decision import Arrival, Decision
 from filterd.values import Envelope, Label, Replier, Scored, fate_of
 from filterd.worker.budget import SMTP_REPLIES
 from filterd.worker.core import Core, off_loop_if_large
@@ -119,6 +119,8 @@ class Transaction:
         try:
             if decision.action == "reject":
                 replies = [decision.reply] * count
+            elif settings.smtp.protocol == "lmtp" and count > 1 and decision.scored.mail.id:
+                replies = await self.deliver(raw, await core.copies(raw, decision.scored, arrival))
             else:
                 replies = await self.relay.deliver(await off_loop_if_large(decision.stamp, raw), count)
         finally:
@@ -130,6 +132,19 @@ class Transaction:
             if not decision.login:
                 core.attempts.name(self.attempts, decision.scored.mail)
         return replies
+
+    async def deliver(self, raw: bytes, copies: Sequence[Decision]) -> list[str]:
+        """LMTP has a reply for each recipient, so those whose verdict fields differ can have a transaction each."""
+        groups: dict[bytes, list[int]] = {}
+        for number, copy in enumerate(copies):
+            groups.setdefault(copy.header(), []).append(number)
+        (mail, *rcpts), replies = self.relay.accepted, dict[int, str]()
+        for group in groups.values():
+            if len(groups) > 1:
+                self.relay.narrow([mail, *(rcpts[number] for number in group)])
+            pieces = await off_loop_if_large(copies[group[0]].stamp, raw)
+            replies.update(zip(group, await self.relay.deliver(pieces, len(group)), strict=True))
+        return [replies[number] for number in range(len(copies))]
 
     def _sign_of_queueing(self, newest: bytes) -> str:
         """What shows, if anything, that our own mail server has accepted the message and would bounce a refusal."""

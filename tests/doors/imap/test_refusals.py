@@ -72,7 +72,7 @@ def test_all_mail_gives_what_is_in_no_other_folder(dovecot, user, tmp_path):
     user.put("All Mail", delivered(mail.ham("archived")))
     stopped = Daemon(tmp_path, feedback={"imap": [account(dovecot, tmp_path)]})
     assert re.search(
-        r"1  left out +alice@example.com/Sent", stopped.run("learn", "--imap=alice@example.com", text=True).stdout
+        r"1  sent +alice@example.com/Sent", stopped.run("learn", "--imap=alice@example.com", text=True).stdout
     )
     labels = {"INBOX": "ham", "archived": "ham", "Junk": "spam"}
     assert stopped.labels() == {read(mail.ham(seed)).id: label for seed, label in labels.items()}
