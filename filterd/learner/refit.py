@@ -38,7 +38,15 @@ class Reported(NamedTuple):
 
     def example(self, fitted: int | None, reporter: str) -> Example:
         weight = self.first_weight if fitted is None else fitted
-        return Example(self.id, self.bag, self.is_spam, weight, is_imported=not self.attention, reporter=reporter)
+        return Example(
+            self.id,
+            self.bag,
+            self.is_spam,
+            weight,
+            is_imported=not self.attention,
+            is_taste=not self.first_weight,
+            reporter=reporter,
+        )
 
 
 class Refitter:
@@ -75,7 +83,8 @@ class Refitter:
             if self._inputs != (self.follower.position, list(drawn)) or self._replays != self.follower.replays:
                 started = time.thread_time()
                 self._inputs = self._fit(drawn), list(drawn)
-                metrics.REFIT_TIME.inc(by=time.thread_time() - started)
+                if self._reported:
+                    metrics.REFIT_TIME.inc(by=time.thread_time() - started)
 
     def _fit(self, drawn: dict[int, str]) -> Position:
         with self.follower.lock.take():
@@ -94,9 +103,7 @@ class Refitter:
         sample = self._sample(drawn)
         voices = silence.voices(signs, sample)
         examples = {
-            seq: each.example(fitted.get(seq), voices.get(seq, ""))
-            for seq, each in self._reported.items()
-            if each.first_weight  # or it is a matter of taste
+            seq: each.example(fitted.get(seq), voices.get(seq, "")) for seq, each in sorted(self._reported.items())
         }
         unreported = silence.unreported(sample, self.ledger.counting(list(drawn.values())), signs.values())
         result = fit(table, list(examples.values()), unreported, os.sched_yield)

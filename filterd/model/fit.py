@@ -19,8 +19,9 @@ from filterd.model.table import Table
 from filterd.model.tokens import Bag
 
 STEPS = 1.0, 0.5  # how far each pass moves a weight. Whole steps would make near-copies take turns at being news.
-DOUBTED = 0.2  # the share of reporters' inboxes that is most like reported spam, and is not taken for ham
+DOUBTED = 0.1  # the share of reporters' inboxes that is most like reported spam, and is not taken for ham
 FAIR_SAMPLE = 100  # imported or witnessed ham from which the threshold is measured on those alone
+MOST_ACCUSATIONS = 300  # the newest reports of spam with which all unreported mail is compared
 HAM_GAP, SPAM_GAP = 0.3, 0.8  # from the middle, the evidence at which unreported mail is as likely right as wrong
 SLOPE = 5.0
 LEAST_CERTAINTY = 0.2
@@ -35,6 +36,7 @@ class Example(Struct, gc=False):
     weight: int = 0  # with which the table holds it
     evidence: float = 0.0  # from all the others, when it was last weighed
     is_imported: bool = False
+    is_taste: bool = False  # one person's, so it teaches nothing unless another bears it out
     reporter: str = ""  # who reported it, if that was while the unreported mail came
     is_witnessed: bool = False  # it went unreported in the inbox of someone who does report
     scripts: Iterable[str] = ()
@@ -48,11 +50,18 @@ class Fit(Struct, frozen=True):
 
 
 def fit(table: Table, reports: list[Example], unreported: list[Example], pause: Callable[[], None]) -> Fit:
-    """`table` holds the examples with their weights, and may hold older reports. `pause` is called between messages."""
-    fitter = _Fitter(table, pause)
+    """`table` holds the examples with their weights, and may hold older reports.
+
+    `reports` come oldest first, and `pause` is called between messages.
+    """
     ham, spam = ([each for each in reports if each.is_spam == is_spam] for is_spam in (False, True))
+    # However many copies went unreported, two people's reports win. One person's may be a slip, or their taste.
+    campaigns = _campaigns(unreported + [each for each in spam if each.reporter], ham, spam)
+    fitter = _Fitter(table, campaigns, pause)
+    fitter.remove(reports)
+    spam = [each for each in spam if not each.is_taste or each.id in campaigns]
+    reports, unreported = ham + spam, [each for each in unreported if spam and each.id not in campaigns]
     fitter.weigh_afresh(reports)
-    unreported = _not_overruled(unreported, ham, spam) if spam and unreported else []
     witnessed = fitter.least_like_spam([each for each in unreported if each.is_witnessed])
     if witnessed:
         fitter.weigh_afresh(reports + witnessed)
@@ -72,19 +81,20 @@ def fit(table: Table, reports: list[Example], unreported: list[Example], pause: 
     return Fit(table, found, silent, [name for name, count in written.items() if count >= len(witnessed) / 4])
 
 
-def _not_overruled(unreported: list[Example], ham: list[Example], spam: list[Example]) -> list[Example]:
-    """However many copies went unreported, two people's reports win. One person's may be a slip, or their taste."""
+def _campaigns(messages: list[Example], ham: list[Example], spam: list[Example]) -> set[str]:
+    """The ids of the messages that are near copies of what two people have reported as spam."""
     by_reporter = defaultdict(list)
-    for each in spam:
-        if each.reporter:
-            by_reporter[each.reporter].append(each.bag)
-    against = accusers([each.bag for each in unreported], by_reporter.values(), [each.bag for each in ham])
-    return list(compress(unreported, against < 2))
+    for each in [each for each in spam if each.reporter][-MOST_ACCUSATIONS:]:
+        by_reporter[each.reporter].append(each.bag)
+    if len(by_reporter) < 2:
+        return set()
+    against = accusers([each.bag for each in messages], by_reporter.values(), [each.bag for each in ham])
+    return {each.id for each in compress(messages, against >= 2)}
 
 
 class _Fitter:
-    def __init__(self, table: Table, pause: Callable[[], None]) -> None:
-        self.table, self.pause = table, pause
+    def __init__(self, table: Table, borne_out: set[str], pause: Callable[[], None]) -> None:
+        self.table, self.borne_out, self.pause = table, borne_out, pause
 
     def judge(self, examples: Sequence[Example]) -> list[float]:
         return [self._judge(each) for each in examples]
@@ -97,7 +107,7 @@ class _Fitter:
         self.remove(examples)
         for turn, step in enumerate(STEPS):
             for each in _shuffled(examples, turn):
-                wanted = tuning.weight(self._agreement(each))
+                wanted = tuning.weight(self._agreement(each), is_borne_out=each.id in self.borne_out)
                 self._give(each, each.weight + round(step * (wanted - each.weight)))
 
     def least_like_spam(self, inbox: Sequence[Example]) -> list[Example]:

@@ -32,20 +32,22 @@ RECALLED_SPAM, RECALLED_HAM = 0.05, 0.55  # from the threshold: just inside the 
 LEAST_TRUST = 0.05  # in a report against strong evidence. Two such reports that agree then bear each other out.
 
 
-def weight(agreement: float) -> int:
+def weight(agreement: float, *, is_borne_out: bool = False) -> int:
     """The weight of a report, given the evidence for its label. It is greatest near the boundary.
 
-    A report that the evidence already agrees with is old news. One that contradicts strong evidence is often a slip.
+    A report that the evidence already agrees with is old news. One that contradicts strong evidence is often a slip,
+    unless someone else has reported the like.
 
     >>> [weight(agreement) for agreement in (-5, -1, 0, 1, 2, 5)]
     [51, 372, 893, 509, 36, 0]
     """
-    return round(UNIT * news(agreement - 1.0) * max(sigmoid(2.8 * (0.8 + agreement)), LEAST_TRUST))
+    trust = 1 if is_borne_out else max(sigmoid(2.8 * (0.8 + agreement)), LEAST_TRUST)
+    return round(UNIT * news(agreement - 1.0) * trust)
 
 
 def silent_weight(agreement: float, is_spam: bool, certainty: float) -> int:
     """The weight of mail that nobody reported. Learning ham as spam does the greater harm, so spam weighs less."""
-    return round(UNIT * (0.2 if is_spam else 0.5) * certainty**2 * (0.01 + news(agreement - 1.3)))
+    return round(UNIT * (0.4 if is_spam else 0.5) * certainty**2 * (0.01 + news(agreement - 1.5)))
 
 
 def news(excess: float) -> float:
@@ -54,4 +56,4 @@ def news(excess: float) -> float:
 
 def maturity(fewer: int) -> float:
     """What the evidence is scaled by, given the messages of the smaller class. With few, the model is too sure."""
-    return 0.75 * (fewer + 0.2) / (fewer + 5)
+    return 0.75 * (fewer + 1.5) / (fewer + 5)

@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import random
 import time
 
@@ -10,7 +11,7 @@ from filterd.mail.read import read
 from filterd.model.explain import from_silence
 from filterd.store import history, sample
 from filterd.values import Envelope, Result, Scored, user
-from tests.support.host import Host
+from tests.support.host import Host, replayed
 from tests.support.mail import COMMON_WORDS, HAM_WORDS, ham, message, spam
 
 DAY = 86400
@@ -38,12 +39,12 @@ def is_flagged(host, raw):
     return host.counts.is_ready and host.evidence(raw) >= host.counts.threshold
 
 
-def pitch(number):
+def pitch(number, fields=""):
     """It shares words with the site's ham, so that it gets past the filter."""
     chance = random.Random(number)
     filler = " ".join(chance.choices(HAM_WORDS + COMMON_WORDS, k=12))
     text = f"Dear {chance.getrandbits(32):x}, our consultants offer ranking upgrades for your homepage. {filler}"
-    return message(text, "Your homepage", f"sales{number}@example.org")
+    return message(text, "Your homepage", f"sales{number}@example.org", fields=fields)
 
 
 def test_a_site_starts_from_nothing_but_reports_of_spam(host):
@@ -93,6 +94,19 @@ def test_two_reports_overturn_a_campaign_that_went_unreported(host, imported, re
     host.settled()
     assert all(is_flagged(host, pitch(number)) for number in range(1002, 1030))
     assert not any(is_flagged(host, ham(f"new{n}")) for n in range(50))
+
+
+def test_a_campaign_that_poses_as_a_newsletter_is_not_left_to_taste(host):
+    bulk = functools.partial(pitch, fields="List-Unsubscribe: <mailto:off@example.org>\r\n")
+    deliver(host.train(), [*map(ham, range(50)), *map(bulk, range(50))], to=CAT)
+    deliver(host, [ham("other")])
+    host.report(bulk(100), "spam", user(ANN))
+    host.settled()
+    assert not is_flagged(host, bulk(200))
+    host.report(bulk(101), "spam", user(BOB))
+    host.settled()
+    assert is_flagged(host, bulk(200))
+    assert host.fingerprint() == replayed(host.ledger)
 
 
 def test_one_person_does_not_overturn_what_other_reporters_keep(host):
