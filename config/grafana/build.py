@@ -230,6 +230,31 @@ def accuracy():
     )
 
 
+def trial():
+    def judged(other, verdicts):
+        return count(of("filterd_trial_messages_total", f'other="{other}"', f'verdict=~"{verdicts}"'), "1d")
+
+    def right(who):
+        return count(of("filterd_trial_reports_total", f'right="{who}"'), "1d")
+
+    yield graph(
+        "Flagged by one filter or both",
+        "With `action: observe`: messages in the 24 hours before. `filterd compare` lists the disagreements.",
+        "short",
+        {
+            "only filterd": judged("ham", "spam"),
+            "only the other filter": judged("spam", "ham|unsure"),
+            "both": judged("spam", "spam"),
+        },
+    )
+    yield graph(
+        "Who was right",
+        "By reports in the 24 hours before. Users see, and so report, only the mistakes of the filter in charge.",
+        "short",
+        {"only filterd": right("filterd"), "only the other filter": right("other"), "neither": right("neither")},
+    )
+
+
 def learning():
     yield graph(
         "Reports",
@@ -323,7 +348,7 @@ def build():
         )
     )
     ids = itertools.count(1)
-    for row, abreast in {at_a_glance: 8, mail: 4, accuracy: 3, learning: 4, daemon: 3}.items():
+    for row, abreast in {at_a_glance: 8, mail: 4, accuracy: 3, trial: 2, learning: 4, daemon: 3}.items():
         board.with_row(dashboard.Row(row.__name__.replace("_", " ").capitalize()).id(next(ids)))
         for each in row():
             board.with_panel(each.id(next(ids)).span(24 // abreast))

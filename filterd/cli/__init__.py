@@ -25,6 +25,7 @@ COMMANDS = {
     "reports": "list reports, or take them back",
     "choices": "list whom a person has junked or rescued, or forget that",
     "eval": "measure accuracy on labelled mail, without touching the live model",
+    "compare": "show where filterd and the filter in charge disagree, and who was right",
     "convert": "print SpamAssassin's or Rspamd's lists as settings",
     "status": "show what the model has learned and still needs",
     "doctor": "check the set-up, and say what to mend",

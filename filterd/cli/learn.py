@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import random
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date
@@ -12,13 +13,15 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from filterd.cli.check import scorer_of
 from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
+from filterd.cli.compare import no_trial, none_flagged
 from filterd.cli.sources import Skipped, absolute, add_ham_and_spam, named_mail
 from filterd.config import Settings
-from filterd.control.requests import GetStatus, Rebuild, Refit, Status, more_of
+from filterd.control.client import Asker
+from filterd.control.requests import Compare, GetExamples, GetStatus, ListCompared, Rebuild, Refit, Status, more_of
 from filterd.errors import FilterdError
 from filterd.mailboxes import Stored, Unreadable
 from filterd.mailboxes.account import find as find_in_account
-from filterd.mailboxes.importing import Importer, batches, note_sent
+from filterd.mailboxes.importing import BATCH, Importer, batches, note_sent
 from filterd.mailboxes.walk import Skip
 from filterd.values import LABELS
 
@@ -31,11 +34,15 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("mailboxes", nargs="*", type=Path, metavar="MAILBOX", help=whole)
     add_ham_and_spam(parser, "a Maildir, an mbox, a folder or a message, plain or compressed")
     parser.add_argument("--imap", action="append", default=[], metavar="USER", help="an account of feedback.imap")
+    parser.add_argument("--from-trial", action="store_true", help="recent mail, as the filter in charge judged it")
     parser.add_argument("--since", type=moment, metavar="WHEN", help="only mail that came since, as 90d or 2026-12-31")
     parser.add_argument("--dry-run", action="store_true", help="show what would be learned from each folder")
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.from_trial:
+        _learn_from_trial(args)
+        return
     if not (args.mailboxes or args.ham or args.spam or args.imap):
         raise FilterdError("name a user's whole Maildir, or give --ham PATH and --spam PATH")
     settings, console = settings_of(args), Console(stderr=True)
@@ -139,16 +146,51 @@ def _learn(
                     learner.ask(failure)
                 importer.learn(learner, batch.examples)
                 progress.advance(task, len(batch.examples) + len(batch.unreadable))
-        is_due = importer.needs_rebuild(learner)
-        try:
-            with console.status("Weighing the old and new reports together"):
-                learner.ask(Rebuild()) if is_due else learner.ask(Refit())
-        except KeyboardInterrupt:
-            raise FilterdError("interrupted after all was learned: run `filterd rebuild` to finish") from None
+        is_due = _weigh(importer, learner, console)
         if sent:  # last, so that the model can tell which of it is spam
             with console.status("Looking for correspondents"):
                 note_sent(learner, scorer_of(settings, learner), sent, skipped.add)
         return learner.ask(GetStatus()), is_due
+
+
+def _learn_from_trial(args: argparse.Namespace) -> None:
+    if args.mailboxes or args.ham or args.spam or args.imap:
+        raise FilterdError("--from-trial is an import of its own: learn the mailboxes with another command")
+    settings, found = settings_of(args), Counter[str]()
+    importer = Importer(f"{date.today()}-trial", settings.thresholds)
+    with learner_of(settings, makes_folder=False) as learner:
+        if not (times := learner.ask(ListCompared(args.since or 0))):
+            raise no_trial(settings, args.since)
+        if not learner.ask(Compare()).flagged_by_other:  # most likely its field is another, and spam is in the ham
+            raise FilterdError(none_flagged(settings))
+        random.Random(0).shuffle(times)
+        for start in range(0, len(times), BATCH):
+            examples = learner.ask(GetExamples(times[start : start + BATCH]))
+            found.update(example.label for example in examples)
+            if not args.dry_run:
+                importer.learn(learner, examples)
+        is_rebuilt = not args.dry_run and _weigh(importer, learner, Console(stderr=True))
+        status = learner.ask(GetStatus())
+    lines = [f"Found {found['ham']:,} ham and {found['spam']:,} spam, as judged by {settings.trial.name}."]
+    if left_out := len(times) - found.total():
+        lines += [f"Left out as already learned, empty, or wrapped by SpamAssassin: {left_out:,}."]
+    result: dict[str, object] = {"found": {label: found[label] for label in LABELS}}
+    if not args.dry_run:
+        result |= {"import": importer.name, "rebuilt": is_rebuilt, "needs": status.needs}
+        result.update(importer.tallies.items())
+        lines += _summary(importer, status, unreadable=0, left_out=0)
+    show(args, result, "\n".join(lines))
+
+
+def _weigh(importer: Importer, learner: Asker, console: Console) -> bool:
+    """Says whether it took a rebuild."""
+    is_due = importer.needs_rebuild(learner)
+    try:
+        with console.status("Weighing the old and new reports together"):
+            learner.ask(Rebuild()) if is_due else learner.ask(Refit())
+    except KeyboardInterrupt:
+        raise FilterdError("interrupted after all was learned: run `filterd rebuild` to finish") from None
+    return is_due
 
 
 def _summary(importer: Importer, status: Status, unreadable: int, left_out: int) -> Iterator[str]:

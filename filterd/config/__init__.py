@@ -1,7 +1,7 @@
 """The typed settings, the kinds of value that they have, their loading from YAML, and the TLS contexts that they name.
 
 A setting is a field of a class here, with its default, its bounds and its description, from which docs/settings.md is
-generated. What can be checked without the network is checked on loading. Of filterd it uses only `errors`.
+generated. What can be checked without the network is checked on loading. Of filterd it uses `errors` and `mail`.
 """
 
 import functools
@@ -14,6 +14,7 @@ from filterd.config.feedback import Feedback
 from filterd.config.people import People
 from filterd.config.smtp import Delivery, Smtp
 from filterd.config.treatment import ActionName, Override, Thresholds, Treatment
+from filterd.config.trial import Trial
 from filterd.config.types import (
     Address,
     Delay,
@@ -209,6 +210,7 @@ class Settings(Section, dict=True):
     thresholds: Thresholds = Thresholds()
     overrides: tuple[Override, ...] = ()
     people: People = People()
+    trial: Trial = Trial()
     smtp: Smtp = Smtp()
     http: Http = Http()
     milter: Milter | None = None

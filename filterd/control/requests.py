@@ -170,6 +170,11 @@ class Seen(Struct):
         return self.reports[0].label if self.reports else None
 
 
+def reported_label(reports: list[Report]) -> Label | None:
+    """What people have said of a message. An import is nobody's word, though it may count in front of theirs."""
+    return next((report.label for report in reports if report.reporter.rank > Rank.IMPORT), None)
+
+
 class Search(Request[list[Seen]]):
     """The history, the newest first. Each word of each text must be found in its field, in any case.
 
@@ -186,6 +191,7 @@ class Search(Request[list[Seen]]):
     since: int | None = None
     until: int | None = None
     scored_only: bool = False
+    disputed: bool = False  # only mail of a trial that one filter flagged and the other did not
     unsure_first: bool = False
     below: int = 0  # only what the list has below this time, which stays the same while mail arrives
     above: int = 0  # only what it has above this time, the nearest first
@@ -215,6 +221,60 @@ class GetActivity(Request[Activity]):
     """How many messages and reports have come since this time, in seconds since the epoch."""
 
     since: float
+
+
+class Cell(Struct):
+    """The messages of a trial that got one pair of verdicts."""
+
+    other: Label
+    filterd: Label
+    messages: int
+    reported_ham: int
+    reported_spam: int
+    not_reported: int
+
+
+class Comparison(Struct):
+    table: list[Cell]
+
+    @property
+    def messages(self) -> int:
+        return sum(cell.messages for cell in self.table)
+
+    @property
+    def disagreements(self) -> int:
+        return sum(cell.messages for cell in self.table if cell.other != cell.filterd)
+
+    @property
+    def flagged_by_other(self) -> int:
+        return sum(cell.messages for cell in self.table if cell.other == "spam")
+
+    @property
+    def right(self) -> dict[str, int]:
+        """On how many of the disagreements the reports side with each."""
+        _, flagged, passed, _ = self.table  # by filterd alone
+        return {
+            "filterd": flagged.reported_spam + passed.reported_ham,
+            "other": flagged.reported_ham + passed.reported_spam,
+        }
+
+
+class Compare(Request[Comparison]):
+    """filterd's verdicts and those of the filter in charge, since a time in seconds since the epoch."""
+
+    since: float = 0
+
+
+class ListCompared(Request[list[int]]):
+    """The times of the messages in the history that have the other filter's verdict."""
+
+    since: float
+
+
+class GetExamples(Request[list[Example]]):
+    """Those of these messages that the ledger lacks, labelled by the other filter."""
+
+    times: list[int]
 
 
 class Status(Struct):

@@ -33,13 +33,15 @@ class HistoryWriter:
                     metrics.HISTORY_DROPPED.inc(by=count_messages(batch))
                     self.alarm.sound(error)
 
-    def search(self, search: Search) -> list[Scored]:
+    def flushed(self) -> History:
         self.flush()
-        return self.history.search(search)
+        return self.history
+
+    def search(self, search: Search) -> list[Scored]:
+        return self.flushed().search(search)
 
     def count(self, since: float) -> dict[Verdict, int]:
-        self.flush()
-        return self.history.count(since)
+        return self.flushed().count(since)
 
     def find(self, id: str, *, wait: bool) -> list[Scored]:
         """With `wait`, wait for another host that may have scored the message a moment ago."""

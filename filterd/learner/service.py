@@ -10,6 +10,7 @@ from filterd.config import Settings
 from filterd.control import requests
 from filterd.control.requests import Reply, Request, Seen
 from filterd.errors import FilterdError, NotFound, Refused, Unavailable
+from filterd.learner import trial
 from filterd.learner.erasure import Person, erase
 from filterd.learner.follower import Follower
 from filterd.learner.history_writer import TIMEOUT, HistoryWriter
@@ -145,6 +146,12 @@ class Learner:
                 if not (deliveries := self._history_writer().find(id, wait=True)):
                     raise NotFound("no recent message has this id")
                 return self._seen(deliveries[:1])[0]
+            case requests.Compare(since):
+                return trial.compare(self._history_writer().flushed(), self.ledger, since)
+            case requests.ListCompared(since):
+                return [row[0] for page in self._history_writer().flushed().compared(since) for row in page]
+            case requests.GetExamples(times):
+                return trial.examples(self._history_writer().history, self.ledger, times)
             case requests.GetActivity(since):
                 verdicts = self.history_writer.count(since) if self.history_writer else {}
                 return requests.Activity(verdicts, self.ledger.count(since))
@@ -163,7 +170,10 @@ class Learner:
                 raise
             deliveries = []
         try:
-            return _logged(self.policy.report(request, deliveries), request.label, request.reporter.name)
+            receipt = self.policy.report(request, deliveries)
+            if receipt.changed and deliveries:
+                trial.count_report(deliveries[0], request.label)
+            return _logged(receipt, request.label, request.reporter.name)
         except Refused:
             self._withdraw(request.id)
             raise

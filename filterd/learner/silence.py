@@ -65,7 +65,12 @@ def delivery(scored: Scored, counts: Counts, settings: Settings) -> Delivery | N
     recipients = frozenset(map(settings.person, scored.envelope.recipients) if scored.envelope.recipients else [""])
     bag = counts.tokenize(excerpt).bag
     return Delivery(
-        scored.mail.id, bag, scripts(excerpt.text), recipients, result.verdict != "spam", sender_of(excerpt)
+        scored.mail.id,
+        bag,
+        scripts(excerpt.text),
+        recipients,
+        (scored.other or result.verdict) != "spam",
+        sender_of(excerpt),
     )
 
 

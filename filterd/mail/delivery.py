@@ -5,7 +5,7 @@ from functools import lru_cache
 
 # Fields that mail servers, mailboxes and other filters add. Some of them give the label away.
 ADDED_FIELD = re.compile(
-    rb"(?:return-path|delivered-to|x-original-to|(?:x-)?envelope-to|x-envelope-from|delivery-date|bcc|content-length"
+    rb"(?:return-path|deliver(?:ed)?-to|x-original-to|(?:x-)?envelope-to|x-envelope-from|delivery-date|bcc|content-length"
     rb"|lines|(?:x-)?status|x-uidl?|x-keywords|x-mailbox-line|x-gm-thrid|x-gmail-labels)$|x-(?:sieve|imap|mozilla-|folder)"
     # Most filters say in a field's name what it is about. The others are known by their own.
     rb"|.*(?:spam|junk|virus|phish|malware|scanne[dr]|bayes|quarantine|verdict|greylist|dnsbl|-rbl|-score)"

@@ -69,6 +69,18 @@ MODEL_NEEDS = Gauge("filterd_model_reports_needed", "Reports still wanted before
 MODEL_READY = Gauge("filterd_model_ready", "1 once the model has enough of both classes to flag spam.")
 MODEL_SLOTS = Gauge("filterd_model_slots_used", "Slots of the counts that are not zero, as of the last snapshot.")
 
+TRIAL_MESSAGES = Counter(
+    "filterd_trial_messages_total",
+    "Messages that the filter in charge has also judged, by its verdict and by filterd's.",
+    other=LABELS,
+    verdict=["ham", "unsure", "spam"],
+)
+TRIAL_REPORTS = Counter(
+    "filterd_trial_reports_total",
+    "Reports of such messages, by which filter they show to have been right.",
+    right=["filterd", "other", "both", "neither"],
+)
+
 LEDGER_UP = Gauge("filterd_ledger_up", "1 if the ledger answered when it was last read.")
 LEDGER_LAG = Age("filterd_ledger_lag_seconds", "Time since the counts were last known to hold the whole ledger.")
 SNAPSHOT_AGE = Age("filterd_snapshot_age_seconds", "Time since the snapshot was last known to match the counts.")

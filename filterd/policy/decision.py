@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from filterd.config import Settings
 from filterd.config.treatment import Treatment
+from filterd.mail.other_filters import other_verdict
 from filterd.mail.stamp import is_verdict_field, stamp
-from filterd.values import Fate, Scored
+from filterd.values import Envelope, Fate, Label, Scored
 
 MOST_STARS = 50  # as SpamAssassin
 # Postfix reads the header again for each removal. Honest mail has a few from each of 50 hops at most (hopcount_limit).
@@ -42,6 +43,7 @@ class Decision(Struct, frozen=True):
     refusal: Literal["spam", "forged", "run"] | None = None
     withheld: str = ""  # why spam that would be refused is passed on
     login: str = ""  # as the arrival's; outgoing mail is passed on unchanged
+    replaces_rspamd: bool = False  # so users' rules for Junk may test its field
 
     @property
     def action(self) -> Literal["accept", "reject"]:
@@ -69,7 +71,8 @@ class Decision(Struct, frozen=True):
         is_spam = result.verdict == "spam"
         status = f"{'Yes' if is_spam else 'No'}, score={result.score:.1f} required={self.threshold:.1f}"
         fields = [("X-Spam-Status", status), ("X-Spam-Level", "*" * min(int(result.score), MOST_STARS)), own]
-        return [("X-Spam-Flag", "YES"), *fields] if is_spam else fields
+        flags = [("X-Spam-Flag", "YES"), ("X-Spam", "Yes")] if self.replaces_rspamd else [("X-Spam-Flag", "YES")]
+        return flags + fields if is_spam else fields
 
     def header(self, line_end: str = "\r\n") -> bytes:
         return "".join(f"{name}: {value}{line_end}" for name, value in self.fields).encode()
@@ -89,18 +92,33 @@ def decide(settings: Settings, scored: Scored, arrival: Arrival) -> Decision:
         # To refuse mail that is already queued would send a bounce to a forged sender.
         withheld = arrival.sign_of_queueing() if arrival.sign_of_queueing else ""
         refusal = refusal if withheld else "spam"
-    return Decision(scored, treatment.thresholds.spam, own_only, removals, refusal, withheld)
+    return Decision(
+        scored,
+        treatment.thresholds.spam,
+        own_only,
+        removals,
+        refusal,
+        withheld,
+        replaces_rspamd=settings.trial.filter == "rspamd",
+    )
 
 
 def decide_copy(settings: Settings, scored: Scored) -> Decision:
     """For one recipient's copy, at delivery. It is too late to refuse it."""
     action, thresholds = settings.treatment(scored.envelope.recipients)
-    return Decision(scored, thresholds.spam, own_only=action == "observe")
+    return Decision(scored, thresholds.spam, action == "observe", replaces_rspamd=settings.trial.filter == "rspamd")
 
 
 def decide_outgoing(settings: Settings, scored: Scored, login: str, is_in_run: bool) -> Decision:
     defers = is_in_run and settings.outgoing.action == "defer"
     return Decision(scored, settings.thresholds.spam, True, refusal="run" if defers else None, login=login)
+
+
+def verdict_in_charge(settings: Settings, raw: bytes, envelope: Envelope) -> Label | None:
+    """In a trial, what the site's other filter has said. At the first hop, only the sender can have said anything."""
+    if envelope.first_hop or settings.treatment(envelope.recipients).action != "observe":
+        return None
+    return other_verdict(raw, settings.trial.filter, settings.trial.field)
 
 
 def _deserves_refusal(treatment: Treatment, scored: Scored) -> bool:

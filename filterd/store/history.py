@@ -37,6 +37,7 @@ SCHEMA = Schema(
     ALTER TABLE messages ADD replier TEXT NOT NULL DEFAULT '';
     ALTER TABLE messages ADD tries INTEGER NOT NULL DEFAULT 1;
     ALTER TABLE messages ADD format INTEGER NOT NULL DEFAULT 1;
+    ALTER TABLE messages ADD other TEXT;
     CREATE INDEX first_format_messages ON messages (time) WHERE format = 1;
     CREATE INDEX failed_messages ON messages (id) WHERE fate IN ('deferred', 'refused') OR verdict = 'unscored';
     CREATE INDEX unscored_messages ON messages (time) WHERE verdict = 'unscored';
@@ -55,8 +56,8 @@ FEWEST_UNSCORED = 100  # that there is room for; otherwise it is a tenth of `max
 SELECT = "SELECT scored, fate, reply, replier, tries FROM messages JOIN details USING (time)"
 BETWEEN = "SELECT time FROM messages WHERE time > ? AND time <= ?"
 INSERT = """
-    INSERT INTO messages (time, id, verdict, words, tries, fate, reply, replier, format)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, 2) ON CONFLICT DO NOTHING
+    INSERT INTO messages (time, id, verdict, words, other, tries, fate, reply, replier, format)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 2) ON CONFLICT DO NOTHING
 """
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -84,6 +85,11 @@ def count_messages(encoded: Sequence[bytes]) -> int:
 
 def _scored(data: bytes, fate: Fate, reply: str, by: Replier, tries: int) -> Scored:
     return msgspec.structs.replace(decode(data), fate=fate, reply=reply, by=by, tries=tries)
+
+
+def nanoseconds(seconds: float) -> int:
+    """The nearest time that a key can hold."""
+    return max(0, min(int(seconds * 1e9), END))
 
 
 def _future() -> int:
@@ -116,7 +122,7 @@ class History:
         for data in encoded:
             item = _decode_either(data)
             if isinstance(item, Scored):
-                row = [item.time, retries.key_of(item), item.result.verdict, words_of(item), item.tries]
+                row = [item.time, retries.key_of(item), item.result.verdict, words_of(item), item.other, item.tries]
                 messages.setdefault(item.time, [*row, item.fate, item.reply, item.by])
                 new.append(item)
                 details.append((item.time, data))
@@ -166,6 +172,13 @@ class History:
         sql = "SELECT verdict, sum(number) FROM expired WHERE minute >= ? GROUP BY verdict"
         expired = dict(self.database.query(sql, [int(since // 60)]))
         return {verdict: kept + expired.get(verdict, 0) for verdict, kept in zip(verdicts, counts, strict=True)}
+
+    def compared(self, since: float) -> Iterator[list[Row]]:
+        """Pages of the time, id, verdict and other filter's verdict of a trial's messages, the oldest first."""
+        select, after = "SELECT time, id, verdict, other FROM messages WHERE other IS NOT NULL", nanoseconds(since)
+        while page := self.database.query(f"{select} AND time > ? ORDER BY time LIMIT ?", [after, PAGE]):
+            after = page[-1][0]
+            yield page
 
     def __iter__(self) -> Iterator[Scored]:
         after = 0

@@ -33,6 +33,8 @@ def conditions(search: Search) -> tuple[str, list[object]]:
         "%\3%{}%": search.message_id,
     }
     tests: list[str] = ["verdict <> 'unscored'" if search.scored_only else "1 = 1"]
+    if search.disputed:
+        tests.append("(other = 'spam') <> (verdict = 'spam')")
     values: list[object] = []
     for shape, text in shapes.items():
         for term in _terms(text):

@@ -23,7 +23,7 @@ from filterd.mail.excerpt import Mail
 from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
 from filterd.policy.correspondents import entries_of
-from filterd.policy.decision import Arrival, Decision, decide, decide_copy, decide_outgoing
+from filterd.policy.decision import Arrival, Decision, decide, decide_copy, decide_outgoing, verdict_in_charge
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import label_of, without_secrets
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
@@ -111,7 +111,9 @@ class Core:
                 asked = time.perf_counter()
                 envelope = await self._with_proof(raw, mail, envelope, arrival)
                 result, waited = if_proven if envelope.is_proven else result, time.perf_counter() - asked
-            scored = Scored(time.time_ns(), envelope, mail, result)
+            if other := verdict_in_charge(self.settings, raw, envelope):
+                metrics.TRIAL_MESSAGES.inc(other, result.verdict)
+            scored = Scored(time.time_ns(), envelope, mail, result, other=other)
             self.remember(scored)
             metrics.SCORES.observe(scored.result.score)
             if result.personal:

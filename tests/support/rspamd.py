@@ -13,10 +13,13 @@ def rspamc(port, *arguments, raw=b""):
 
 
 class Rspamd:
-    """`files` go in its copy of /etc/rspamd. Its modules and rules are off, and its name server is a closed port."""
+    """`files` go in its copy of /etc/rspamd. Its name server is a closed port.
 
-    def __init__(self, files):
-        self.files = files
+    Its modules are off, but for `plugins`. With `has_rules` it has its stock rules, which need no network.
+    """
+
+    def __init__(self, files, plugins=(), has_rules=False):
+        self.files, self.plugins, self.has_rules = files, plugins, has_rules
         self.scan_port, self.learn_port, self.milter_port = free_port(), free_port(), free_port()
 
     def __enter__(self):
@@ -27,12 +30,17 @@ class Rspamd:
             for folder in (etc / "modules.d", home / "plugins"):
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
+            for name in self.plugins:
+                shutil.copy(f"/etc/rspamd/modules.d/{name}.conf", etc / "modules.d")
+                shutil.copy(f"/usr/share/rspamd/plugins/{name}.lua", home / "plugins")
             (home / "rspamd.lua").write_text("")
+            if self.has_rules:
+                shutil.copytree("/usr/share/rspamd/rules", home, dirs_exist_ok=True)
             (home / "tld").write_text("com\nnet\norg\n")
             files = {
                 "modules.d/none.conf": "",
                 "override.d/options.inc": (
-                    f'filters = ""; disable_hyperscan = true; url_tld = "{home}/tld";'
+                    f'filters = "{"regexp" * self.has_rules}"; disable_hyperscan = true; url_tld = "{home}/tld";'
                     f'dns {{ nameserver = ["127.0.0.1:{free_port()}"]; }}'
                 ),
                 "override.d/worker-normal.inc": f'count = 1; bind_socket = "127.0.0.1:{self.scan_port}";',

@@ -314,3 +314,16 @@ def test_with_the_database_down_the_page_says_why_and_keeps_its_password(start_d
         assert reply.status == 503
         assert "refused" in reply.text
         assert "secret" not in reply.text
+
+
+def test_the_trial_tab_counts_and_lists_the_disagreements(daemon, tmp_path):
+    assert not Reader(daemon).log_in().link("/", "Trial")
+    with Daemon(tmp_path, action="observe", trial={"filter": "rspamd"}) as daemon:
+        reader = Reader(daemon).log_in()
+        tab = reader.link("/", "Trial")
+        assert "No recent message has a verdict of Rspamd" in reader.ask(tab).text
+        daemon.check(mail.ham(subject="Agreed"))
+        daemon.check(flagged := mail.ham(subject="Flagged", fields="X-Spam: Yes\r\n"))
+        daemon.report("ham", flagged)
+        assert reader.subjects(tab) == ["Flagged"]
+        assert re.search(r"on <b>1</b> of 2 .*right on <b>1</b>.*Rspamd on <b>0</b>", reader.ask(tab).text, re.DOTALL)

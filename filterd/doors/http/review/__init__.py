@@ -14,7 +14,7 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from filterd.control.requests import CountMatches, Find, Forget, GetActivity, GetStatus, Learn, Request
+from filterd.control.requests import Compare, CountMatches, Find, Forget, GetActivity, GetStatus, Learn, Request
 from filterd.doors.http.review.render import render, reported
 from filterd.doors.http.review.session import Signer
 from filterd.doors.http.review.view import ROWS, View
@@ -92,10 +92,12 @@ class Review:
         return await self._page(visit, page, **found)
 
     async def _list(self, view: View) -> dict[str, Any]:
-        ask, history = self.core.ask, self.core.settings.history
-        values: dict[str, Any] = {"rows": [], "history": history}
+        ask, settings = self.core.ask, self.core.settings
+        history, is_trial = settings.history, settings.action == "observe" or settings.trial.filter or view.trial
+        values: dict[str, Any] = {"rows": [], "history": history, "other": settings.trial.name if is_trial else ""}
         if history.enabled:
             values |= await self._rows(view)
+            values["comparison"] = await ask(Compare()) if view.trial else None
         if not (view.q and history.enabled):
             values |= {"activity": await ask(GetActivity(time.time() - DAY)), "model": await ask(GetStatus())}
         return values

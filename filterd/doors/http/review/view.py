@@ -24,6 +24,7 @@ class View(msgspec.Struct, frozen=True, omit_defaults=True):
     field: Literal["text", "sender", "recipient", "subject", "message_id"] = "text"
     verdict: Literal["unsure", "spam", "ham"] | None = None
     fate: Fate | None = None
+    trial: bool = False  # only the disagreements with the filter in charge
     since: date | None = None
     until: date | None = None  # the last day that is shown
     below: Time = 0  # the list's page begins below the row of this time
@@ -49,11 +50,13 @@ class View(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_filtered(self) -> bool:
-        return any([self.q, self.verdict, self.fate, self.since, self.until])
+        return any([self.q, self.verdict, self.fate, self.trial, self.since, self.until])
 
     def search(self, **place: Any) -> Search:
         days = {"since": _midnight(self.since, 0), "until": _midnight(self.until, 1)}
-        return Search(verdict=self.verdict, fate=self.fate, **{self.field: self.q, **days, **place})
+        return Search(
+            verdict=self.verdict, fate=self.fate, disputed=self.trial, **{self.field: self.q, **days, **place}
+        )
 
 
 def _midnight(day: date | None, days_later: int) -> int | None:
