@@ -2,6 +2,9 @@
 
 import pytest
 
+from filterd.config import Settings
+from filterd.policy.decision import verdict_in_charge
+from filterd.values import Envelope
 from tests.support import mail
 from tests.support.daemon import Daemon
 
@@ -49,6 +52,7 @@ def test_the_table_says_where_the_two_disagree_and_who_was_right(daemon):
     assert daemon.json("compare")["messages"] == 9
 
 
+@pytest.mark.parametrize("database", [None], ids=["sqlite"])
 def test_the_verdicts_start_the_model_as_an_import_that_can_be_taken_back(daemon):
     missed = daemon.check(mail.spam("missed"))["id"]
     assert b"no message was flagged by Rspamd" in daemon.run("learn", "--from-trial").stderr
@@ -75,3 +79,9 @@ def test_the_verdicts_start_the_model_as_an_import_that_can_be_taken_back(daemon
 def test_a_field_that_the_model_would_read_cannot_be_named(tmp_path):
     refused = Daemon(tmp_path, trial={"field": "Subject"}).run("compare")
     assert refused.returncode == 1 and b"trial: field: expected" in refused.stderr
+
+
+def test_at_the_first_hop_no_field_is_a_filters():
+    settings, raw = Settings(action="observe"), mail.spam(fields=FLAG)
+    assert verdict_in_charge(settings, raw, Envelope("smtp")) == "spam"
+    assert verdict_in_charge(settings, raw, Envelope("smtp", first_hop=True)) is None
