@@ -55,6 +55,11 @@ def test_only_what_a_person_wrote_counts(field, counts):
     assert bool(entries(letter("a@example.org", field + "\r\n"))) == counts
 
 
+def test_a_user_is_not_their_own_correspondent():
+    raw = letter(ALICE)
+    assert [each.kind for each in entries_of(Settings(), "login", raw, scored(raw, ALICE))] == ["sent"]
+
+
 def test_a_reply_is_known_below_a_long_header():
     table = PersonalTable()
     [entry] = entries_of(Settings(), ALICE, raw := letter(ALICE), scored(raw))

@@ -36,7 +36,7 @@ def entries_of(settings: Settings, login: str, raw: bytes, scored: Scored) -> li
             PersonalEntry(person, "correspondent", address_forms(to)[-1], time)
             for to in recipients
             if "@" in to and len(to) <= LONGEST_ADDRESS and to.isprintable() and settings.person(to) != person
-            if to != STAND_IN and not label_of(to, settings.feedback)
+            if to.lower() not in (STAND_IN, scored.mail.author) and not label_of(to, settings.feedback)
         ]
     return entries
 
