@@ -266,7 +266,7 @@ def test_lmtp_from_postfix_to_dovecot_gives_each_recipient_its_own_result(start_
     config = shipped("dovecot/lmtp.conf").replace("user = filterd", "user = root") + quota
     with Dovecot(config, fields={"bob": "userdb_quota_rule=*:bytes=1"}) as dovecot:
         smtp = {"protocol": "lmtp", "listen": f"{dovecot.home}/filterd", "relay": f"{dovecot.home}/run/lmtp-filterd"}
-        daemon = start_daemon(smtp=smtp)
+        daemon = start_daemon(smtp=smtp).train()
         with Wire(smtp["listen"], "LHLO") as wire:
             assert wire.begin(to=[BOB, "unknown@example.com", ALICE]) == ["250", "250", "550", "250", "354"]
             full, saved = wire.ask(mail.ham() + b"."), wire.reply()
