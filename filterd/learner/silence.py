@@ -30,6 +30,7 @@ class Delivery(NamedTuple):
     scripts: set[str]
     recipients: frozenset[str]
     reached_inbox: bool
+    is_suspect: bool
     sender: str
 
 
@@ -60,8 +61,10 @@ def draw(history: History, settings: Settings, now: float) -> dict[int, str]:
 def delivery(scored: Scored, counts: Counts, settings: Settings) -> Delivery | None:
     """None if a client that only asked for the verdict was told to refuse the message."""
     result, excerpt = scored.result, scored.mail.excerpt
-    if scored.fate == "scanned" and settings.action == "reject" and result.score >= settings.thresholds.reject:
+    action, thresholds = settings.treatment(scored.envelope.recipients)
+    if scored.fate == "scanned" and action == "reject" and result.score >= thresholds.reject:
         return None
+    verdict_in_charge = scored.other or (None if action == "observe" else result.verdict)
     recipients = frozenset(map(settings.person, scored.envelope.recipients) if scored.envelope.recipients else [""])
     bag = counts.tokenize(excerpt).bag
     return Delivery(
@@ -69,7 +72,8 @@ def delivery(scored: Scored, counts: Counts, settings: Settings) -> Delivery | N
         bag,
         scripts(excerpt.text),
         recipients,
-        (scored.other or result.verdict) != "spam",
+        verdict_in_charge in ("ham", "unsure"),
+        scored.other == "spam",
         sender_of(excerpt),
     )
 
@@ -86,6 +90,7 @@ def unreported(drawn: Collection[Delivery], reported: Collection[str], signs: It
     for each in drawn:
         if each.id not in reported:
             example = examples.setdefault(each.id, Example(each.id, each.bag, scripts=each.scripts))
+            example.is_suspect |= each.is_suspect
             example.is_witnessed |= each.reached_inbox and not keen.isdisjoint(each.recipients)
     return list(examples.values())
 

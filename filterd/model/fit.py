@@ -39,6 +39,7 @@ class Example(Struct, gc=False):
     is_taste: bool = False  # one person's, so it teaches nothing unless another bears it out
     reporter: str = ""  # who reported it, if that was while the unreported mail came
     is_witnessed: bool = False  # it went unreported in the inbox of someone who does report
+    is_suspect: bool = False  # another filter junked it, so silence does not speak for it
     scripts: Iterable[str] = ()
 
 
@@ -120,6 +121,7 @@ class _Fitter:
         for each in _shuffled(unreported, len(STEPS)):
             lean = each.evidence - halfway
             belief = sigmoid(SLOPE * (lean - SPAM_GAP)) - sigmoid(SLOPE * (-lean - HAM_GAP))
+            belief = max(belief, 0) if each.is_suspect else belief
             if abs(belief) < LEAST_CERTAINTY or belief > 0:
                 self._give(each, 0)
             if abs(belief) >= LEAST_CERTAINTY:

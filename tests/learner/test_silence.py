@@ -18,11 +18,13 @@ DAY = 86400
 ANN, BOB, CAT = (f"{name}@example.com" for name in ("ann", "bob", "cat"))
 
 
-def deliver(host, messages, to=ANN, age=5 * DAY, fate="delivered"):
+def deliver(host, messages, to=ANN, age=5 * DAY, fate="delivered", other=None):
     for raw in messages:
         mail = read(raw)
         result, envelope = Result(mail.id, "ham", 0.5, 0.0, 0.0), Envelope("smtp", recipients=(to,))
-        host.scored.append(history.encode(Scored(time.time_ns() - age * 10**9, envelope, mail, result, fate=fate)))
+        host.scored.append(
+            history.encode(Scored(time.time_ns() - age * 10**9, envelope, mail, result, fate=fate, other=other))
+        )
 
 
 def junk(host, count=12, by=ANN):
@@ -73,6 +75,19 @@ def test_mail_that_is_too_new_too_old_or_undelivered_teaches_nothing(host, deliv
     assert silent(host) == (0, 0)
     deliver(host, [ham(20)])
     assert silent(host) == (1, 0)
+
+
+@pytest.mark.parametrize(("other", "is_ready"), [("ham", True), ("spam", False), (None, False)])
+def test_in_a_trial_only_what_the_other_filter_let_through_has_been_in_an_inbox(start_host, other, is_ready):
+    junk(host := start_host(action="observe"))
+    deliver(host, map(ham, range(60)), other=other)
+    host.settled()
+    assert host.counts.is_ready == is_ready
+
+
+def test_what_the_other_filter_has_junked_is_never_learned_as_ham(host):
+    deliver(host.train(), [*map(ham, range(20)), *map(spam, range(5))], other="spam")
+    assert silent(host) == (0, 5)
 
 
 def test_it_can_be_turned_off(tmp_path):
