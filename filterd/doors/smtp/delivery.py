@@ -1,7 +1,7 @@
 """The delivery door: LMTP from Postfix to Dovecot, which gives each recipient's copy that person's own verdict.
 
 The milter has one copy to stamp, and sees the recipients before aliases are expanded. This door scores the message
-again, so it believes no verdict in a header. It has no cause to refuse mail: after a 4xx, Postfix goes to Dovecot.
+again, unless the lists have allowed it. It has no cause to refuse mail: after a 4xx, Postfix goes to Dovecot.
 """
 
 import re
@@ -22,6 +22,8 @@ from filterd.values import Envelope
 from filterd.worker.core import Core, off_loop_if_large
 
 STAMP = re.compile(rb"^X-Filterd: (\w+)", re.M)
+# The allowed recipient may have been an alias. The milter removes forgeries, and mail that skips it passes anyway.
+ALLOWED = re.compile(rb"^X-Spam-Status: No, score=-100\.0 ", re.M)
 RECEIVED = re.compile(rb"^Received:%b" % VALUE, re.M)
 
 
@@ -69,8 +71,8 @@ class DeliverySession(LmtpSession):
 
 
 def as_scanned(raw: bytes) -> tuple[str, bytes]:
-    """The milter's verdict, and the message as it saw it. Mail that it has passed over, as a user's own, has none."""
-    if not (stamp := STAMP.search(raw, 0, end := header_end(raw))):
+    """The milter's verdict, and the message as it saw it. There is none if it allowed or passed over the message."""
+    if not (stamp := STAMP.search(raw, 0, end := header_end(raw))) or ALLOWED.search(raw, 0, end):
         return "", raw
     # Postfix hides its own Received field from milters. One that names no host is not scored.
     return stamp[1].decode(), RECEIVED.sub(b"Received: here\r", raw[:end], 1) + memoryview(raw)[end:]

@@ -26,7 +26,8 @@ MAIN = """
 smtpd_sasl_auth_enable = yes
 smtpd_sasl_type = dovecot
 smtpd_sasl_path = {home}/auth
-virtual_alias_maps = inline:{{ {{ postmaster@example.com = postmaster@example.com, bob@example.com }} }}
+virtual_alias_maps = inline:{{ {{ postmaster@example.com = postmaster@example.com, bob@example.com }},
+  sales@example.com=bob@example.com }}
 """
 SPF_CLIENT = "127.0.0.2"
 
@@ -118,6 +119,13 @@ def test_a_choice_does_not_follow_an_alias_to_someone_else(site):
     junk(site, "postmaster", "offers@example.org")
     folders = send(site, newsletter("aliased", "offers@example.org"), "postmaster", count=2)
     assert folders == {"postmaster": "Junk", "bob": "INBOX"}
+
+
+def test_mail_to_an_allowed_alias_stays_allowed_for_those_behind_it(site):
+    site.daemon.reload(lists={"allow": {"recipients": ["sales@example.com"]}})
+    assert send(site, mail.spam("order"), "sales") == {"bob": "INBOX"}
+    posing = mail.spam("posing", fields="X-Spam-Status: No, score=-100.0 required=5.0\r\n")
+    assert send(site, posing, "bob") == {"bob": "Junk"}
 
 
 def test_a_reply_reaches_the_inbox_of_the_one_who_wrote_and_a_forgery_does_not(site):
