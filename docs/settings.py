@@ -33,8 +33,8 @@ The README explains [the words used here](../README.md#how-it-works).
 
 SIGHUP (`systemctl reload filterd`) reads the file and the certificates again. If anything is wrong, all of the old
 settings stay in force, and the log says why. A change to `state`, `workers`, `database`, a `listen`, `smtp.enabled`,
-`smtp.protocol`, `history.enabled`, `learning.mixed_features`, `feedback.imap` or `feedback.spool` takes a restart, and
-a reload refuses it.
+`smtp.protocol`, `rspamd.password_file`, `history.enabled`, `learning.mixed_features`, `feedback.imap` or
+`feedback.spool` takes a restart, and a reload refuses it.
 """
 NAMES = {
     str: "text",
