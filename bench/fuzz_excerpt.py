@@ -1,4 +1,4 @@
-"""Fuzz the reading of mail with atheris, which is not among the project's dependencies.
+"""Fuzz the reading of mail with atheris, which the extra `fuzz` installs.
 
 Usage: python -m bench.fuzz_excerpt [FOLDER_OF_MESSAGES] -max_total_time=120 -max_len=4000 -timeout=2
 
@@ -15,7 +15,9 @@ with atheris.instrument_imports(include=["filterd"]):
 
 def check_input(data: bytes) -> None:
     """An input is its own bytes, except that a byte from 128 on stands for one of the pieces."""
-    check(b"".join(PIECES[byte % len(PIECES)] if byte >= 128 else bytes([byte]) for byte in data))
+    raw = b"".join(PIECES[byte % len(PIECES)] if byte >= 128 else bytes([byte]) for byte in data)
+    check(raw)
+    check(b"Content-Type: text/html\r\n\r\n" + raw)
 
 
 if __name__ == "__main__":

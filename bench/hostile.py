@@ -9,6 +9,7 @@ of the process. The exit status is 1 if a limit is passed or a pitch is lost.
 
 import base64
 import json
+import random
 import resource
 import subprocess
 import sys
@@ -20,23 +21,21 @@ from filterd.mail.read import read
 from filterd.mail.stamp import stamp
 from filterd.mail.unwrap import unwrap
 
-SIZES = (250_000, 2_500_000, 25_000_000)
+SIZES = (250_000, 2_500_000, 64 << 20)
 CPU_LIMIT_MS, MEMORY_LIMIT_MIB = 250, 300
 PITCH = b"Claim your marzipan fortune"
 TOP = b"From: sender@example.net\r\n"
 ENCODED_PITCH = b"Content-Type: text/plain\r\nContent-Transfer-Encoding: base64\r\n\r\n%b\r\n" % base64.b64encode(PITCH)
+BLANKS = random.Random(0).randbytes(100_000).translate(b"a -\n" * 64)  # no branch predictor learns these
 MIXED = b"Content-Type: multipart/mixed; boundary=b\r\n\r\n"
 
 
 def fill(unit: bytes, size: int) -> bytes:
-    """About `size` bytes of `unit`, with each # in it replaced by a serial number."""
+    """About `size` bytes of `unit`, with each # in it replaced by a serial number. The numbers start again in time."""
     if b"#" not in unit:
         return unit * (size // len(unit))
-    filled, serial = bytearray(), 0
-    while len(filled) < size:
-        filled += unit.replace(b"#", b"%d" % serial)
-        serial += 1
-    return bytes(filled)
+    block = b"".join(unit.replace(b"#", b"%d" % serial) for serial in range(min(size, 1 << 20) // len(unit) // 2 + 1))
+    return block * max(size // len(block), 1)
 
 
 def html(*pieces: bytes) -> bytes:
@@ -71,6 +70,12 @@ KINDS = {
     "encoded fields": lambda n: TOP + fill(b"To:" + b"=?a?q?\xe9?=x" * 20 + b"\r\n", n) + ENCODED_PITCH,
     "unclosed bold": lambda n: html(b"<p>", fill(b"<b id=#>", n // 2), fill(b"<p>x", n // 2)),
     "reopened bold": lambda n: html(b"<p>", fill(b"<b id=#>", 4000), fill(b"<p>x", n)),
+    "reopened long style": lambda n: html(b"<p><b style='", fill(b";top:1", n // 2), b"'>", fill(b"<p>x", n // 2)),
+    "styles in svg": lambda n: html(b"<svg>", b"<style>" * 500, fill(b"x ", n), b"</svg>"),
+    "classes": lambda n: html(
+        b"<style>", fill(b".c#{opacity:0}", 50_000), b"</style><i class='", fill(b"c# ", n), b"'></i>"
+    ),
+    "tags in utf-7": lambda n: html(fill(b"+ADw-p+AD4-x", n)).replace(b"/html", b"/html; charset=utf-7"),
     "reopened styles": lambda n: html(b"<p>", fill(b"<b id=# style='color:red;top:0'>", 15000), fill(b"<p>x", n)),
     "nested lists": lambda n: html(fill(b"<ul><li>", n)),
     "nested tables": lambda n: html(fill(b"<table><tr><td>x", n)),
@@ -86,6 +91,8 @@ KINDS = {
     "comments": lambda n: html(fill(b"a<!---->", n)),
     "entities": lambda n: html(fill(b"&zwnj;&nbsp;", n)),
     "visible prose": lambda n: plain(b"", fill(b"The minutes of meeting # are below.\r\n", n)),
+    "random blanks": lambda n: plain(b"", fill(BLANKS, n)),
+    "key fields": lambda n: TOP + fill(b"From:\r\n", n) + ENCODED_PITCH,
     "one line": lambda n: plain(b"", fill(b"a", n)),
     "combining marks": lambda n: plain(b"", fill("\u0301\u0316\ufdfa".encode(), n)),
     "no known charset": lambda n: plain(b"", fill(bytes(range(128, 256)), n)),
@@ -117,7 +124,7 @@ def measure(name: str) -> dict:
                 pause, before = max(pause, now - before), now
             cost, mail = reading.result()
             costs.append(cost)
-            found &= PITCH in mail.excerpt.text
+            found &= PITCH in mail.excerpt.text + mail.excerpt.hidden
     return {
         "read": costs,
         "stamp": cpu_ms(stamp, raw, b"X-Filterd: ham\r\n")[0],
@@ -129,7 +136,7 @@ def measure(name: str) -> dict:
 
 
 def main(names: list[str]) -> int:
-    print(f"{'CPU, ms':28}{'0.25 MB':>8}{'2.5 MB':>8}{'25 MB':>8}{'stamp':>8}{'unwrap':>8}{'pause':>8}{'MiB':>6}")
+    print(f"{'CPU, ms':28}{'0.25 MB':>8}{'2.5 MB':>8}{'64 MB':>8}{'stamp':>8}{'unwrap':>8}{'pause':>8}{'MiB':>6}")
     failures = 0
     for name in names or KINDS:
         child = subprocess.run([sys.executable, __file__, "--child", name], stdout=subprocess.PIPE)

@@ -97,6 +97,7 @@ class Clue(Struct, frozen=True, gc=False):
 class Explanation(Result, frozen=True, kw_only=True, gc=False):
     header: str
     text: str
+    hidden: str
     clues: list[Clue]
     from_silence: float  # the part of the evidence that is owed to unreported mail
 

@@ -32,13 +32,13 @@ class Person:
     def had(self, scored: Scored) -> bool:
         envelope, mail = scored.envelope, scored.mail
         fields = mail.author, mail.subject, mail.message_id, scored.reply, *mail.authentication
-        texts = mail.excerpt.header, mail.excerpt.text
+        texts = mail.excerpt.header, mail.excerpt.text, mail.excerpt.hidden
         return self.digest in scored.digests or self.named_in(envelope.sender, *envelope.recipients, *fields, *texts)
 
     def is_in(self, entry: Entry) -> bool:
         reporters = (report.reporter.name for report in entry.reports)
         excerpts = {report.excerpt for report in entry.reports if report.excerpt}
-        texts = (text for excerpt in excerpts for text in (excerpt.header, excerpt.text))
+        texts = (text for excerpt in excerpts for text in (excerpt.header, excerpt.text, excerpt.hidden))
         return self.digest in entry.parties or self.named_in(entry.parties, *reporters, *texts)
 
 

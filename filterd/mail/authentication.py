@@ -1,4 +1,4 @@
-"""Authentication-Results fields (RFC 8601): those that the last server wrote, and the passes that they state."""
+"""The Authentication-Results fields (RFC 8601) that the last server wrote."""
 
 import re
 
@@ -12,19 +12,6 @@ SIGNATURE = re.compile(rb"^DKIM-Signature[ \t]*+:(%b)" % VALUE, re.I | re.M)
 POSING_TAG = re.compile(rb'(?:^|;)\s*+[dis]\s*+=[^;]*?(?:[()"\\]|=(?!3D))', re.I)
 LONGEST = 4000
 
-# RFC 8601 2.2, once comments are gone. Real servers leave "/" and ":" in a property's value unquoted.
-QUOTED = r'"(?>[^"\\]|\\.)*+"'
-KEYWORD = r"[a-z0-9-]++"
-TOKEN = rf'(?:{QUOTED}|[^ ()<>@,;:\\"/\[\]?=]++)'
-PROPERTY = re.compile(rf' *+({KEYWORD}) *+\. *+({KEYWORD}) *+= *+((?>{QUOTED}|[^ ;"\\])++)')
-RESULT = re.compile(
-    rf" *+; *+(?P<method>{KEYWORD})(?: */ *1)? *+= *+(?P<outcome>{KEYWORD})(?: ++reason *+= *+{TOKEN})?"
-    rf"(?P<properties>(?>{PROPERTY.pattern})*+)"
-)
-HOST = re.compile(rf" *+({TOKEN})(?: ++1)?")
-# RFC 8601 2.7: for each method, the properties that name the domain which it checked, the better one first.
-CHECKED = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
-
 
 def newest_results(header: bytes) -> tuple[str, ...]:
     """The fields above the topmost Received field. Whoever wrote that one wrote these, and no sender did."""
@@ -34,37 +21,3 @@ def newest_results(header: bytes) -> tuple[str, ...]:
         return ()
     texts = (b" ".join(field.split()).decode(errors="surrogateescape") for field in fields if len(field) <= LONGEST)
     return tuple(filter(str.isprintable, texts))
-
-
-def passes(field: str) -> list[tuple[str, str]]:
-    """The checking host and the checked domain of each pass. A field that breaks the grammar anywhere has none.
-
-    >>> passes("mx.example.com; dkim=pass (good) header.d=example.org; spf=fail smtp.mailfrom=example.net")
-    [('mx.example.com', 'example.org')]
-    """
-    field = _without_comments(field.lower()).rstrip(" ")
-    if not (host := HOST.match(field)):
-        return []
-    found, at = [], host.end()
-    while result := RESULT.match(field, at):
-        at = result.end()
-        properties = {f"{kind}.{name}": value for kind, name, value in PROPERTY.findall(result["properties"])[::-1]}
-        checked = [properties[name] for name in CHECKED.get(result["method"], ()) if name in properties]
-        if checked and result["outcome"] == "pass":
-            found.append((host[1].strip('"'), checked[0].rpartition("@")[2].strip('"')))
-    return found if at == len(field) else []
-
-
-def _without_comments(field: str) -> str:
-    """Each comment becomes a space. If the parentheses do not pair up, nothing is left."""
-    kept, depth, is_quoted = "", 0, False
-    for piece in re.findall(r"\\.|.", field):
-        if piece in ("(", ")") and not is_quoted:
-            depth += 1 if piece == "(" else -1
-            kept += " "
-            if depth < 0:
-                break
-        elif not depth:
-            is_quoted ^= piece == '"'
-            kept += piece
-    return "" if depth else kept

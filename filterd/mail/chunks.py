@@ -1,18 +1,9 @@
-"""Work through a large message a chunk at a time.
-
-Large mail is read on a thread beside the event loop, and Python lets the loop run only between two calls. Nothing here
-makes a call on more than a chunk, or copies more than it returns.
-"""
+"""Work through a large message a chunk at a time. It is read on a thread, and the event loop runs between calls."""
 
 import re
 
 CHUNK = 1 << 16  # the slowest call on a chunk, a regular expression over short lines, takes about 2 ms
 SEAM = re.compile(rb"[\n<].{0,15}", re.DOTALL)
-
-
-def chunks(start: int, end: int) -> range:
-    """Where each chunk starts."""
-    return range(start, end, CHUNK)
 
 
 def abridge(raw: bytes, start: int, end: int, limit: int) -> bytes:
@@ -24,11 +15,7 @@ def abridge(raw: bytes, start: int, end: int, limit: int) -> bytes:
 
 
 def both_ends(raw: bytes, start: int, end: int, limit: int) -> bytes:
-    """Padding repeats itself, so the end resumes at the same bytes as the start broke off at, and tags still pair up.
-
-    >>> both_ends(b"<i>" + b"<b>x</b>" * 1000 + b"</i>", 0, 8007, 80)
-    b'<i><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b><b>x</b></i>'
-    """
+    """Padding repeats itself, so the end resumes at the bytes where the start broke off, and tags still pair up."""
     cut = start + limit // 2
     resume = cut + max(0, end - start - limit) // 4 * 4  # base64 comes in fours (RFC 2045 6.8)
     if seam := SEAM.search(raw, cut, min(cut + 1000, resume)):

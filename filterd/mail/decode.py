@@ -1,12 +1,13 @@
-"""Undo the encodings of MIME. Broken input gives what can be read of it, never an error."""
+"""Undo transfer encodings, encoded words and charsets. Broken input gives what can be read of it, never an error."""
 
 import binascii
 import re
-import string
+from contextlib import suppress
 
-from filterd.mail.charset import to_text
+import webencodings
+from turbohtml.detect import Detection, detect  # it also registers a browser's decoders, as whatwg-*
 
-NOT_BASE64 = bytes(set(range(256)) - set(f"{string.ascii_letters}{string.digits}+/=".encode()))
+NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 # What a mailing list appends to base64: a rule, or prose after the padding or an empty line.
 FOOTER = re.compile(
     rb"\n(?:[-_]{2}|(?<=[=\n]\n).{0,80}?"
@@ -14,33 +15,60 @@ FOOTER = re.compile(
     re.MULTILINE,
 )
 ENCODINGS = (b"base64", b"quoted-printable")
-RUNS = 10_000  # some programs pad every line of base64
 ENCODED_WORD = rb"=\?([^?\s]*+)\?([bBqQ])\?([^?]*+)\?="  # RFC 2047 2
 NEXT_WORD = re.compile(rb"(.*?)(?:%b(?:\s++(?==\?))?|\Z)" % ENCODED_WORD, re.DOTALL)
+# What mail uses and browsers do not. No other name reaches Python's codecs, one of which is the quadratic punycode.
+CODECS = {
+    "cp932": "whatwg-shift_jis", "cp936": "whatwg-gbk", "cp949": "whatwg-euc-kr", "uhc": "whatwg-euc-kr",
+    "cp950": "whatwg-big5", "iso-2022-jp-2": "iso2022_jp_2", "cp850": "cp850", "iso-2022-kr": "iso2022_kr",
+    "hz-gb-2312": "hz", "utf-7": "utf-7", "unicode-1-1-utf-7": "utf-7", "utf-16": "utf-16",
+}  # fmt: skip
+ALSO_VALID_UTF8 = ("iso2022", "hz", "utf-7", "utf-16", "whatwg-utf-16")
+# As guesses for a few words, these are nearly always Windows-1252.
+UNLIKELY = ["windows-1250", "windows-1257", "windows-1258", "ibm866", *(f"iso-8859-{n}" for n in (2, 4, 5, 6, 13))]
+GUESSING = Detection(excluded=frozenset(UNLIKELY))
+GUESSED_FROM = re.compile(rb"[\x80-\xff].{0,2000}[^\0-\x2f]{0,2000}", re.DOTALL)  # it ends between characters
+
+
+def to_text(data: bytes, charset: str) -> str:
+    """The charset is a hint, which may be missing or wrong. A name means what it does in a browser: gb2312 is GBK."""
+    known = webencodings.lookup(charset)
+    codec = CODECS.get(charset) or (f"whatwg-{known.name}" if known and known.name != "replacement" else "utf-8")
+    codec = "utf-8" if codec == "utf-7" and not data.isascii() else codec  # each error in UTF-7 is slow
+    if data.isascii() and b"\x1b" in data and not codec.startswith("iso2022"):
+        text = data.replace(b"\x1b(B\x1b", b"\x1b").decode("whatwg-iso-2022-jp")  # where two encoded words meet
+        if codec.endswith("2022-jp") or "\ufffd" not in text:
+            return text
+    if not codec.startswith(ALSO_VALID_UTF8):
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    text = data.decode(codec, "replace")
+    start = GUESSED_FROM.search(data)
+    if start and 3 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):
+        return data.decode(detect(data[max(start.start() - 20, 0) : start.end()], GUESSING).codec or "whatwg-latin1")
+    return text
 
 
 def from_transfer_encoding(data: bytes, encoding: bytes) -> bytes:
-    if encoding == b"quoted-printable":
-        return binascii.a2b_qp(data)
     if encoding != b"base64":
-        return data
+        return binascii.a2b_qp(data) if encoding == b"quoted-printable" else data
     data = b"\n\n" + data.replace(b"\r", b"")
-    footer = FOOTER.search(data)
+    footer = FOOTER.match(data) or FOOTER.search(data, max(len(data) - 8000, 0))
     end = footer.start() if footer else len(data)
+    padded = data.rfind(b"=", 0, end) + 1
+    if padded and 0 < len(words := data[padded:end].rstrip()) < 200 and b"\n" not in words:
+        end = padded
     return from_base64(data[:end]) + data[end:]
 
 
 def from_base64(data: bytes) -> bytes:
-    runs = (run.replace(b"=", b"") for run in data.translate(None, NOT_BASE64).split(b"=", RUNS) if run)
+    runs = data.translate(None, NOT_BASE64).split(b"=", 20 + len(data) // 30)  # some programs pad every line
+    runs = [run.replace(b"=", b"") for run in runs if run]
     return b"".join(binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs)
 
 
 def field_text(value: bytes, charset: str) -> str:
-    """The text of a field. Bytes outside encoded words are taken to be in `charset`.
-
-    >>> field_text(b"Re: =?utf-8?q?caf=C3?= =?UTF-8?B?qQ==?= at 9", "")
-    'Re: café at 9'
-    """
+    """The text of a field. Bytes outside encoded words are taken to be in `charset`."""
     runs: list[tuple[str, bytes]] = []
     for before, label, method, word in NEXT_WORD.findall(value):
         if before:

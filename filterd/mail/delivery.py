@@ -23,6 +23,7 @@ VERDICT = (
 )
 SCORE = rb"(?:[ :=,/_-]{0,3}\(?(?:(?:score|hits|req(?:uired|d)?|level)[ :=/]{1,2}){0,2}-?\d[\d.,]{0,6}%?\)?){1,2}"
 SUBJECT_TAG = re.compile(
+    rb"(?:(?=[\[{(<*+#=!_-])|^|(?<=: ))"
     rb"(?:\*{0,12}[\[{(<][ *!?+-]{0,12}%(verdict)b[ *!?+]{0,12}(?:%(score)b)?[ *!?+:#-]{0,20}[\]})>]\*{0,12}"
     rb"|\*[* ]{0,12}%(verdict)b\??(?:%(score)b)?(?: ?\*){1,12}"
     rb"|(?<!\w)[+#=!_-]{1,12} ?%(verdict)b\??(?:%(score)b)? ?[+#=!_-]{1,12}(?!\w)"
@@ -38,31 +39,14 @@ PUBLIC_ADDRESS = re.compile(
 )
 LONG_LINE_FOLD = re.compile(rb"\n (?<=.{998}\n )")  # Postfix breaks a line at the limit of RFC 5321 4.5.3.1.6
 QUOTED_FROM = re.compile(rb"\n>++From ")  # RFC 4155
-
-
-@lru_cache(1024)  # a few dozen names make up nearly all fields
-def is_added_field(name: bytes) -> bool:
-    return ADDED_FIELD.match(name) is not None
-
-
-def is_local_hop(received: bytes) -> bool:
-    """Whether a Received field names no address on the internet."""
-    return not PUBLIC_ADDRESS.search(received)
+is_added_field = lru_cache(1024)(ADDED_FIELD.match)  # a few dozen names make up nearly all fields
 
 
 def untagged(subject: bytes) -> bytes:
-    """A decoded Subject without the verdicts of other filters.
-
-    >>> untagged(b"Re: ***SPAM(7.1)*** Spam fritters")
-    b'Re: Spam fritters'
-    """
+    """A decoded Subject without the verdicts of other filters."""
     return b" ".join(SUBJECT_TAG.sub(b" ", subject[:1000]).split())
 
 
 def unfold_long_lines(lines: bytes) -> bytes:
     """The lines with LF ends, and without the folds that delivery may have put in."""
     return LONG_LINE_FOLD.sub(b"", lines.replace(b"\r", b""))
-
-
-def unquote_from(lines: bytes) -> bytes:
-    return QUOTED_FROM.sub(b"\nFrom ", lines)

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Excerpt(Struct, frozen=True, array_like=True, gc=False):
-    """All that the model sees of a message. Both texts are valid UTF-8."""
+    """All that the model sees of a message. Its texts are valid UTF-8."""
 
     header: bytes  # one "name: value" line a field
     text: bytes  # the Subject, then what a reader would see, with link hosts and attachment names
@@ -14,6 +14,18 @@ class Excerpt(Struct, frozen=True, array_like=True, gc=False):
     misleading_links: int = 0  # links whose text names another site than their target
     attachments: int = 0  # parts that are not shown as text, inline images included
     images: int = 0  # images that the HTML shows
+    hidden: bytes = b""  # text that seems hidden, as one passage a line. It may count for spam, and never for ham.
+
+
+class Shown(Struct):
+    """What the parts of a message show, as they are read. An excerpt is made from it."""
+
+    texts: list[bytes] = []
+    hidden: list[bytes] = []
+    hosts: list[str] = []  # one for each link in HTML
+    written_links: int = 0  # in plain text
+    misleading_links: int = 0
+    images: int = 0
 
 
 class Mail(Struct, frozen=True, gc=False):

@@ -1,41 +1,46 @@
-"""Where a header starts and ends, and the few fields that say what a message or a part is.
-
-Those fields are found in a header of any size, in time that is linear in it.
-"""
+"""Where a header starts and ends, and what its key fields say of a message or a part (RFC 2045, 2183, 2231)."""
 
 import re
+from urllib.parse import unquote_to_bytes
 
-from filterd.mail.chunks import CHUNK, chunks
+import numpy as np
+from msgspec import Struct
+
+from filterd.mail.chunks import CHUNK
 
 NAME = rb"[!-9;-~]{1,998}+[ \t]{0,998}+:"  # RFC 5322 2.2, with the white space that 4.5 allows before the colon
 VALUE = rb".*+(?>\n[ \t].*+)*+"
 FIELD = re.compile(NAME)
 FIELDS = re.compile(rb"(?>%b%b(?:\n|\Z))*+" % (NAME, VALUE))
-NEXT_FIELD = re.compile(rb"\n[^ \t]")
 KEY_FIELD = re.compile(
     rb"\n(?=[FSCfsc])((?i:from|subject|content-(?:type|transfer-encoding|disposition)))[ \t]*+:(%b)" % VALUE
 )
 # What a file may have before its header: a byte order mark, and the line that starts a message in an mbox (RFC 4155).
 ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*+:).{0,998}+\n)?")
 EMPTY_LINE = (b"\n", b"\r\n")
-BEFORE_EMPTY_LINE = re.compile(rb"\n\r?\n")
+BARE_CR = re.compile(rb"\r(?:\r[^\r\n]|(?i:from|subject):)")
+REACH = 1 << 18  # from each end of a header, in which its key fields are looked for
 KEY_LIMIT = 8192  # eight lines of the greatest length (RFC 5322 2.1.1)
+TOKEN = re.compile(rb"""^[\s"']*+([\w.+/-]*+)""")
+PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+)((?> ++[^;\s=]++(?!=))*+))')
+NAME_CHARSET = re.compile(rb"""name\*(?:0\*)?="?([\w-]{1,40}+)'""", re.IGNORECASE)  # RFC 2231 4
 
 KeyFields = dict[bytes, bytes]
 
 
 def header_start(raw: bytes, start: int = 0) -> int:
-    envelope = ENVELOPE.match(raw, start)
-    return envelope.end() if envelope else start
+    return envelope.end() if (envelope := ENVELOPE.match(raw, start)) else start
 
 
 def empty_line(raw: bytes, start: int, end: int) -> int:
     """The offset of the first empty line from the line at `start` on, or `end`."""
     if raw.startswith(EMPTY_LINE, start, end):
         return start
-    for at in chunks(start, end):
-        if found := BEFORE_EMPTY_LINE.search(raw, at, min(at + CHUNK + 2, end)):
-            return found.start() + 1
+    for at in range(start, end, CHUNK):
+        codes = np.frombuffer(raw[at : min(at + CHUNK + 2, end)] + b" ", np.uint8)  # a search may take 20 times as long
+        is_lf = codes == ord("\n")
+        if (found := is_lf[:-2] & (is_lf[1:-1] | ((codes[1:-1] == ord("\r")) & is_lf[2:]))).any():
+            return at + int(found.argmax()) + 1
     return end
 
 
@@ -46,9 +51,19 @@ def header_end(raw: bytes) -> int:
 
 def fields_end(raw: bytes, start: int, end: int) -> int:
     """The offset of the first line that is not part of a field, which is where Postfix and Exim end a header."""
-    fields = FIELDS.match(raw, start, min(start + CHUNK, end))
-    stop = fields.end() if fields else start
+    stop = fields.end() if (fields := FIELDS.match(raw, start, min(start + CHUNK, end))) else start
     return stop if stop - start < CHUNK // 2 else empty_line(raw, start, end)
+
+
+def mended(raw: bytes, start: int, stop: int) -> tuple[bytes, int, int]:
+    """The message, and where its header starts and ends, even if its lines end in CR or an empty one comes first."""
+    if raw.find(b"\n", stop, len(raw) - 2) < 0 and BARE_CR.search(raw, 0, CHUNK):
+        raw, start, stop = raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), 0, 0
+    if stop == start:
+        late = header_start(raw, start + len(top := raw[start : start + 100]) - len(top.lstrip(b"\r\n")))
+        if key_fields(raw, late, late_stop := fields_end(raw, late, len(raw))):
+            start, stop = late, late_stop
+    return raw, start, mended_end(raw, stop, len(raw))
 
 
 def mended_end(raw: bytes, stop: int, end: int) -> int:
@@ -61,21 +76,52 @@ def mended_end(raw: bytes, stop: int, end: int) -> int:
 
 def key_fields(raw: bytes, start: int, end: int) -> KeyFields:
     """The first From, Subject, Content-Type, -Transfer-Encoding and -Disposition, by their names in lower case."""
-    fields: KeyFields = {}
-    for at, stop in field_chunks(raw, start, end):
-        for name, value in KEY_FIELD.findall(b"\n" + raw[at : min(stop, at + 2 * CHUNK)]):
-            fields.setdefault(name.lower(), value[:KEY_LIMIT])
-    return fields
+    header = raw[start:end] if end - start <= 2 * REACH else raw[start : start + REACH] + raw[end - REACH : end]
+    return {name.lower(): value[:KEY_LIMIT] for name, value in reversed(KEY_FIELD.findall(b"\n" + header))}
 
 
-def field_chunks(raw: bytes, start: int, end: int) -> list[tuple[int, int]]:
-    """Stretches of a header, each a chunk long and then to the end of the field that it is in."""
-    stretches = []
-    while end - start > CHUNK:
-        searches = (NEXT_FIELD.search(raw, at, min(at + CHUNK + 1, end)) for at in chunks(start + CHUNK, end))
-        following = next(filter(None, searches), None)
-        if not following:
-            break
-        stretches.append((start, following.start() + 1))
-        start = following.start() + 1
-    return [*stretches, (start, end)]
+class ContentInfo(Struct, frozen=True, gc=False):
+    """Each value is empty if the part does not give it. Only a boundary and a name keep their case."""
+
+    kind: bytes = b""
+    encoding: bytes = b""
+    charset: str = ""
+    boundary: bytes = b""
+    deletes_spaces: bool = False  # before its line ends (RFC 3676 4.2)
+    is_attached: bool = False
+    name: bytes = b""
+    name_charset: str = ""
+
+    @classmethod
+    def of(cls, fields: KeyFields) -> "ContentInfo":
+        values = [fields.get(b"content-" + name, b"") for name in (b"type", b"transfer-encoding", b"disposition")]
+        kind, encoding, display = (TOKEN.findall(value[:2048])[0].lower() for value in values)
+        given = parameters(values[0])
+        charset = given.get(b"charset", b"").strip(b"' ").decode("latin-1").lower()
+        name = parameters(values[2]).get(b"filename") or given.get(b"name", b"")
+        name_charset = NAME_CHARSET.search(values[2] + values[0]) if name else None
+        return cls(
+            kind=kind if kind.find(b"/") > 0 else b"",
+            encoding=encoding,
+            charset="" if charset == "us-ascii" else charset,  # the default says nothing of 8-bit text
+            boundary=given.get(b"boundary", b"").strip(),
+            deletes_spaces=given.get(b"delsp", b"").lower() == b"yes",
+            is_attached=display == b"attachment",
+            name=name,
+            name_charset=name_charset[1].decode().lower() if name_charset else "",
+        )
+
+
+def parameters(value: bytes) -> dict[bytes, bytes]:
+    """The parameters of a field, which may come in sections and percent-encoded."""
+    whole, joined = dict[bytes, bytes](), dict[bytes, bytes]()
+    for name, section, quoted, bare, more in PARAMETER.findall(value, 0, 2048):
+        name = name.lower()
+        text = quoted or (bare + more if name.endswith(b"name") else bare)  # some programs leave out the quotes
+        if section.endswith(b"*"):
+            text = unquote_to_bytes(text.split(b"'", 2)[-1])
+        if section:
+            joined[name] = joined.get(name, b"") + text
+        else:
+            whole.setdefault(name, text)
+    return joined | whole

@@ -7,10 +7,13 @@ depend on how excerpts are made.
 import hashlib
 import re
 
-from filterd.mail.chunks import CHUNK, chunks
+import numpy as np
+
+from filterd.mail.chunks import CHUNK
 from filterd.mail.header import KeyFields
 
 IGNORED = b" \t\r\n\v\f>"  # delivery changes line ends, folds long lines and quotes "From "
+IS_KEPT = bytes(byte not in IGNORED for byte in range(256))
 QUOTING = b'"\\'  # Postfix quotes an odd address anew
 FIELD_LIMIT = 1000  # far below where a server cuts a field short
 
@@ -26,17 +29,17 @@ SUPPLIED_FROM = re.compile(
 def identify(raw: bytes, start: int, stop: int, fields: KeyFields) -> tuple[str, int]:
     """The id of the message whose fields are `raw[start:stop]`, and how many bytes of its body went into it."""
     author = fields.get(b"from", b"")
-    if author.find(b"<") < 0 and stop - start < CHUNK and has_supplied_from(b"\n" + raw[start:stop].lower()):
+    header = b"\n" + raw[start:stop].lower() if author.find(b"<") < 0 and stop - start < CHUNK else b""
+    if b"\nmessage-id:" in header and b"\ndate:" in header and SUPPLIED_FROM.match(header, header.find(b"\nfrom:")):
         author = b""
     author, subject = author.translate(None, IGNORED + QUOTING), fields.get(b"subject", b"").translate(None, IGNORED)
     digest, size = hashlib.sha256(b"%b\n%b\n" % (author[:FIELD_LIMIT], subject[:FIELD_LIMIT])), 0
-    for at in chunks(stop, len(raw)):
-        kept = raw[at : at + CHUNK].translate(None, IGNORED)
+    for at in range(stop, len(raw), CHUNK):
+        chunk = raw[at : at + CHUNK]
+        if at - stop - size < 1 << 20:  # each byte that is dropped may cost a mispredicted branch
+            kept = chunk.translate(None, IGNORED)
+        else:  # three times as slow on base64, but as quick on anything
+            kept = np.frombuffer(chunk, np.uint8).compress(np.frombuffer(chunk.translate(IS_KEPT), bool)).tobytes()
         digest.update(kept)
         size += len(kept)
     return digest.hexdigest()[:32], size
-
-
-def has_supplied_from(header: bytes) -> bool:
-    supplied = SUPPLIED_FROM.match(header, header.find(b"\nfrom:"))
-    return supplied is not None and b"\nmessage-id:" in header and b"\ndate:" in header

@@ -1,21 +1,17 @@
 """Where links lead, and whether they say so."""
 
 import re
+from urllib.parse import unquote
 
-HOST = re.compile(r"\s*+(?i:https?:)?[/\\]{2}(?>[^/\\?#@]*+@)*+([^\s/\\?#:<>\"']{1,100})")
+HOST = re.compile(r"\s*+(?i:https?:)?[/\\]{2}(?>[^/\\?#@]*+@)*+([^\s/\\?#:<>\"']{1,300})")
 # Text that a reader takes for an address: "https://bank.example/login", "www.bank.example" or "bank.com".
 NAMED_HOST = re.compile(r"(?:https?://|(?=www\.)|(?=[\w.-]+\.(?:com|net|org|gov|edu)\b))([\w.-]+)(?:[/:?]\S*)?", re.I)
 WRITTEN_LINK = re.compile(rb"(://[!-~]{0,100}+)[!-~]*+")  # in Chinese and Japanese, no space follows a link
 
 
 def host(target: str) -> str:
-    """The host that a web link leads to, or "".
-
-    >>> host("HTTPS://bank.example.com@Thief.example.net:8443/login")
-    'thief.example.net'
-    """
-    found = HOST.match(target, 0, 2000)
-    return found[1].lower() if found else ""
+    """The host that a web link leads to, or ""."""
+    return unquote(found[1])[:100].lower() if (found := HOST.match(target, 0, 2000)) else ""
 
 
 def is_misleading(text: str, target_host: str) -> bool:
@@ -26,5 +22,5 @@ def is_misleading(text: str, target_host: str) -> bool:
 
 def shorten_links(text: bytes) -> tuple[bytes, int]:
     """The text with its written-out links cut short, and their number. Tracking makes them longer than the prose."""
-    pieces = WRITTEN_LINK.split(text)
+    pieces = WRITTEN_LINK.split(text, 5000)
     return b"".join(pieces), len(pieces) // 2

@@ -9,15 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from filterd.mail.chunks import CHUNK
-from filterd.mail.content import ContentInfo, content_info
 from filterd.mail.decode import ENCODINGS
-from filterd.mail.header import EMPTY_LINE, KEY_LIMIT, KeyFields, fields_end, header_start, key_fields, mended_end
+from filterd.mail.header import EMPTY_LINE, ContentInfo, KeyFields, fields_end, header_start, key_fields, mended_end
 
 # A line that starts with "--" is a step, and a header is several. Real mail takes a few hundred, at up to 4 us each.
-STEPS = 16_000
-SALVAGED = 100  # text parts that are picked out of what lies beyond
+STEPS = 6000
+SALVAGED = 20  # text parts that are picked out of what lies beyond
 MESSAGE = (b"message/rfc822", b"message/global")
 HEADING = b"heading"  # the kind of part that stands for the header of an attached message
+DASHES = re.compile(rb"\n--")
 BEFORE_HEADER = re.compile(rb"(?s:.*)\n(?:--.*+|\r?)\n")
 CONTENT_FIELD = re.compile(rb"content-[\w-]++:", re.IGNORECASE)
 
@@ -25,6 +25,7 @@ CONTENT_FIELD = re.compile(rb"content-[\w-]++:", re.IGNORECASE)
 class Part(Struct, gc=False):
     """A part and where its content lies. Parts of one `choice` are alternatives to each other if `option` differs."""
 
+    raw: bytes  # the message, or what a container holds
     kind: bytes
     start: int
     fields: KeyFields = {}
@@ -34,24 +35,19 @@ class Part(Struct, gc=False):
     option: int = 0
 
 
-def new_part(fields: KeyFields, start: int, default: bytes = b"text/plain") -> Part:
-    info = content_info(fields)
-    return Part(info.kind or default, start, fields, info)
-
-
 def part_at(raw: bytes, start: int, end: int, default: bytes = b"text/plain") -> Part:
     """The part whose header lies in `raw[start:end]`."""
     stop = mended_end(raw, fields_end(raw, start, end), end)
-    return new_part(key_fields(raw, start, stop), stop, default)
+    info = ContentInfo.of(fields := key_fields(raw, start, stop))
+    return Part(raw, info.kind or default, stop, fields, info)
 
 
 def dashes(raw: bytes, start: int, end: int) -> int:
     """The offset of the next line that starts with "--", from the line at `start` on, or `end`."""
-    at = max(start - 1, 0)
-    # Base64 has no "-", and one byte is far quicker to find than three: 0.5 ms for 20 MB.
+    at = max(start - 1, 0)  # base64 has no "-", and one byte is far quicker to find than three
     while (at := raw.find(b"-", at + 1, end)) > 0:
-        if (found := raw.find(b"\n--", at - 1, min(at + CHUNK, end))) >= 0:
-            return found + 1
+        if found := DASHES.search(raw, at - 1, min(at + CHUNK, end)):
+            return found.start() + 1
         at += CHUNK - 3
     return end
 
@@ -61,53 +57,49 @@ def next_line(raw: bytes, at: int) -> int:
 
 
 class State(Enum):
-    """What the walk is in."""
-
     PREAMBLE = auto()  # a multipart, before its first boundary
     MESSAGE = auto()  # an attached message, before its own header
     CONTENT = auto()  # any other part
     EPILOGUE = auto()  # what follows a closing boundary, which no one is shown
 
 
-def walk(raw: bytes, top: Part, descend: bool) -> Iterator[Part]:
+class Walk:
     """The parts of a message, in order. A multipart is among them only if nothing in it is a part.
 
     With `descend`, an attached message gives an empty part with its own key fields, and then its parts.
     """
-    return Walk(raw, top, descend).parts()
 
-
-class Walk:
-    def __init__(self, raw: bytes, top: Part, descend: bool) -> None:
-        self.raw, self.descend = raw, descend
+    def __init__(self, top: Part, descend: bool, steps: int = STEPS) -> None:
+        self.raw, self.descend = top.raw, descend
         self.multiparts: dict[bytes, Part] = {}  # by their boundaries
-        self.at, self.steps = top.start, STEPS
+        self.at, self.steps = top.start, steps
         self.enter(top)
 
     def enter(self, part: Part) -> None:
-        self.steps -= 3 + (part.start - self.at) // 64  # for its header
+        self.steps -= 3 + (part.start - self.at) // 32  # for its header
         self.part, self.at, self.state = part, part.start, State.CONTENT
         if part.kind.startswith(b"multipart/"):
             self.multiparts[part.info.boundary], self.state = part, State.PREAMBLE
-        elif self.descend and part.kind in MESSAGE and part.info.encoding not in ENCODINGS:
+        elif self.descend and part.kind in (*MESSAGE, b"message/partial") and part.info.encoding not in ENCODINGS:
             self.state = State.MESSAGE
 
-    def parts(self) -> Iterator[Part]:
+    def __iter__(self) -> Iterator[Part]:
         raw = self.raw
         line = len(raw) if self.part.kind.startswith(b"text/") else dashes(raw, self.at, len(raw))
         while self.steps > 0 and (line < len(raw) or self.state is State.MESSAGE):
             self.steps -= 1
             if self.state is State.MESSAGE:
                 start = next_line(raw, self.at) if raw.startswith(EMPTY_LINE, self.at) else self.at
+                info = self.part.info
                 self.enter(child(raw, self.part, min(header_start(raw, start), line), line))
-                yield replace(self.part, kind=HEADING, end=self.at)
+                yield replace(self.part, kind=HEADING, info=info, end=self.at)
             else:
                 self.at = next_line(raw, line)
                 following = dashes(raw, self.at, len(raw))
                 yield from self.cross(line, following)
                 line = following
         if self.steps <= 0 and (self.state is State.EPILOGUE or not self.part.kind.startswith(b"text/")):
-            self.enter(Part(b"text/plain", self.at))
+            self.enter(Part(raw, b"text/plain", self.at))
         if self.state is not State.EPILOGUE:
             yield replace(self.part, end=len(raw))
         if self.steps <= 0:
@@ -119,7 +111,7 @@ class Walk:
         if self.state is State.PREAMBLE and CONTENT_FIELD.match(self.raw, self.at):
             self.multiparts.setdefault(mark, self.part)  # it may be divided by another boundary than it declared
         parent = self.multiparts.get(mark)
-        closes = self.state is not State.PREAMBLE and mark.endswith(b"--") and mark[:-2] in self.multiparts
+        closes = mark.endswith(b"--") and self.multiparts.get(mark[:-2], self.part) is not self.part
         if (parent or closes) and parent is not self.part and self.state is not State.EPILOGUE:
             end = line - (2 if self.raw.endswith(b"\r\n", 0, line) else 1)
             yield replace(self.part, end=max(self.part.start, end))
@@ -131,24 +123,21 @@ class Walk:
 
 def child(raw: bytes, parent: Part, start: int, end: int) -> Part:
     part = part_at(raw, start, end, MESSAGE[0] if parent.kind == b"multipart/digest" else b"text/plain")
-    part.choice, part.option = parent.choice, parent.option
-    if part.kind == b"multipart/alternative" and parent.kind in (b"multipart/mixed", *MESSAGE):
-        part.choice = 0  # a choice of its own, which must not displace the parts beside it
     if parent.kind == b"multipart/alternative":
-        part.choice, part.option = parent.choice or parent.start, start
-    return part
+        return replace(part, choice=parent.choice or parent.start, option=start)
+    if part.kind == b"multipart/alternative" and parent.kind in (b"multipart/mixed", *MESSAGE):
+        return part  # a choice of its own, which must not displace the parts beside it
+    return replace(part, choice=parent.choice, option=parent.option)
 
 
 def salvage(raw: bytes, start: int) -> Iterator[Part]:
     """The parts after `start` that say they are text, last first, wherever they are nested."""
     end = stop = len(raw)
     while stop > start:
-        at = max(start, stop - CHUNK)
-        found = raw[at : min(stop + 4, end)].lower().rfind(b"text/")
-        stop = at
-        if found >= 0:
-            before = BEFORE_HEADER.match(raw, max(start, at + found - 1000), at + found)
-            stop = before.end() if before else max(start, at + found - 1000)
-            part = part_at(raw, stop, min(end, stop + KEY_LIMIT))
+        stop, last = max(start, stop - CHUNK), min(stop + 4, end)
+        if (found := stop + raw[stop:last].lower().rfind(b"text/")) >= stop:
+            before = BEFORE_HEADER.match(raw, stop := max(start, found - 1000), found)
+            stop = before.end() if before else stop
+            part = part_at(raw, stop, min(end, stop + 8192))
             part.end, end = max(part.start, dashes(raw, part.start, end)), stop
             yield part

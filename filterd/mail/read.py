@@ -1,68 +1,68 @@
 """From the bytes of a message to its id and its excerpt.
 
-Any bytes are a message here: reading never fails, keeps no state, does not recurse, and takes time in proportion to
-the size. Line ends, the case of field names and what delivery adds make no difference. docs/reading.md has the limits.
+Any bytes are a message here: reading never fails, and takes time in proportion to the size. Line ends, the case of
+field names and what delivery adds make no difference. docs/reading.md has the limits.
 """
+
+import re
 
 from filterd.mail.authentication import newest_results
 from filterd.mail.body import Body
-from filterd.mail.chunks import CHUNK
+from filterd.mail.chunks import CHUNK, abridge
 from filterd.mail.delivery import untagged
 from filterd.mail.excerpt import Excerpt, Mail
-from filterd.mail.fields import address, part_strays, read_header, readable
-from filterd.mail.header import fields_end, header_start, key_fields, mended_end
+from filterd.mail.fields import address, plain, read_header, readable
+from filterd.mail.header import NAME, ContentInfo, fields_end, header_start, key_fields, mended
 from filterd.mail.identity import identify
-from filterd.mail.mime import new_part
+from filterd.mail.mime import Part
 from filterd.mail.text import clip, normalize, sample
 
-TEXT_LIMIT = 6000
+TEXT_LIMIT = 6000  # and as much again for hidden text
 SUBJECT_LIMIT = 300
 LABELS_LIMIT = 600  # for link hosts and attachment names together
+HUGE = 24 << 20  # of a larger message, only a sixteenth as much is read
+MOST_PASSAGES = 6
+STRAY_LINE = re.compile(rb"^(?!%b|[ \t]).++\n?" % NAME, re.MULTILINE)
 
 
 def read(raw: bytes) -> Mail:
-    r"""Read a message.
-
+    r"""
     >>> mail = read(b"From: <Ann@example.com>\nSubject: Tea\nContent-Type: text/html\n\n<p hidden>No</p>At <b>4</b>?")
-    >>> mail.author, mail.excerpt.text
-    ('ann@example.com', b'Tea At 4?')
+    >>> mail.author, mail.excerpt.text, mail.excerpt.hidden
+    ('ann@example.com', b'Tea At 4?', b'No')
     """
     start = header_start(raw)
     stop = fields_end(raw, start, len(raw))
     keys = key_fields(raw, start, stop)
     identity, size = identify(raw, start, stop, keys)
-    end = mended_end(raw, stop, len(raw))
-    header, stray_lines = raw[start : min(end, start + CHUNK)], b""
-    if end != stop:
-        keys = key_fields(raw, start, end)
-        header, stray_lines = part_strays(header)
+    results = newest_results(raw[start : min(stop, start + CHUNK)])
+    kept = raw if len(raw) <= HUGE else abridge(raw, 0, len(raw), HUGE // 16)
+    kept, start, end = mended(kept, start, stop if kept is raw else fields_end(kept, start, len(kept)))
+    header, stray_lines = kept[start : min(end, start + CHUNK)], b""
+    if end != stop or kept is not raw:
+        keys = key_fields(kept, start, end)
+        header, stray_lines = STRAY_LINE.sub(b"", header), b"".join(STRAY_LINE.findall(header))
 
-    body = Body(raw, new_part(keys, end))
-    fields, shown = read_header(header, body.charset, keys), body.shown
-    text = b" ".join(filter(None, [readable(stray_lines, body.charset), shown.text])) if stray_lines else shown.text
-    excerpt = Excerpt(
-        header=fields.excerpt,
-        text=excerpt_text(untagged(fields.subject), text, body.names, shown.hosts),
-        size=size,
-        links=shown.links,
-        html_only=body.html_only,
-        misleading_links=shown.misleading_links,
-        attachments=body.attachments,
-        images=shown.images,
-    )
-    return Mail(
-        identity,
-        excerpt,
-        author=address(keys.get(b"from", b"")),
-        subject=clip(fields.subject, 1000).decode(),
-        message_id=fields.message_id,
-        authentication=newest_results(raw[start : min(end, start + CHUNK)]),
-    )
+    info = ContentInfo.of(keys)
+    body = Body(Part(kept, info.kind or b"text/plain", end, keys, info))
+    (lines, values), shown = read_header(header, body.charset, keys), body.shown
+    subject = b" ".join(values.get(b"subject", b"").split(None, 1000))
+    labels = joined(*body.names, normalize(" ".join(dict.fromkeys(shown.hosts))))
+    lead, ending = clip(untagged(subject), SUBJECT_LIMIT), clip(labels, LABELS_LIMIT)
+    words = joined(stray_lines and readable(stray_lines, body.charset), *shown.texts)  # some programs show such lines
+    text = joined(lead, sample(words, TEXT_LIMIT - len(lead) - len(ending) - 2), ending)
+    facts = size, len(shown.hosts) + shown.written_links, body.html_only, shown.misleading_links, body.attachments
+    excerpt = Excerpt(lines, text, *facts, shown.images, passages(shown.hidden))
+    author, message_id = address(keys.get(b"from", b"")), plain(values.get(b"message-id", b""))
+    return Mail(identity, excerpt, author, clip(subject, 1000).decode(), message_id, results)
 
 
-def excerpt_text(subject: bytes, text: bytes, names: list[bytes], hosts: tuple[str, ...]) -> bytes:
-    """The Subject, the text, and then the names of attachments and the hosts of links."""
-    labels = [*names, normalize(" ".join(dict.fromkeys(hosts)))] if hosts else names
-    ending = clip(b" ".join(filter(None, labels)), LABELS_LIMIT)
-    subject = clip(subject, SUBJECT_LIMIT)
-    return b" ".join(filter(None, [subject, sample(text, TEXT_LIMIT - len(subject) - len(ending) - 2), ending]))
+def joined(*texts: bytes) -> bytes:
+    return b" ".join(filter(None, texts))
+
+
+def passages(hidden: list[bytes]) -> bytes:
+    """A line for each of the longest, and one for all the others."""
+    ranked = sorted(dict.fromkeys(hidden), key=len, reverse=True)
+    lines = [*ranked[: MOST_PASSAGES - 1], b" ".join(ranked[MOST_PASSAGES - 1 :])][: len(ranked)]
+    return b"\n".join(sample(line, TEXT_LIMIT // len(lines) - 1) for line in lines)

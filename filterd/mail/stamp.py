@@ -5,8 +5,10 @@ Every other byte stays as it is, so signatures still verify, and the body is not
 
 import re
 from collections import Counter
+from itertools import pairwise
 
-from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, field_chunks, header_end, header_start
+from filterd.mail.chunks import CHUNK
+from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, header_end, header_start
 
 # The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
 # Each pair is indexed by `own_only`, which leaves the X-Spam fields to another filter.
@@ -14,6 +16,7 @@ NAMES = ("x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)", "x-filterd")
 VERDICT_NAME = [re.compile(names, re.I) for names in NAMES]
 VERDICT_FIELDS = [re.compile(rb"\n(?=x)(?>%b[ \t]*+:%b(?:\n|\Z))++" % (names.encode(), VALUE), re.I) for names in NAMES]
 SPELLED_NAME = re.compile(rb"\n(?=x)(%b[ \t]{0,998}+):" % NAMES[False].encode(), re.I)
+NEXT_FIELD = re.compile(rb"\n[^ \t]")
 
 
 def is_verdict_field(name: str, own_only: bool = False) -> bool:
@@ -31,11 +34,7 @@ def verdict_fields(raw: bytes) -> Counter[str]:
 
 
 def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | memoryview]:
-    r"""The pieces of the message with `fields`, which are whole lines, at the top of its header.
-
-    >>> b"".join(stamp(b"x-spam-flag : NO\r\nSubject: Hi\r\n\r\nHello\r\n", b"X-Filterd: ham\r\n"))
-    b'X-Filterd: ham\r\nSubject: Hi\r\n\r\nHello\r\n'
-    """
+    """The pieces of the message with `fields`, which are whole lines, at the top of its header."""
     whole, start = memoryview(raw), header_start(raw)
     # An mbox From line must stay first. A byte order mark must not: it would make our fields body to a mail server.
     top = [raw[:start], fields] if raw.endswith(b"\n", 0, start) else [fields, raw[:start]]
@@ -46,3 +45,9 @@ def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | mem
     end = header_end(raw)
     header = [VERDICT_FIELDS[own_only].sub(b"\n", b"\n" + raw[at:to])[1:] for at, to in field_chunks(raw, start, end)]
     return [*top, *header, whole[end:]]
+
+
+def field_chunks(raw: bytes, start: int, end: int) -> list[tuple[int, int]]:
+    """Stretches of a header, each about a chunk long and made of whole fields."""
+    seams = (NEXT_FIELD.search(raw, at, min(at + CHUNK + 1, end)) for at in range(start + CHUNK, end, CHUNK))
+    return list(pairwise([start, *(seam.start() + 1 for seam in seams if seam), end]))

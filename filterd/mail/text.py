@@ -1,11 +1,11 @@
 """Reduce text to what the eye takes in, and to a bounded sample of that. The results are valid UTF-8 on one line."""
 
 import re
-import unicodedata
 
 import numpy as np
+from turbohtml import detect
 
-from filterd.mail.chunks import CHUNK, chunks
+from filterd.mail.chunks import CHUNK
 
 # Unicode's Default_Ignorable_Code_Point, and the C1 controls.
 INVISIBLE = re.compile(
@@ -19,45 +19,28 @@ ASCII = bytes(range(128))
 
 
 def normalize(text: str) -> bytes:
-    r"""The text without invisible characters, and with one space for each run of white space.
-
-    >>> normalize(" dis\xadcreet\n\xa0 deli\u200bvery ")
-    b'discreet delivery'
-    """
-    normalized = bytearray()
-    for at in chunks(0, len(text)):
-        normalized += single_spaced((normalized[-1:] or b" ") + visible(text[at : at + CHUNK]))
-    return bytes(normalized.strip())
-
-
-def single_spaced(data: bytes | bytearray) -> bytes:
-    """All but the first byte, without each space that follows another."""
-    codes = np.frombuffer(data, np.uint8)
-    solid = codes != ord(" ")
-    kept: bytes = codes[1:][solid[1:] | solid[:-1]].tobytes()
-    return kept
-
-
-def visible(text: str) -> bytes:
-    data = text.replace("\xa0", " ").encode(errors="ignore")
-    if not data.isascii():
-        unusual = data.translate(None, ASCII).decode()  # far less to search, in a Latin script
+    """The text without invisible characters, and with one space for each run of white space."""
+    normalized = bytearray(b" ")
+    for at in range(0, len(text), CHUNK):
+        data = text[at : at + CHUNK].replace("\xa0", " ").encode(errors="ignore")
+        unusual = "" if data.isascii() else data.translate(None, ASCII).decode()  # far less to search, in Latin script
         for pattern, plain in ((INVISIBLE, ""), (WIDE_SPACE, " ")):
             if pattern.search(unusual):
                 data = pattern.sub(plain, data.decode()).encode()
-    return data.translate(BLANKS, CONTROLS)
+        codes = np.frombuffer(normalized[-1:] + data.translate(BLANKS, CONTROLS), np.uint8)
+        is_solid = codes != ord(" ")
+        normalized += codes[1:][is_solid[1:] | is_solid[:-1]].tobytes()
+    return bytes(normalized.strip())
 
 
 def sample(text: bytes, limit: int) -> bytes:
-    """At most `limit` bytes of normalized text, with look-alike letters made plain.
-
-    A longer text gives its start, its middle and its end, so that padding on either side leaves the pitch in.
-    """
-    plain = unicodedata.normalize("NFKC", thirds(text, limit).decode())
+    """At most `limit` bytes of normalized text, with look-alike letters made plain."""
+    plain = detect.normalize("NFKC", thirds(text, limit).decode())
     return thirds(plain.encode(), limit)  # NFKC may have lengthened it
 
 
 def thirds(text: bytes, limit: int) -> bytes:
+    """A long text gives its start, its middle and its end, so that padding on either side leaves the pitch in."""
     if len(text) <= limit:
         return text
     third = limit // 3 - 1
@@ -68,4 +51,4 @@ def thirds(text: bytes, limit: int) -> bytes:
 
 def clip(text: bytes, limit: int) -> bytes:
     """The whole characters in the first `limit` bytes."""
-    return text if len(text) <= limit else text[:limit].decode(errors="ignore").encode()
+    return text[:limit].decode(errors="ignore").encode()

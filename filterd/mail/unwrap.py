@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from filterd.mail.chunks import CHUNK
 from filterd.mail.decode import field_text, from_transfer_encoding
 from filterd.mail.header import EMPTY_LINE, VALUE, header_start
-from filterd.mail.mime import MESSAGE, Part, next_line, part_at, walk
+from filterd.mail.mime import MESSAGE, Part, Walk, next_line, part_at
 
 FEEDBACK_TYPE = re.compile(rb"^feedback-type[ \t]*+:(%b)" % VALUE, re.IGNORECASE | re.MULTILINE)
 INNERMOST_COMMENT = re.compile(rb"\((?>[^()\\]|\\.)*+\)", re.DOTALL)  # RFC 5322 3.2.2
@@ -41,7 +41,7 @@ def feedback_type(raw: bytes) -> str | None:
 
 
 def parts(raw: bytes) -> Iterator[Part]:
-    return walk(raw, part_at(raw, header_start(raw), len(raw)), descend=False)
+    return iter(Walk(part_at(raw, header_start(raw), len(raw)), descend=False))
 
 
 def is_message(part: Part) -> bool:

@@ -7,7 +7,7 @@ calibration together.
 import mmap
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from filterd.mail.excerpt import Excerpt
 from filterd.model import features, fingerprints, scripts, table, tuning
@@ -92,7 +92,17 @@ class Counts:
 
     def evidence(self, tokens: Tokens) -> float:
         """Above 0 for spam."""
-        return self.recalled(tokens, self._scaled(self._raw_evidence(tokens)))
+        return self.recalled(tokens, self._scaled(self.worst_reading(tokens)[0]))
+
+    def worst_reading(self, tokens: Tokens) -> tuple[float, Tokens]:
+        """The raw evidence and the tokens of the message as it is shown, or with a hidden passage if that is spammier.
+
+        So hidden text can count for spam, and never for ham. It is never learned.
+        """
+        excerpt = tokens.excerpt
+        passages = [each for each in excerpt.hidden.splitlines() if len(each) * tuning.HIDDEN_RATIO > len(excerpt.text)]
+        others = [self.tokenize(structs.replace(excerpt, text=b"%b %b" % (excerpt.text, each))) for each in passages]
+        return max(((self._raw_evidence(each), each) for each in (tokens, *others)), key=lambda reading: reading[0])
 
     def calibrate(self, evidence: float) -> tuple[float, float]:
         """The probability of spam, and the score."""
@@ -121,9 +131,10 @@ class Counts:
     def appraise(self, tokens: Tokens, is_spam: bool) -> tuple[int, float]:
         """The weight and the evidence, for the cost of one."""
         raw = self._raw_evidence(tokens)
-        corrects = self.is_ready and (raw >= self.calibration.threshold) != is_spam
+        judged = self.worst_reading(tokens)[0] if tokens.excerpt.hidden else raw
+        corrects = self.is_ready and (judged >= self.calibration.threshold) != is_spam
         weight = tuning.weight(raw if is_spam else -raw)
-        return max(weight, tuning.REMEMBERED if corrects else 1), self.recalled(tokens, self._scaled(raw))
+        return max(weight, tuning.REMEMBERED if corrects else 1), self.recalled(tokens, self._scaled(judged))
 
     def add(self, tokens: Tokens, is_spam: bool, weight: int, fitted: int | None = None) -> None:
         """`weight` is the report's first, and `fitted` the one that a fit has given it since."""

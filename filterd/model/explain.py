@@ -23,7 +23,9 @@ PUNCTUATION = "\"'(),.:;<>?[]"
 
 def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
     """All clues, strongest first. They sum to the evidence, and words and fields stand in the excerpt as they are."""
-    tokens, names = counts.tokenize(excerpt), sorted(origin(excerpt))
+    shown = counts.tokenize(excerpt)
+    _, tokens = counts.worst_reading(shown)
+    excerpt, names = tokens.excerpt, sorted(origin(tokens.excerpt))
     found = occurrences(excerpt.header, excerpt.text, names)
     bag, facts = tokens.bag, counts.read_features(tokens)
     # A token's evidence is split among its occurrences, and each of those between its two ends.
@@ -44,14 +46,14 @@ def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
     every = [Clue(text, where, evidence * counts.maturity) for (text, where), evidence in sums.items()]
 
     evidence = sum(clue.evidence for clue in every)
-    moved = counts.recalled(tokens, evidence) - evidence
+    moved = counts.recalled(shown, evidence) - evidence
     every.append(Clue(f"this text from this sender was reported as {LABELS[moved > 0]}", "message", moved))
     return sorted((clue for clue in every if clue.evidence), key=lambda clue: -abs(clue.evidence))
 
 
 def from_silence(counts: Counts, excerpt: Excerpt) -> float:
     """How much of the evidence would be gone if the unreported mail were taken out of the counts."""
-    bag, whole, silence = counts.tokenize(excerpt).bag, counts.table, counts.silence
+    bag, whole, silence = counts.worst_reading(counts.tokenize(excerpt))[1].bag, counts.table, counts.silence
     seen = whole.slots.take(bag.slots, 0)
     reported = seen - np.minimum(silence.slots.take(bag.slots, 0), seen)
     difference = shares(bag, seen, whole.totals) - shares(bag, reported, whole.totals - silence.totals)

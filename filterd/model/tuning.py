@@ -27,6 +27,7 @@ TEMPER = 0.7  # tokens are far from independent, so their sum is divided by thei
 
 EMPTY_TOTAL = 5 * UNIT  # added to a class's total, which may be 0
 READY = 10  # messages of each class before anything is flagged
+HIDDEN_RATIO = 5  # a hidden passage that is this many times shorter than the text, as a preheader is, is not scored
 REMEMBERED = 20  # the weight from which a report's text is recognised; more for each correction ranks worse
 RECALLED_SPAM, RECALLED_HAM = 0.05, 0.55  # from the threshold: just inside the verdicts `spam` and `ham`
 LEAST_TRUST = 0.05  # in a report against strong evidence. Two such reports that agree then bear each other out.

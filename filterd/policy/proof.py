@@ -6,8 +6,8 @@ if the two answers lead to different verdicts. A rule must therefore change noth
 
 from filterd.config import Lists
 from filterd.config.types import address_forms, ascii_domain, domains_of, spellings
-from filterd.mail.authentication import passes
 from filterd.mail.excerpt import Mail
+from filterd.policy.authentication import passes
 from filterd.values import Envelope
 
 

@@ -92,6 +92,7 @@ class Scorer:
             **structs.asdict(result),
             header=mail.excerpt.header.decode(),
             text=mail.excerpt.text.decode(),
+            hidden=mail.excerpt.hidden.decode(),
             clues=own + clues(self.counts, mail.excerpt),
             from_silence=from_silence(self.counts, mail.excerpt),
         )

@@ -63,6 +63,13 @@ def test_erase_leaves_nothing_of_a_persons_mail_in_any_file(host):
     assert len(host.ask(Search())) == 1
 
 
+def test_an_address_in_hidden_text_is_erased(host):
+    raw = f"Subject: Offers\r\nContent-Type: text/html\r\n\r\n<p hidden>For {ADDRESS}</p>Damsons".encode()
+    host.score(raw)
+    host.report(raw, "ham")
+    assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=1, messages=1)
+
+
 def test_a_blind_copy_is_found_after_the_history_has_let_it_go(host):
     host.score(message("damson"), recipients=(ADDRESS,), age=100 * 86400)
     host.report(message("damson"), "ham")

@@ -16,6 +16,9 @@ BASE64 = "Content-Transfer-Encoding: base64"
         ("髙橋さんの自転車", "cp932", "Shift_JIS"),
         ("会議は月曜日です", "iso2022_jp", "ISO-2022-JP"),
         ("髙橋さんの自転車", "cp932", "cp932"),
+        ("会議は月曜日です", "iso2022_jp", "us-ascii"),
+        ("来週の土曜日に公民館で会議を開きます", "cp932", "ISO-2022-JP"),
+        ("会議は月曜日です", "utf-8", "ISO-2022-JP"),
         ("Größe ändern", "utf-7", "utf-7"),
         ("Le château est fermé cet été.", "cp1252", "utf-8"),
         ("안녕하세요 고객님, 주문하신 상품이 오늘 발송되었습니다. 감사합니다.", "cp949", "us-ascii"),
@@ -61,6 +64,7 @@ def test_a_page_may_name_its_own_charset(codec):
         ("Скидки".encode(), "windows-1251", "Скидки"),
         ("お知らせ".encode("iso2022_jp"), "iso-2022-jp", "お知らせ"),
         ("Ｆｒｅｅ 𝐜𝐚𝐬𝐡".encode(), "utf-8", "Free cash"),
+        (b"=?ISO-2022-JP?B?GyRCLSE7MxsoQg==?= =?ISO-2022-JP?B?GyRCQG4bKEI=?=", "utf-8", "1山川"),
         (b"caf\xe9 at nine!", "utf-16", "café at nine!"),
     ],
 )
@@ -80,6 +84,7 @@ def test_a_subject_is_read_as_it_is_shown(subject, charset, expected):
         ("Q2hlYXAga2l0ZXMh\r\n____\r\nKite list", "Cheap kites! ____ Kite list"),
         ("Q2hlYXAga2l0ZXMh\r\n\r\nSent to the list", "Cheap kites! Sent to the list"),
         ("Q2hlYXAga2l0ZXM=\r\nSent to the list", "Cheap kites Sent to the list"),
+        ("Q2hlYXAga2l0ZXM= checked", "Cheap kites checked"),
         ("This was never encoded.", "This was never encoded."),
     ],
 )
@@ -99,3 +104,7 @@ def test_quoted_printable_joins_its_soft_lines():
 
 def test_invisible_characters_go_and_look_alikes_become_plain():
     assert rendered("\ufeffw\u200bi\u2060n&shy;n\x00e\U000e0041r\u2003\u2800𝗰𝗮𝘀𝗵 сегодня") == "winner cash сегодня"
+
+
+def test_a_japanese_escape_cannot_garble_plain_text():
+    assert "Buy cheap kites" in shown(part("text/plain", b"\x1b$B Buy cheap kites"))

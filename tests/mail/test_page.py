@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from filterd.mail.html.tree import parse_page
 from tests.mail.made_up import excerpt, part, rendered, shown
 
 
@@ -11,6 +12,10 @@ from tests.mail.made_up import excerpt, part, rendered, shown
         "display:none",
         "DISPLAY : None !important; display:block",
         "display:/* */none",
+        "display:none;display:x",
+        "d\\69splay:none",
+        "color:#fff;color:red blue",
+        "clip-path:inset(50%)",
         "visibility:hidden",
         "opacity:0",
         "opacity:.01",
@@ -50,6 +55,8 @@ def test_text_that_a_style_hides_stays_out(style, page):
         "<p hidden>agenda</p>",
         "<style>@media (max-width:9em){*[class='x']{display:block!important}}</style><p style='display:none'>agenda",
         "<font color=white>agenda</font>",
+        "<p><font color=white>agenda<p>notes</font>",
+        "<style>hr+p:not(.a){opacity:0}</style><hr><p>agenda",
         "<table bgcolor=003366><td><font color='#003366'>agenda</font></table>",
         "<div title='>' style='display:none'><div>agenda</div>notes</div>",
         "<div style='font-size:0'><span style='font-size:2em'>agenda</span></div>",
@@ -71,26 +78,56 @@ def test_text_that_markup_hides_stays_out(hidden):
         "<p style='display:none;display:block'>Buy now",
         "<style>.a{display:none}</style><p class=a style='display:block'>Buy now",
         "<style>p.a{display:block} .a{display:none}</style><p class=a>Buy now",
-        "<style>.a{display:none} @media (max-width:480px){.a{display:block}}</style><p class=a>Buy now",
         "<style>@media print{.a{display:none}} .b .a{display:none} .a:hover{opacity:0}</style><p class=a>Buy now",
         "<style>.dark td{background:#000}</style><table class=dark><td style='color:#fff'>Buy now</table>",
         "<table><td bgcolor='#1a73e8'><b style='color:#fff'>Buy now</b></table>",
-        "<table><td background='hero.png'><b style='color:#fff'>Buy now</b></table>",
-        "<div style='background:#fff url(hero.png)'><b style='color:#fff'>Buy now</b></div>",
         "<body bgcolor=black text=white>Buy now",
         "<font color=white><a href='mailto:a@example.com'>Buy now</a></font>",
-        "<p style='color:#ddd;font-size:0.7em;opacity:0.5;line-height:0;border-width:0;height:0'>Buy now",
+        "<p style='color:#ddd;font-size:0.7em;line-height:0;border-width:0;height:0'>Buy now",
         "<p style='color:initial;background:initial'>Buy now",
         "<style media=print>p{display:none}</style><p>Buy now",
         "<style>.w p{display:block} .a{display:none}</style><div class=w><p class=a>Buy now",
         "<p hidden>agenda<p>Buy now",
+        "<xml>Buy</xml> <desc>now</desc>",
+        "<div style='font-size:1px'><p style='font-size:16em'>Buy now",
+        "<span style='text-indent:-9999px'>Buy now",
+        "<p style='display:none!x;opacity:.5'>Buy now",
+        "<style>@media screen and (min-width:320px) and (max-width:599px),print{p{display:none}}</style><p>Buy now",
+        "<style>" + "".join(f".c{n} td{{color:#333}}" for n in range(900)) + "</style><p class=a>Buy now",
         "<div><span hidden>agenda</div>Buy now",
-        "<body style='display:none'>Buy now",
         "<i title='<div hidden>'>Buy now</i>",
     ],
 )
 def test_text_that_can_be_seen_stays_in(page):
     assert rendered(page) == "Buy now"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<style>.a{display:none} @media (max-width:480px){.a{display:block}}</style><p class=a>Buy now</p>",
+        "<style>@supports (a:b){.a{display:none}}</style><p class=a>Buy now</p>",
+        "<table><td background='hero.png'><b style='color:#fff'>Buy now</b></table>",
+        "<p style='font-size:calc(8px + 8px)'>Buy now</p>",
+        "<style>b::before{content:'Buy now'}</style><b></b>",
+        "<style>" + "p{margin:0}" * 9000 + "</style><p class=a>Buy now</p>",
+        "<a href=//a.example><object>" * 400 + "Buy now" + "</object>" * 400,
+    ],
+    ids=lambda page: page[:50],
+)
+def test_text_in_doubt_is_kept_apart_from_the_text_and_from_padding(page):
+    read = excerpt(part("text/html", f"<p hidden>{'minutes ' * 5000}</p>{page}"))
+    assert read.text == b"Hello"
+    assert b"Buy now" in read.hidden.splitlines()
+
+
+def test_a_formatting_element_is_never_reopened():
+    tree = parse_page("<p>" + "".join(f"<b id={n}>" for n in range(400)) + "<p>x" * 400, share=1)
+    assert len(tree.select("*")) < 810
+
+
+def test_the_host_of_a_link_is_decoded():
+    assert rendered("<a href='http://%70ills%2Eexample.com/'>Buy</a>") == "Buy pills.example.com"
 
 
 @pytest.mark.parametrize("size", [110_000, 1_000_000])

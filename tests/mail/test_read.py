@@ -95,6 +95,30 @@ def test_a_broken_line_does_not_end_the_header(broken):
     assert mail.excerpt.text.endswith(b" Kites")
 
 
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda raw: b"\r\n" + raw,
+        lambda raw: b"\n\n" + raw,
+        lambda raw: raw.replace(b"\r\n", b"\r"),
+        lambda raw: b"From desk@example.com Thu May  1 09:00:00 2025\r" + raw.replace(b"\r\n", b"\r") + b"\r\n",
+    ],
+)
+def test_an_empty_first_line_or_bare_carriage_returns_do_not_lose_the_header(save):
+    results = b"Authentication-Results: mx; dkim=pass\r\nReceived: by mx\r\n"
+    mail = read(save(TOP + results + part("text/plain", "S2l0ZXM=", "Content-Transfer-Encoding: base64")))
+    assert (mail.author, mail.excerpt.text) == ("desk@example.com", b"Hello Kites")
+    assert mail.authentication == ()  # to a mail server those were no fields, so it removed no forgery
+
+
+def test_a_bare_carriage_return_does_not_end_a_sound_header():
+    assert shown(b"X: a\r\rb\r\n" + part("text/plain", "S2l0ZXM=", "Content-Transfer-Encoding: base64")) == "Kites"
+
+
+def test_the_id_of_a_body_with_very_many_spaces_is_made_alike():
+    assert read(LETTER + b"a \t>\r\n" * 400_000).id == read(LETTER + b"a" * 400_000).id
+
+
 def test_text_with_no_header_is_all_body():
     assert read(b"Dear all\r\nNote: bring boots\r\n\r\nNell").excerpt.text == b"Dear all Note: bring boots Nell"
 

@@ -19,7 +19,7 @@ def checked_clues(counts, excerpt):
         if clue.where == "header":
             assert clue.text in excerpt.header.decode().split("\n")
         elif clue.where == "text":
-            assert clue.text in excerpt.text.decode()
+            assert clue.text in (excerpt.text + excerpt.hidden).decode()
     return found
 
 
@@ -62,3 +62,21 @@ def test_three_short_chinese_reports_of_each_class_are_enough(teach):
     )
     assert counts.evidence(counts.tokenize(bad)) > 0 > counts.evidence(counts.tokenize(good))
     assert "点击链接" in checked_clues(counts, bad)[0].text
+
+
+def test_hidden_text_counts_for_spam_and_never_for_ham(trained):
+    good, bad = " ".join(HAM_WORDS).encode(), " ".join(SPAM_WORDS).encode()
+
+    def evidence(text, hidden=b""):
+        return sum(clue.evidence for clue in checked_clues(trained, Excerpt(b"", text, hidden=hidden)))
+
+    assert evidence(bad, hidden=good) == evidence(bad) > 0
+    assert evidence(b"Hi", hidden=b"%b\n%b" % (good * 5, bad)) == evidence(b"Hi " + bad) > 0
+    assert evidence(good * 9, hidden=bad[:80]) == evidence(good * 9)
+
+
+def test_hidden_text_is_not_learned():
+    with_it, without = Counts(), Counts()
+    for counts, hidden in ((with_it, b"cheap pills"), (without, b"")):
+        counts.add(counts.tokenize(Excerpt(b"", b"minutes", hidden=hidden)), False, 100)
+    assert with_it.buffer == without.buffer

@@ -18,6 +18,9 @@ PIECES = [
     *b"Content-Disposition: attachment|<style>|</style>|{|}|.a|#a|@media |:not(|,|!important|/*|*/".split(b"|"),
     *b"display:none|font-size:|font:|color:|background:|opacity:|rgb(|#fff|0|1px|<p style='|'>|<b class=a>".split(b"|"),
     *b"<table>|<td bgcolor=|<a href=//|<img alt=|<!--|-->|<svg>|<template>|<frameset>|<meta charset=|&#|>".split(b"|"),
+    *b"<font color=|</font>|<b hidden>|</b>|<p>|var(|\\61|[a=|:has(|em|hidden|overflow:|begin 644 a\n|\r".split(b"|"),
+    *b'Content-Type: application/ms-tnef\n\nx\x9f>"\0\0|\x01\x03\x90\x06\0|\x1f\0\x07\x37\x01\0\0\0'.split(b"|"),
+    b"Content-Type: application/pkcs7-mime\r\n\r\n\x06\x09*\x86H\x86\xf7\r\x01\x07\x01\xa0",
 ]
 
 
@@ -26,7 +29,9 @@ def check(raw: bytes) -> None:
     mail = read(raw)
     assert len(bytes.fromhex(mail.id)) == 16
     assert len(mail.excerpt.header) <= 4000 and len(mail.excerpt.text) <= 6000
-    shown = [mail.excerpt.text.decode(), mail.author, mail.subject, mail.message_id, *mail.authentication]
+    assert len(mail.excerpt.hidden) <= 6000
+    shown = [*mail.excerpt.hidden.decode().split("\n", 5)]
+    shown += [mail.excerpt.text.decode(), mail.author, mail.subject, mail.message_id, *mail.authentication]
     assert not {*b"\r\n\0"} & {*"".join(shown).encode()}
     assert "\r" not in mail.excerpt.header.decode()
     stamped = b"".join(stamp(raw, b"X-Filterd: ham\r\n"))

@@ -1,0 +1,85 @@
+"""The rules of a page's style sheets, and the elements that they select, at a cost that is linear in the page."""
+
+import re
+from functools import lru_cache
+from typing import cast
+
+from turbohtml import Document, Element, SelectorSyntaxError
+
+from filterd.mail.html.css import NOISE, Declarations, declarations
+from filterd.mail.html.tree import FORMATTING, PREFIX
+
+IGNORED = re.compile(rf"\[([^\[\]{{}};]*+)\]|<!--|-->|{NOISE}")
+BLOCK = re.compile(r"([^{}]*+)([{}]|\Z)")
+# The page is taken to be on a computer's screen. Under any other condition than these, a rule is in doubt.
+SCREEN = r"\s*+(?:(?:only\s++)?(?:screen|all)\s*+(?:and\s*+)?)?"
+ALWAYS = re.compile("(?i)@media" + SCREEN + r"(?:\(\s*+min-width\s*+:\s*+[1-7]?\d?\d(?:px)?\s*+\))?")
+PHONE = SCREEN + r"(?:print|(?:\([^()]*+\) and )?\( ?(?:max-(?:device-)?width ?: ?[1-7]?\d\dpx|[a-z-]+: ?dark)[^,]*+)"
+NEVER = re.compile(rf"@media{PHONE}(?:,{PHONE})*", re.IGNORECASE)
+BRACKETS = r"\[[^\]]*+\]?|\((?>[^()]|\([^()]*+\))*+\)?"
+SELECTOR = re.compile(rf"(?>[^,\[(]++|{BRACKETS})++")
+COMPOUND = re.compile(rf"([>+~]?)\s*+((?>\\[0-9a-f]{{1,6}} ?|[^\s>+~\[(]|{BRACKETS})++)")
+FIRST_CLASS = re.compile(r"[^.(\[]*+\.([\w-]++)(?!\\)")
+HOLDS_NO_TEXT = re.compile(r"::(?!first-)|:before|:after")
+# Tests that look at other elements have no bound on their cost. They are taken to pass, and the rule is in doubt.
+UNBOUNDED = re.compile(r":(has|lang|dir)\(.*|:[\w-]++\([^)]*?([>~(]|[^,\s]\s++[^\s\d+)-]|[^n\s]\+).*|::?first-l.*|&")
+FORMATTING_NAME = re.compile(rf"(?:^|(?<=[(, ]))(?=(?:{FORMATTING})(?![\w-]))", re.IGNORECASE)
+
+
+@lru_cache(128)  # each issue of a newsletter has the same sheet
+def rules(sheet: str, condition: str) -> list[tuple[list[str], Declarations, bool]]:
+    """The selectors of each rule that may apply, what it declares, and whether it surely applies."""
+    found = []
+    enclosing: list[tuple[list[str], bool] | None] = [([], True)]  # None where nothing applies
+    sheet = IGNORED.sub(lambda ignored: ignored[0] if ignored[1] else "", sheet)
+    for text, brace in [(condition, "{"), *BLOCK.findall(sheet)]:
+        block, _, prelude = text.rpartition(";") if brace == "{" else (text, "", "")
+        if (outer := enclosing[-1]) and outer[0] and (declared := declarations(block)):
+            found.append((outer[0], declared, outer[1]))
+        if brace != "{":
+            del enclosing[max(len(enclosing) - 1, 2) :]
+        elif not outer or NEVER.fullmatch(prelude := prelude.strip()):
+            enclosing.append(None)
+        elif prelude.startswith("@"):
+            enclosing.append((outer[0], outer[1] and bool(ALWAYS.fullmatch(prelude))))
+        else:
+            enclosing.append((SELECTOR.findall(prelude), outer[1] and not outer[0]))
+    return found
+
+
+class Matcher:
+    """The library is asked only about single elements, since a combinator there may cost the square of the page."""
+
+    def __init__(self, page: Document, size: int, work: float) -> None:
+        self.page, self.work, self.size, self.elements = page, work, size, page.select("*")
+        self.names = set(" ".join(cast(list[str], page.xpath("//@class"))).lower().split())
+
+    def select(self, selector: str) -> tuple[list[Element], bool]:
+        """The elements, and whether a browser selects just those. Once the work is spent, there are none."""
+        self.work -= 2000 + 20 * len(selector) ** 2
+        name = FIRST_CLASS.match(selector)  # most rules of a template are for a class that the page does not use
+        if self.work < 0 or HOLDS_NO_TEXT.search(selector) or (name and name[1].lower() not in self.names):
+            return [], True
+        widened, found = UNBOUNDED.sub(":is(*)", selector), list[Element]()
+        for combinator, compound in COMPOUND.findall(widened):
+            self.work -= (1 + len(compound) // 8 + compound.count(".")) * (self.size + 50 * len(self.elements))
+            try:
+                matches = self.page.select(FORMATTING_NAME.sub(PREFIX, compound).replace(":link", "[href]"))
+            except SelectorSyntaxError:
+                return [], False
+            found = list(self.related(set(found), combinator) & set(matches)) if found and matches else matches
+            if not found or self.work < 0:
+                return [], True
+        return found, widened == selector
+
+    def related(self, elements: set[Element], combinator: str) -> set[Element]:
+        """The descendants, children or later siblings of some elements, in one pass."""
+        self.work -= 500 * len(self.elements)
+        found, last_child = set[Element](), dict[object, Element]()
+        for element in self.elements:
+            before: object = element.parent
+            if combinator in ("+", "~"):
+                before, last_child[element.parent] = last_child.get(before), element
+            if before in elements or (before in found and combinator in ("", "~")):
+                found.add(element)
+        return found
