@@ -1,7 +1,8 @@
 """The typed settings, the kinds of value that they have, their loading from YAML, and the TLS contexts that they name.
 
 A setting is a field of a class here, with its default, its bounds and its description, from which docs/settings.md is
-generated. What can be checked without the network is checked on loading. Of filterd it uses `errors` and `mail`.
+generated. What can be checked without the network is checked on loading. `addresses` spells mail addresses and domains
+for comparing, and `people` says which of them are one person. Of filterd it uses `errors` and `mail`.
 """
 
 import functools
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
+from filterd.config.addresses import address_forms, domains_of
 from filterd.config.feedback import Feedback
 from filterd.config.people import People
 from filterd.config.smtp import Delivery, Smtp
@@ -25,9 +27,7 @@ from filterd.config.types import (
     Network,
     Section,
     Size,
-    address_forms,
     doc,
-    domains_of,
 )
 
 MOST_WORKERS = 64

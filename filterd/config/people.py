@@ -3,7 +3,8 @@
 from functools import cached_property
 from typing import Annotated
 
-from filterd.config.types import Domain, Mailbox, Section, address_forms, doc
+from filterd.config.addresses import address_forms
+from filterd.config.types import Domain, Mailbox, Section, doc
 
 
 class People(Section, dict=True):

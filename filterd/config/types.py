@@ -1,17 +1,12 @@
 """The kinds of value that settings have. Each parses what a person would type, or says what it expected."""
 
-import contextlib
 import ipaddress
 import re
-import unicodedata
 from typing import Any, ClassVar, Self, dataclass_transform
 
-import idna
 from msgspec import Meta, Struct
 
-DOMAIN = r"[a-z0-9_-]+(\.[a-z0-9_-]+)*"
-LONGEST_ADDRESS = 254  # RFC 5321 4.5.3.1.3
-LONGEST_DOMAIN, LONGEST_LABEL = 255, 63  # RFC 1035 2.3.4; Punycode takes time by the square of the length
+from filterd.config.addresses import DOMAIN, LONGEST_ADDRESS, address_forms, ascii_domain, unbracketed
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
@@ -86,47 +81,6 @@ class Network(str):
         return (getattr(address, "ipv4_mapped", None) or address) in self.block
 
 
-def ascii_domain(name: str) -> str:
-    """The one spelling in which domains are compared (RFC 5890, UTS 46). Any text has one.
-
-    >>> ascii_domain("Bücher.Example.")
-    'xn--bcher-kva.example'
-    """
-    if not name.isascii() and len(name) <= LONGEST_DOMAIN:
-        with contextlib.suppress(UnicodeError):
-            # Label by label, since idna.encode refuses a whole name for an underscore or an emoji in it.
-            labels = idna.uts46_remap(name, std3_rules=False).split(".")
-            if max(map(len, labels)) <= LONGEST_LABEL:
-                name = ".".join(x if x.isascii() else f"xn--{x.encode('punycode').decode()}" for x in labels)
-    return name.lower().removesuffix(".")
-
-
-def spellings(domain: str) -> list[str]:
-    """An ASCII domain as it may stand in a text: itself, and in Unicode if it is international."""
-    with contextlib.suppress(UnicodeError):
-        return list({domain: None, idna.decode(domain): None})
-    return [domain]
-
-
-def address_forms(address: str) -> list[str]:
-    """The entries that would name an address: itself, and then itself without its +detail (RFC 5233).
-
-    >>> address_forms('"Sales+web"@Example.com.')
-    ['sales+web@example.com', 'sales@example.com']
-    """
-    local, at, domain = address.rpartition("@")
-    if not at:
-        return [address.lower()]
-    local, domain = unicodedata.normalize("NFC", re.sub(r'["\\]', "", local).lower()), ascii_domain(domain)
-    return [f"{each}@{domain}" for each in dict.fromkeys([local, local.partition("+")[0] or local])]
-
-
-def domains_of(*addresses: str) -> list[str]:
-    """The domain of each address, and the domains above it."""
-    names = [address.rpartition("@")[2].rstrip(".").split(".")[-10:] for address in addresses if "@" in address]
-    return [".".join(labels[start:]) for labels in names for start in range(len(labels))]
-
-
 class Domain(str):
     """A domain name. Case, a final dot, and Unicode or xn-- make no difference."""
 
@@ -141,7 +95,7 @@ class Mailbox(str):
     """A mail address, in any case. One without a +detail stands for itself with any."""
 
     def __new__(cls, value: object) -> Self:
-        address = address_forms(str(value).strip().removeprefix("<").removesuffix(">"))[0]
+        address = address_forms(unbracketed(str(value).strip()))[0]
         if not re.fullmatch(rf"[^\s@*,<>]+@{DOMAIN}", address):
             raise ValueError(f"expected one address such as name@example.org, with no wildcard, got {value!r}")
         return super().__new__(cls, address)
@@ -157,7 +111,7 @@ class MailboxPattern(str):
     """A mailbox, in which `*` may stand for any text and `?` for any one character."""
 
     def __new__(cls, value: object) -> Self:
-        pattern = address_forms(str(value).strip().removeprefix("<").removesuffix(">"))[0]
+        pattern = address_forms(unbracketed(str(value).strip()))[0]
         label = r"[a-z0-9_*?-]+"
         is_plain = re.fullmatch(rf"[^\s@,<>]+@{label}(\.{label})*|(?=.*\*)[^\s@,<>]+", pattern)
         if not (is_plain and pattern.isprintable() and len(pattern) <= LONGEST_ADDRESS):

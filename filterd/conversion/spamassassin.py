@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from filterd.config.types import address_forms
+from filterd.config.addresses import address_forms
 from filterd.conversion import Converted, Kind, Line, Side, lines_of
 
 LISTS: dict[str, tuple[Side, Kind]] = {

@@ -4,7 +4,7 @@ import contextlib
 import re
 
 from filterd.config import Settings
-from filterd.config.types import ascii_domain, spellings
+from filterd.config.addresses import ascii_domain, spellings
 from filterd.control.requests import Erased
 from filterd.learner.follower import Follower
 from filterd.learner.refit import Refitter

@@ -9,7 +9,7 @@ from msgspec import structs
 from filterd import metrics
 from filterd.background import giving_way
 from filterd.config import Settings
-from filterd.config.types import address_forms
+from filterd.config.addresses import address_forms
 from filterd.control.requests import REPORT_LIFE, Example, Forget, Imported, Learn, Selection
 from filterd.errors import CapReached, Refused, Unavailable
 from filterd.learner import choices

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from filterd.config.addresses import address_forms
 from filterd.config.treatment import Thresholds
-from filterd.config.types import address_forms
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.fields import address
 from filterd.policy.correspondents import correspondent_clue

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from filterd.config import Settings
-from filterd.config.types import address_forms
+from filterd.config.addresses import LONGEST_ADDRESS, address_forms
 from filterd.mail.excerpt import Mail
 from filterd.mail.sent import addressees
 from filterd.policy.personal_table import PersonalTable
@@ -16,7 +16,6 @@ from filterd.policy.report_addresses import STAND_IN, label_of
 from filterd.values import PersonalEntry, Scored
 
 MOST_RECIPIENTS = 50  # more make a mailing, whose readers the sender need not know
-LONGEST_ADDRESS = 254  # RFC 5321 4.5.3.1.3
 PARENTS = re.compile(rb"\n(?:in-reply-to|references): (.*)")
 MESSAGE_ID = re.compile(r"<([^<>\s]+)>")
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from filterd.config import Lists
-from filterd.config.types import Network, address_forms, domains_of
+from filterd.config.addresses import address_forms, domains_of
+from filterd.config.types import Network
 from filterd.mail.excerpt import Mail
 from filterd.policy.proof import Proof
 from filterd.policy.wildcards import Wildcards, fixed_domain, has_wildcard

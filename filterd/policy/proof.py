@@ -5,7 +5,7 @@ if the two answers lead to different verdicts. A rule must therefore change noth
 """
 
 from filterd.config import Lists
-from filterd.config.types import address_forms, ascii_domain, domains_of, spellings
+from filterd.config.addresses import address_forms, ascii_domain, domains_of, spellings
 from filterd.mail.excerpt import Mail
 from filterd.policy.authentication import passes
 from filterd.values import Envelope

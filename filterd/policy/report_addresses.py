@@ -7,8 +7,8 @@ import re
 
 from msgspec import structs
 
+from filterd.config.addresses import address_forms, spellings
 from filterd.config.feedback import Feedback
-from filterd.config.types import address_forms, spellings
 from filterd.mail.header import header_end
 from filterd.values import Envelope, Label
 

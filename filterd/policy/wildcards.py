@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from filterd.config.types import domains_of
+from filterd.config.addresses import domains_of
 
 
 class Wildcards:

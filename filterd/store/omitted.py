@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from msgspec import structs
 
-from filterd.config.types import address_forms
+from filterd.config.addresses import address_forms
 from filterd.values import Scored
 
 FIELD_SIZE = 500  # bytes; an address has at most 254 (RFC 5321 4.5.3.1.3)

@@ -16,7 +16,7 @@ from publicsuffixlist import PublicSuffixList
 
 from filterd import log, metrics
 from filterd.config import ProofSettings
-from filterd.config.types import DOMAIN, ascii_domain
+from filterd.config.addresses import DOMAIN, ascii_domain
 from filterd.errors import FilterdError
 from filterd.mail.signatures import Signature, header_of_one_author, signatures, verifies
 from filterd.worker.reader import Reader

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable
 
 from filterd import metrics
+from filterd.config.addresses import unbracketed
 from filterd.doors.milter import frames
 from filterd.mail.stamp import is_verdict_field
 from filterd.values import Envelope, Scored
@@ -185,7 +186,7 @@ class Session:
 
 def _address(payload: bytes) -> str:
     """The first argument of MAIL or RCPT."""
-    return payload[:LONGEST_PATH].partition(b"\0")[0].decode(errors="replace").removeprefix("<").removesuffix(">")
+    return unbracketed(payload[:LONGEST_PATH].partition(b"\0")[0].decode(errors="replace"))
 
 
 def _refusal(macros: dict[bytes, bytes]) -> str:

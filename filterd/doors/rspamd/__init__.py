@@ -13,6 +13,7 @@ from http import HTTPStatus
 from aiohttp import web
 
 from filterd import log
+from filterd.config.addresses import unbracketed
 from filterd.doors.rspamd import replies
 from filterd.doors.rspamd.connection import RspamdConnection
 from filterd.errors import FilterdError, Refused
@@ -136,7 +137,7 @@ def _text(value: str) -> str:
 
 
 def _address(value: str) -> str:
-    return _text(value).removeprefix("<").removesuffix(">")
+    return unbracketed(_text(value))
 
 
 def serve(core: Core, listener: socket.socket) -> contextlib.AbstractAsyncContextManager[None]:

@@ -10,7 +10,7 @@ from collections.abc import Container
 
 from msgspec import Struct
 
-from filterd.config.types import ascii_domain
+from filterd.config.addresses import ascii_domain
 
 # RFC 1870, 6152, 6531, 3461 and 4954. The relay trusts us, so no parameter that we do not know may reach it.
 PARAMETERS = {
