@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from msgspec import Meta, Struct
@@ -79,6 +80,10 @@ class Network(str):
         except ValueError:  # a Unix socket, or a client that is not known
             return False
         return (getattr(address, "ipv4_mapped", None) or address) in self.block
+
+
+def is_among(client: str, networks: Iterable[Network]) -> bool:
+    return any(network.holds(client) for network in networks)
 
 
 class Domain(str):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from filterd.config import Settings
 from filterd.config.smtp import Smtp
-from filterd.config.types import Address
+from filterd.config.types import Address, is_among
 from filterd.control.client import connect_if_running
 from filterd.doors.smtp import client
 
@@ -43,7 +43,7 @@ def listener(smtp: Smtp) -> Iterator[smtplib.SMTP]:
     with kind(local_hostname=smtp.name) as session:
         session.sock = connect(smtp.listen)
         ours, theirs = client.endpoint(session.sock.getsockname()), client.endpoint(session.sock.getpeername())
-        if any(network.holds(ours[0] or "127.0.0.1") for network in smtp.proxy_from):
+        if is_among(ours[0] or "127.0.0.1", smtp.proxy_from):
             session.send(client.proxy_header("proxy_v1", ours, theirs))
         session.getreply()
         session.ehlo_or_helo_if_needed()

@@ -6,6 +6,7 @@ if the two answers lead to different verdicts. A rule must therefore change noth
 
 from filterd.config import Lists
 from filterd.config.addresses import address_forms, ascii_domain, domains_of, spellings
+from filterd.config.types import is_among
 from filterd.mail.excerpt import Mail
 from filterd.policy.authentication import passes
 from filterd.values import Envelope
@@ -27,7 +28,7 @@ def known_proof(lists: Lists, mail: Mail, envelope: Envelope) -> Proof:
     """What is known with no query: an earlier check, or the word of a network or a server that the site trusts."""
     return Proof(
         envelope.is_proven
-        or any(network.holds(envelope.client) for network in lists.trusted_networks)
+        or is_among(envelope.client, lists.trusted_networks)
         or (bool(lists.trusted_hosts) and _has_trusted_pass(lists, mail, envelope))
     )
 

@@ -17,6 +17,7 @@ from publicsuffixlist import PublicSuffixList
 from filterd import log, metrics
 from filterd.config import ProofSettings
 from filterd.config.addresses import DOMAIN, ascii_domain
+from filterd.config.types import is_among
 from filterd.errors import FilterdError
 from filterd.mail.signatures import Signature, header_of_one_author, signatures, verifies
 from filterd.worker.reader import Reader
@@ -69,7 +70,7 @@ class Prover:
         checks: list[Callable[[], Awaitable[str]]]
         checks = [functools.partial(self._dkim, domain, each, raw) for each in aligned[:MOST_SIGNATURES]]
         local, _, claimed = sender.rpartition("@")
-        is_outside = client and not any(gateway.holds(client) for gateway in self.settings.gateways)
+        is_outside = client and not is_among(client, self.settings.gateways)
         if is_outside and local and _organisation(claimed := ascii_domain(claimed)) == organisation:
             # pyspf takes the first @ for the end of the local part, where a quoted one could name another domain.
             checks.append(functools.partial(self._spf, domain, client, local.replace("@", ""), claimed))

@@ -14,6 +14,7 @@ from aiohttp import web
 
 from filterd import log
 from filterd.config.addresses import unbracketed
+from filterd.config.types import is_among
 from filterd.doors.rspamd import replies
 from filterd.doors.rspamd.connection import RspamdConnection
 from filterd.errors import FilterdError, Refused
@@ -125,7 +126,7 @@ class Door:
         if rank := self.auth.rank(given):
             return rank
         section = self.core.settings.rspamd
-        is_secure = section and any(network.holds(call.peer) for network in section.secure_ip)
+        is_secure = section and is_among(call.peer, section.secure_ip)
         if is_secure or (self.password and hmac.compare_digest(given.encode(errors="replace"), self.password)):
             return Rank.USER
         raise Refused("learning needs a password: the report token, or the one in rspamd.password_file")

@@ -10,7 +10,7 @@ from collections.abc import Awaitable
 from aiosmtpd.smtp import syntax
 
 from filterd import log
-from filterd.config.types import Network
+from filterd.config.types import is_among
 from filterd.doors.smtp import client, path
 from filterd.doors.smtp.connection import Connection
 from filterd.doors.smtp.metrics import REFUSALS
@@ -48,7 +48,7 @@ class Session(Connection):
         self._sessions.add(self)
         self.peer = peer = client.endpoint(self.transport.get_extra_info("peername"))
         self.server = client.endpoint(self.transport.get_extra_info("sockname"))
-        if not _is_among(peer[0] or "127.0.0.1", self.pool.smtp.proxy_from):
+        if not is_among(peer[0] or "127.0.0.1", self.pool.smtp.proxy_from):
             return self._admit(peer, peer[0] or "127.0.0.1")
         self._admit(client.NO_ADDRESS, "")
         header = await self.read_proxy_header()
@@ -84,8 +84,8 @@ class Session(Connection):
         if not self.core.budget.admit(peer[0], "smtp"):
             self.reply(BUSY)
         self.peer, self._is_admitted = peer, True
-        self.may_xforward = _is_among(trusted_as, smtp.forwarders)
-        self.may_xclient = _is_among(trusted_as, smtp.xclient_from)
+        self.may_xforward = is_among(trusted_as, smtp.forwarders)
+        self.may_xclient = is_among(trusted_as, smtp.xclient_from)
 
     def _leave(self) -> None:
         if self._is_admitted:
@@ -244,7 +244,3 @@ class LmtpSession(Session):
     is_lmtp = True
     smtp_LHLO = Session.smtp_EHLO
     smtp_EHLO = smtp_HELO = None  # type: ignore[assignment]
-
-
-def _is_among(address: str, networks: tuple[Network, ...]) -> bool:
-    return any(network.holds(address) for network in networks)
