@@ -1,10 +1,18 @@
-"""Long jobs, such as an import, let mail go first."""
+"""Long jobs, such as an import, work a batch at a time and let mail go first."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """As `itertools.batched`, which Python 3.11 lacks."""
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
 
 
 def giving_way(items: Iterable[Item]) -> Iterator[Item]:

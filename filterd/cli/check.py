@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from filterd.background import batched
 from filterd.cli.common import learner_of, message_of, printable, settings_of
 from filterd.config import ProofSettings, Settings
 from filterd.control.client import Asker
@@ -115,7 +116,7 @@ def _messages(paths: Iterable[Path], problems: list[str]) -> Iterator[Stored]:
 
 def _outputs(messages: Iterator[Stored]) -> Iterator[Output]:
     """In order. Past the first batch, one process for each core shares the work."""
-    batches = iter(lambda: list(itertools.islice(messages, BATCH)), [])
+    batches = batched(messages, BATCH)
     first = next(batches, [])
     if len(first) < BATCH:
         yield _check(first)

@@ -11,6 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from filterd.background import batched
 from filterd.cli.check import scorer_of
 from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
 from filterd.cli.compare import no_trial, none_flagged
@@ -164,8 +165,8 @@ def _learn_from_trial(args: argparse.Namespace) -> None:
         if not learner.ask(Compare()).flagged_by_other:  # most likely its field is another, and spam is in the ham
             raise FilterdError(none_flagged(settings))
         random.Random(0).shuffle(times)
-        for start in range(0, len(times), BATCH):
-            examples = learner.ask(GetExamples(times[start : start + BATCH]))
+        for batch in batched(times, BATCH):
+            examples = learner.ask(GetExamples(batch))
             found.update(example.label for example in examples)
             if not args.dry_run:
                 importer.learn(learner, examples)

@@ -3,6 +3,7 @@
 import contextlib
 import re
 
+from filterd.background import batched
 from filterd.config import Settings
 from filterd.config.addresses import ascii_domain, spellings
 from filterd.control.requests import Erased
@@ -78,9 +79,9 @@ def _personal(person: Person, ledger: Ledger, settings: Settings) -> list[int]:
 
 
 def _retract(ids: list[str], follower: Follower) -> None:
-    for start in range(0, len(ids), PAGE):
+    for page in batched(ids, PAGE):
         with follower.editing() as edit:
-            for entry in filter(None, map(edit.write.find, ids[start : start + PAGE])):
+            for entry in filter(None, map(edit.write.find, page)):
                 edit.retract(entry)
 
 

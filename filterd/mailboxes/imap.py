@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from imapclient import IMAPClient  # type: ignore[import-untyped]
 from imapclient.exceptions import LoginError  # type: ignore[import-untyped]
 
+from filterd.background import batched
 from filterd.config.feedback import Account
 from filterd.config.tls import client_context
 from filterd.errors import Unavailable
@@ -158,8 +159,8 @@ class Session:
         for low in range(start, stop, step):
             with self._refusable(self.folder):
                 uids = sorted(self.client.search(["UID", f"{low}:{min(low + step, stop) - 1}", *recent]))
-            for offset in range(0, len(uids), PAGE):
-                yield from self.summaries_of(uids[offset : offset + PAGE])
+            for page in batched(uids, PAGE):
+                yield from self.summaries_of(page)
 
     def summaries_of(self, uids: Sequence[int]) -> Iterator[Summary]:
         """Those that are still there."""

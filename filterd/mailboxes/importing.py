@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from filterd.background import giving_way
+from filterd.background import batched, giving_way
 from filterd.config.treatment import Thresholds
 from filterd.control.client import Asker
 from filterd.control.requests import Example, GetStatus, Import, NoteFailure, Remember
@@ -85,8 +85,8 @@ class Importer:
 def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
     """Enter this before taking the state folder's lock, which the readers must not inherit."""
     random.Random(0).shuffle(messages)
-    starts = range(0, len(messages), BATCH)
-    count = min(MOST_READERS, len(starts), len(os.sched_getaffinity(0)))
+    work = list(batched(messages, BATCH))
+    count = min(MOST_READERS, len(work), len(os.sched_getaffinity(0)))
     context, pipes, readers = multiprocessing.get_context("fork"), list[Connection](), []
     guarded = Reader()  # made here, so that all share its quarantine
     for number in range(count):
@@ -95,12 +95,11 @@ def batches(messages: list[Stored]) -> Iterator[Iterator[Batch]]:
         with contextlib.suppress(OSError):
             fcntl.fcntl(sending, fcntl.F_SETPIPE_SZ, 1024**2)
         pipes.append(receiving)
-        share = (messages[start : start + BATCH] for start in starts[number::count])
-        readers.append(context.Process(target=_read, args=(guarded, share, sending, pipes)))
+        readers.append(context.Process(target=_read, args=(guarded, work[number::count], sending, pipes)))
         readers[-1].start()
         sending.close()
     try:
-        yield (_receive(pipes[number % count]) for number in range(len(starts)))
+        yield (_receive(pipes[number % count]) for number in range(len(work)))
     finally:
         for reader, pipe in zip(readers, pipes, strict=True):
             reader.kill()
@@ -149,8 +148,8 @@ def note_sent(learner: Asker, scorer: Scorer, messages: list[Stored], skip: Skip
                 scored = Scored(int(sent_at * 1e9), NO_ENVELOPE, mail, scorer.judge(mail.id, scorer.evidence(mail)))
                 entries += entries_of(scorer.settings, login, raw, scored)
     entries.sort(key=lambda entry: entry.time)
-    for start in range(0, len(entries), BATCH):
-        learner.ask(Remember(entries[start : start + BATCH]))
+    for batch in batched(entries, BATCH):
+        learner.ask(Remember(batch))
 
 
 def _mail(reader: Reader, stored: Stored, raw: bytes) -> Mail:

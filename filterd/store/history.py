@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
+from filterd.background import batched
 from filterd.control.requests import Search, Selection
 from filterd.store import retries, sample
 from filterd.store.database import Database, Row, Schema, placeholders
@@ -187,8 +188,7 @@ class History:
             yield from page
 
     def at(self, times: Sequence[int]) -> Iterator[Scored]:
-        for start in range(0, len(times), PAGE):
-            page = times[start : start + PAGE]
+        for page in batched(times, PAGE):
             yield from self._select(f"time IN ({placeholders(page)})", page)
 
     def withdraw(self, selection: Selection, id: str = "") -> None:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from msgspec.msgpack import encode
 
+from filterd.background import batched
 from filterd.control.requests import Selection
 from filterd.errors import BehindHorizon
 from filterd.store.database import Connection, Database, Row, Schema, placeholders
@@ -145,8 +146,7 @@ class Ledger:
 
     def entries(self, numbers: Sequence[int]) -> Iterator[Entry]:
         """These reports, in this order, read a page at a time."""
-        for start in range(0, len(numbers), PAGE):
-            page = numbers[start : start + PAGE]
+        for page in batched(numbers, PAGE):
             found = {entry.seq: entry for entry in self._entries(f"seq IN ({placeholders(page)})", page)}
             yield from (found[seq] for seq in page if seq in found)
 

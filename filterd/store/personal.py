@@ -11,6 +11,7 @@ from operator import itemgetter
 import msgspec
 from msgspec.structs import astuple
 
+from filterd.background import batched
 from filterd.policy.personal_table import key_of
 from filterd.store.database import Row
 from filterd.store.ledger import LIVE_AT, PAGE, Ledger, Position, Write
@@ -45,8 +46,7 @@ def latest_ids(write: Write, like: PersonalEntry) -> list[str]:
 
 
 def append(write: Write, entries: Iterable[PersonalEntry]) -> None:
-    remaining = iter(entries)
-    while page := list(itertools.islice(remaining, PAGE)):
+    for page in batched(entries, PAGE):
         rows = [
             (seq, key_of(entry.person, entry.kind, entry.name), *astuple(entry))
             for seq, entry in enumerate(page, write.seq + 1)
@@ -72,9 +72,9 @@ def retract_all(ledger: Ledger, where: str, values: Row) -> None:
 
 
 def retract_numbered(ledger: Ledger, numbers: list[int]) -> None:
-    for start in range(0, len(numbers), PAGE):
+    for page in batched(numbers, PAGE):
         with ledger.write() as write:
-            retract(write, f"seq IN ({', '.join(map(str, numbers[start : start + PAGE]))})", [])
+            retract(write, f"seq IN ({', '.join(map(str, page))})", [])
 
 
 def expire(ledger: Ledger, before: float) -> None:

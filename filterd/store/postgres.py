@@ -14,6 +14,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from filterd.background import batched
 from filterd.errors import FilterdError, Unavailable, Unusable
 from filterd.store.database import Connection, Cursor, Database, Row, Schema, closing_on_error
 
@@ -68,9 +69,9 @@ class _Connection:
             return self.driver.execute(sql.replace("?", "%s"), _without_nul(parameters) or None)
 
     def executemany(self, sql: str, rows: Sequence[Row], /) -> None:
-        for start in range(0, len(rows), BATCH):
+        for batch in batched(rows, BATCH):
             with self._timed():
-                self.driver.cursor().executemany(sql.replace("?", "%s"), map(_without_nul, rows[start : start + BATCH]))
+                self.driver.cursor().executemany(sql.replace("?", "%s"), map(_without_nul, batch))
 
     def close(self) -> None:
         self._closed.set()

@@ -7,6 +7,7 @@ sent is known only by its sender and its recipient.
 from collections import defaultdict
 from collections.abc import Sequence
 
+from filterd.background import batched
 from filterd.store.database import Connection, placeholders
 from filterd.store.search import words_of
 from filterd.values import Scored
@@ -28,9 +29,8 @@ def merge(connection: Connection, new: Sequence[Scored]) -> None:
             retries[_key(scored.envelope.sender, recipient)].append(scored)
         if scored.mail.id:
             retries[scored.mail.id].append(scored)
-    keys, merged = list(retries), []
-    for start in range(0, len(keys), PAGE):
-        page = keys[start : start + PAGE]
+    merged = []
+    for page in batched(list(retries), PAGE):
         failed = f"(fate IN ('deferred', 'refused') OR verdict = 'unscored') AND id IN ({placeholders(page)})"
         for time, key, fate, words, tries in connection.execute(
             f"SELECT time, id, fate, words, tries FROM messages WHERE {failed}", page
