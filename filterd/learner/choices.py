@@ -23,19 +23,10 @@ def choice_in(report: Report, settings: Settings) -> PersonalEntry | None:
 
 def take_back(write: Write, id: str, reporter: Reporter | None, settings: Settings) -> None:
     """One reporter's choice from a message or, with None, everyone's."""
-    if reporter:
-        personal.retract(write, "kind = 'sender' AND id = ? AND person = ?", [id, settings.person(reporter.name)])
-    else:
-        personal.retract(write, "kind = 'sender' AND id = ?", [id])
+    personal.retract_choices(write, id, settings.person(reporter.name) if reporter else None)
 
 
 def forget_selected(ledger: Ledger, selection: Selection, settings: Settings) -> None:
     if selection.imported is None:  # an import makes no choices
-        tests = {
-            "kind = ?": "sender",
-            "person = ?": selection.reporter and settings.person(selection.reporter),
-            "time >= ?": selection.since and int(selection.since),
-            "time < ?": selection.until,
-        }
-        given = {test: value for test, value in tests.items() if value is not None}
-        personal.retract_all(ledger, " AND ".join(given), list(given.values()))
+        person = selection.reporter and settings.person(selection.reporter)
+        personal.forget_choices(ledger, person, selection.since, selection.until)

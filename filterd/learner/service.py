@@ -118,7 +118,7 @@ class Learner:
             case requests.ListPersonal(person):
                 return personal.of_person(self.ledger, person)
             case requests.ForgetPersonal(person, name):
-                return personal.retract_all(self.ledger, "person = ? AND ? IN ('', name)", [person, name])
+                return personal.forget_person(self.ledger, person, name)
             case requests.GetPersonalTable():
                 return self.personal.table.dump()
             case requests.Rebuild():

@@ -7,7 +7,7 @@ as a FilterdError: `Unavailable` if it may pass.
 import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Protocol
 
 from filterd.errors import Damaged, FilterdError, TooNew
@@ -161,3 +161,9 @@ def closing_on_error(connection: Connection) -> Iterator[None]:
 def placeholders(values: Sequence[object]) -> str:
     """The parameters of `IN (...)`."""
     return ", ".join("?" * len(values)) or "NULL"
+
+
+def all_of(tests: Mapping[str, object]) -> tuple[str, list[object]]:
+    """A WHERE clause and its parameters, from tests that take one each. Those whose parameter is None are left out."""
+    given = {test: value for test, value in tests.items() if value is not None}
+    return " AND ".join(given) or "1 = 1", list(given.values())

@@ -20,7 +20,7 @@ from msgspec.msgpack import encode
 from filterd.background import batched
 from filterd.control.requests import Selection
 from filterd.errors import BehindHorizon
-from filterd.store.database import Connection, Database, Row, Schema, placeholders
+from filterd.store.database import Connection, Database, Row, Schema, all_of, placeholders
 from filterd.store.entry import ENTRIES, REPORT_COLUMNS, Entry, checksum_of, entry_of, report_of
 from filterd.values import CLOCK_SKEW, LABELS, UNIT, Label, Rank, Report
 
@@ -96,8 +96,8 @@ def _where(selection: Selection) -> tuple[str, list[object]]:
         "time >= ?": selection.since and int(selection.since),
         "time < ?": selection.until,
     }
-    given = {test: value for test, value in tests.items() if value is not None}
-    return " AND ".join(["retracted IS NULL", *given]), list(given.values())
+    where, values = all_of(tests)
+    return f"retracted IS NULL AND {where}", values
 
 
 class Ledger:

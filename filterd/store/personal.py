@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 
 from filterd.background import batched
 from filterd.policy.personal_table import key_of
-from filterd.store.database import Row
+from filterd.store.database import Row, all_of
 from filterd.store.ledger import LIVE_AT, PAGE, Ledger, Position, Write
 from filterd.values import Kind, PersonalEntry
 
@@ -31,10 +31,10 @@ def add(write: Write, entry: PersonalEntry) -> bool:
     label, time = next(iter(write.connection.execute(sql, same[1]).fetchall()), (None, 0))
     if label == entry.label and entry.time < time + RENEWAL:
         return False
-    retract(write, *same)
+    _retract(write, *same)
     append(write, [entry])
     surplus = f"person = ? AND kind = ? ORDER BY time DESC, seq DESC LIMIT {PAGE} OFFSET {MOST_PER_PERSON}"
-    retract(write, surplus, [entry.person, entry.kind])
+    _retract(write, surplus, [entry.person, entry.kind])
     return label != entry.label
 
 
@@ -57,7 +57,7 @@ def append(write: Write, entries: Iterable[PersonalEntry]) -> None:
         write.seq += len(page)
 
 
-def retract(write: Write, where: str, values: Row) -> None:
+def _retract(write: Write, where: str, values: Row) -> None:
     """The live entries that meet a condition."""
     rows = write.connection.execute(f"SELECT seq FROM personal WHERE retracted IS NULL AND {where}", values).fetchall()
     events = [(event, seq) for event, (seq,) in enumerate(rows, write.seq + 1)]
@@ -65,8 +65,24 @@ def retract(write: Write, where: str, values: Row) -> None:
     write.seq += len(rows)
 
 
-def retract_all(ledger: Ledger, where: str, values: Row) -> None:
-    """As `retract`, a page to a commit, so that reports are taken meanwhile."""
+def retract_choices(write: Write, id: str, person: str | None) -> None:
+    """Those that came from one message: a person's or, with None, everyone's."""
+    where, values = all_of({"id = ?": id, "person = ?": person})
+    _retract(write, f"kind = 'sender' AND {where}", values)
+
+
+def forget_choices(ledger: Ledger, person: str | None, since: float | None, until: float | None) -> None:
+    tests = {"kind = ?": "sender", "person = ?": person, "time >= ?": since and int(since), "time < ?": until}
+    _retract_all(ledger, *all_of(tests))
+
+
+def forget_person(ledger: Ledger, person: str, name: str) -> None:
+    """Their entries with this name or, with no name, all of them."""
+    _retract_all(ledger, "person = ? AND ? IN ('', name)", [person, name])
+
+
+def _retract_all(ledger: Ledger, where: str, values: Row) -> None:
+    """As `_retract`, a page to a commit, so that reports are taken meanwhile."""
     rows = ledger.database.query(f"SELECT seq FROM personal WHERE retracted IS NULL AND {where}", values)
     retract_numbered(ledger, [seq for (seq,) in rows])
 
@@ -74,14 +90,14 @@ def retract_all(ledger: Ledger, where: str, values: Row) -> None:
 def retract_numbered(ledger: Ledger, numbers: list[int]) -> None:
     for page in batched(numbers, PAGE):
         with ledger.write() as write:
-            retract(write, f"seq IN ({', '.join(map(str, page))})", [])
+            _retract(write, f"seq IN ({', '.join(map(str, page))})", [])
 
 
 def expire(ledger: Ledger, before: float) -> None:
     """Retract what is older than a time, and then the oldest of each kind that has too many."""
     for kind, most in MOST.items():
-        retract_all(ledger, "kind = ? AND time < ?", [kind, int(before)])
-        retract_all(ledger, f"kind = ? ORDER BY time DESC LIMIT {2**31} OFFSET {most}", [kind])
+        _retract_all(ledger, "kind = ? AND time < ?", [kind, int(before)])
+        _retract_all(ledger, f"kind = ? ORDER BY time DESC LIMIT {2**31} OFFSET {most}", [kind])
 
 
 def of_person(ledger: Ledger, person: str) -> list[PersonalEntry]:

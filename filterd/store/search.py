@@ -5,6 +5,7 @@ import unicodedata
 
 from filterd.control.requests import Search
 from filterd.mail.text import normalize
+from filterd.store.database import all_of
 from filterd.store.omitted import digest
 from filterd.values import Scored
 
@@ -32,10 +33,14 @@ def conditions(search: Search) -> tuple[str, list[object]]:
         "%\2%{}%\3%": search.subject,
         "%\3%{}%": search.message_id,
     }
-    tests: list[str] = ["verdict <> 'unscored'" if search.scored_only else "1 = 1"]
+    filters, values = all_of(
+        {"verdict = ?": search.verdict, "fate = ?": search.fate, "time >= ?": search.since, "time < ?": search.until}
+    )
+    tests = [filters]
+    if search.scored_only:
+        tests.append("verdict <> 'unscored'")
     if search.disputed:
         tests.append("(other = 'spam') <> (verdict = 'spam')")
-    values: list[object] = []
     for shape, text in shapes.items():
         for term in _terms(text):
             literal = re.sub(r"[%_!]", r"!\g<0>", _folded(term))
@@ -46,14 +51,7 @@ def conditions(search: Search) -> tuple[str, list[object]]:
                 ways.append(("id = ?", literal))
             tests.append(f"({' OR '.join(test for test, _ in ways)})")
             values += [value for _, value in ways]
-    filters: dict[str, object] = {
-        "verdict = ?": search.verdict,
-        "fate = ?": search.fate,
-        "time >= ?": search.since,
-        "time < ?": search.until,
-    }
-    given = {test: value for test, value in filters.items() if value is not None}
-    return " AND ".join([*given, *tests]), [*given.values(), *values]
+    return " AND ".join(tests), values
 
 
 def _terms(text: str) -> list[str]:
