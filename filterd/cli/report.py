@@ -17,7 +17,7 @@ import msgspec
 from filterd.cli.common import learner_of, message_of, settings_of, show
 from filterd.config import Settings
 from filterd.config.types import Address
-from filterd.control.requests import learn_or_forget
+from filterd.control.requests import learn_or_forget, report_of
 from filterd.control.wire import SOCKET
 from filterd.errors import FilterdError, Unavailable
 from filterd.store import spool, state
@@ -108,8 +108,7 @@ def _to_daemon(note: Note, settings: Settings, token: str, is_admin: bool) -> Re
 
 
 def _to_ledger(note: Note, settings: Settings, token: str) -> Receipt:
-    from filterd.worker.core import report_of  # numpy is slow to import
-    from filterd.worker.reader import Reader, read_mail
+    from filterd.worker.reader import Reader, read_mail  # slow to import
 
     if token and settings.feedback.spool and settings.state.stat().st_uid != os.geteuid():
         raise Unavailable("the daemon is stopped")

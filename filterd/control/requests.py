@@ -5,7 +5,8 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
-from filterd.mail.excerpt import Excerpt
+from filterd.errors import FilterdError
+from filterd.mail.excerpt import Excerpt, Mail
 from filterd.values import Action, Fate, Label, PersonalEntry, Rank, Receipt, Report, Reporter, Scored, Verdict
 
 Reply = TypeVar("Reply")
@@ -51,6 +52,12 @@ def learn_or_forget(id: str, action: Action, reporter: Reporter, excerpt: Excerp
     if action is None or action == "take-back":
         return Forget(id, reporter, own_only=action is not None)
     return Learn(id, action, reporter, excerpt)
+
+
+def report_of(mail: Mail, action: Action, reporter: Reporter) -> Request[Receipt]:
+    if mail.is_empty:
+        raise FilterdError("the message is empty")
+    return learn_or_forget(mail.id, action, reporter, mail.excerpt)
 
 
 class Example(Struct):

@@ -25,8 +25,8 @@ from filterd.daemon.ring_buffer import RingBuffer
 from filterd.errors import FilterdError
 from filterd.model.counts import SIZE, Counts
 from filterd.store import state
-from filterd.worker.core import Core, note_failure
-from filterd.worker.reader import INTERRUPT, InlineReader, ReadFailed
+from filterd.worker.core import Core
+from filterd.worker.reader import INTERRUPT, InlineReader, ReadFailed, note_failure
 
 # In seconds. A worker is given up well within the 100 s that Postfix waits for a proxy.
 WORKER_TIMEOUT, LEARNER_TIMEOUT = 10, 60

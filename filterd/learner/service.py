@@ -23,8 +23,7 @@ from filterd.policy.personal_table import PersonalTable
 from filterd.store import backup, files, location, personal
 from filterd.store.ledger import Ledger
 from filterd.values import LABELS, Receipt, Scored
-from filterd.worker.core import note_failure
-from filterd.worker.reader import ReadFailed
+from filterd.worker.reader import ReadFailed, note_failure
 
 WRITES = (requests.Learn, requests.Forget, requests.Import, requests.ForgetReports, requests.Remember)
 REWRITES = (requests.ForgetPersonal, requests.Erase, requests.Restore)

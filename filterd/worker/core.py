@@ -17,8 +17,8 @@ from filterd import log, metrics
 from filterd.config import Settings
 from filterd.config.tls import Tls
 from filterd.control.async_client import AsyncClient
-from filterd.control.requests import Remember, Reply, Request, learn_or_forget
-from filterd.errors import FilterdError, Unavailable
+from filterd.control.requests import Remember, Reply, Request, report_of
+from filterd.errors import Unavailable
 from filterd.mail.excerpt import Mail
 from filterd.mail.stamp import stamp
 from filterd.model.counts import Counts
@@ -46,7 +46,7 @@ from filterd.worker.budget import Budget
 from filterd.worker.entry_writer import EntryWriter
 from filterd.worker.outgoing import SpamRuns
 from filterd.worker.proof import Prover
-from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, read_mail
+from filterd.worker.reader import INLINE_SIZE, InlineReader, Reader, ReadFailed, note_failure, read_mail
 from filterd.worker.throttle import Throttle
 
 LARGE = 256 * 1024  # going through more than this would hold up the other connections for over a millisecond
@@ -252,15 +252,3 @@ def _unscored(envelope: Envelope, error: Exception) -> Scored:
 @functools.cache
 def _log_once_that_spam_is_only_tagged(sign: str) -> None:
     log.event("reject_withheld", cause=sign, effect="such spam is tagged, since a refusal would become a bounce")
-
-
-def note_failure(failure: ReadFailed, **logged: str) -> None:
-    metrics.UNREADABLE.inc(failure.cause)
-    effect = "the message passes unscored, and no report of it is learned"
-    log.event("unreadable", cause=failure.cause, detail=failure.detail, **logged, effect=effect)
-
-
-def report_of(mail: Mail, action: Action, reporter: Reporter) -> Request[Receipt]:
-    if mail.is_empty:
-        raise FilterdError("the message is empty")
-    return learn_or_forget(mail.id, action, reporter, mail.excerpt)

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn, TypeVar
 
-from filterd import log
+from filterd import log, metrics
 from filterd.errors import FilterdError, Unavailable
 from filterd.mail.excerpt import Mail
 from filterd.mail.read import read
@@ -46,6 +46,12 @@ class ReadFailed(FilterdError):
     def __init__(self, cause: str, detail: str = "") -> None:
         super().__init__(f"the message cannot be read: {CAUSES[cause]}")
         self.cause, self.detail = cause, detail
+
+
+def note_failure(failure: ReadFailed, **logged: str) -> None:
+    metrics.UNREADABLE.inc(failure.cause)
+    effect = "the message passes unscored, and no report of it is learned"
+    log.event("unreadable", cause=failure.cause, detail=failure.detail, **logged, effect=effect)
 
 
 class Reader:
