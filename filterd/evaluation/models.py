@@ -60,7 +60,7 @@ class Daemon:
         self._clock += 1
         if self._clock >= self._due or self.learner.refitter.has_grown():
             self.refit()
-        result = self.scorer.judge(mail.id, self.counts.evidence(self.counts.tokenize(mail.excerpt)))
+        result = self.scorer.by_model(mail)
         if recipient:
             time = self._clock * 10**9 + self._chance.randrange(10**9)
             self._delivered.append(encode(Scored(time, Envelope("http", recipients=(recipient,)), mail, result)))

@@ -145,7 +145,7 @@ def note_sent(learner: Asker, scorer: Scorer, messages: list[Stored], skip: Skip
                 skip(error)
                 continue
             if login := stored.login or mail.author:
-                scored = Scored(int(sent_at * 1e9), NO_ENVELOPE, mail, scorer.judge(mail.id, scorer.evidence(mail)))
+                scored = Scored(int(sent_at * 1e9), NO_ENVELOPE, mail, scorer.by_model(mail))
                 entries += entries_of(scorer.settings, login, raw, scored)
     entries.sort(key=lambda entry: entry.time)
     for batch in batched(entries, BATCH):

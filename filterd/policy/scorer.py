@@ -33,6 +33,10 @@ class Scorer:
     def check(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Result:
         return self.outcomes(mail, envelope)[0]
 
+    def by_model(self, mail: Mail) -> Result:
+        """With no list and no choice, as for a user's own mail."""
+        return self.judge(mail.id, self.evidence(mail))
+
     def outcomes(self, mail: Mail, envelope: Envelope, evidence: float | None = None) -> tuple[Result, Result | None]:
         """The result by what is known of the sender, and the one with proof, if that would change the mail's fate."""
         evidence = self.evidence(mail) if evidence is None else evidence

@@ -163,7 +163,7 @@ class Core:
         try:
             raw, envelope = without_secrets(raw, envelope, self.settings.feedback)
             mail = await self._read_quickly(raw)
-            scored = Scored(time.time_ns(), envelope, mail, self._scorer.judge(mail.id, self._scorer.evidence(mail)))
+            scored = Scored(time.time_ns(), envelope, mail, self._scorer.by_model(mail))
         except Exception as error:
             scored = _unscored(envelope, error)
         is_in_run = self.spam_runs.add(self.settings, login, scored)
@@ -174,7 +174,7 @@ class Core:
     async def note_sent(self, raw: bytes, login: str, sent_at: float) -> None:
         """Take the correspondents from a message in this user's Sent folder. Raises as `ask` and `parse` do."""
         mail = await self.read(raw)
-        scored = Scored(int(sent_at * 1e9), NO_ENVELOPE, mail, self._scorer.judge(mail.id, self._scorer.evidence(mail)))
+        scored = Scored(int(sent_at * 1e9), NO_ENVELOPE, mail, self._scorer.by_model(mail))
         await self.ask(Remember(entries_of(self.settings, login, raw, scored)))
 
     async def add_trace(self, raw: bytes, received: bytes) -> bytes:
