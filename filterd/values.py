@@ -1,6 +1,5 @@
 """The values that pass between the doors, the Scorer and the Learner."""
 
-import re
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -18,7 +17,11 @@ Replier = Literal["filterd", "relay", ""]  # who decided a fate; "relay" is the 
 LABELS: tuple[Label, Label] = ("ham", "spam")  # indexed by is_spam
 CLOCK_SKEW = 300  # seconds; a stored time that is further ahead was written while some clock was wrong
 UNIT = 1024  # the weight of a full report
-FROM_FIELD = re.compile(rb"^from: (.*)", re.MULTILINE)
+
+
+def field_of(excerpt: Excerpt, name: bytes) -> bytes:
+    """The value of the first header field that has this lower-case name, or nothing."""
+    return (b"\n" + excerpt.header).partition(b"\n%b: " % name)[2].partition(b"\n")[0]
 
 
 class Envelope(Struct, frozen=True, gc=False):
@@ -62,8 +65,7 @@ class Scored(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def author_name(self) -> str:
         """What the From field has besides the address."""
-        field = FROM_FIELD.search(self.mail.excerpt.header)
-        text, address = field[1] if field else b"", self.mail.author.encode()
+        text, address = field_of(self.mail.excerpt, b"from"), self.mail.author.encode()
         at = text.lower().rfind(address)
         return (text if at < 0 else text[:at] + text[at + len(address) :]).decode().strip(' <>"()')
 

@@ -10,6 +10,7 @@ from filterd.mail.fields import address
 from filterd.policy.correspondents import correspondent_clue
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.proof import Proof
+from filterd.values import field_of
 
 
 class PersonalClue(NamedTuple):
@@ -27,11 +28,11 @@ def sender_of(excerpt: Excerpt, author: str = "") -> str:
     >>> sender_of(Excerpt(b'from: "Ann via Tea" <tea@example.org>\nlist-id: <tea.example.org>', b""))
     'ann via tea <tea@example.org>'
     """
-    written = _field(excerpt, b"from").lower()
+    written = field_of(excerpt, b"from").lower()
     if not (author := author or address(written)):
         return ""
-    is_relayed = b" via " in written and _field(excerpt, b"list-id")
-    if is_relayed or f"mailto:{author}".encode() in _field(excerpt, b"list-post").lower():
+    is_relayed = b" via " in written and field_of(excerpt, b"list-id")
+    if is_relayed or f"mailto:{author}".encode() in field_of(excerpt, b"list-post").lower():
         name = re.sub(r"<.*|[\"']", "", written.decode()).strip()
         return f"{name} <{address_forms(author)[0]}>"
     return address_forms(author)[-1]
@@ -39,8 +40,8 @@ def sender_of(excerpt: Excerpt, author: str = "") -> str:
 
 def is_newsletter(excerpt: Excerpt) -> bool:
     """Whether one can unsubscribe from it, and cannot post to it (RFC 2369). Ezmlm's lists say `Mailing-List`."""
-    is_discussion = b"mailto:" in _field(excerpt, b"list-post") or _field(excerpt, b"mailing-list")
-    return bool(_field(excerpt, b"list-unsubscribe")) and not is_discussion
+    is_discussion = b"mailto:" in field_of(excerpt, b"list-post") or field_of(excerpt, b"mailing-list")
+    return bool(field_of(excerpt, b"list-unsubscribe")) and not is_discussion
 
 
 def personal_clue(
@@ -63,7 +64,3 @@ def personal_clue(
 
 def in_words(times: int) -> str:
     return {1: "once", 2: "twice"}.get(times, f"{times} times")
-
-
-def _field(excerpt: Excerpt, name: bytes) -> bytes:
-    return (b"\n" + excerpt.header).partition(b"\n%b: " % name)[2].partition(b"\n")[0]
