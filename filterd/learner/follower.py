@@ -21,9 +21,7 @@ from filterd.model.fit import Fit
 from filterd.model.table import Table
 from filterd.store import files, snapshot
 from filterd.store.entry import Entry
-from filterd.store.ledger import Ledger, Position, Step, Write
-
-NOWHERE = Position(-1, 0)
+from filterd.store.ledger import NOWHERE, Ledger, Position, Step, Write
 
 
 class Edit:

@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable
 
 from filterd import log, metrics
-from filterd.control.requests import Search
 from filterd.errors import FilterdError, Unavailable
 from filterd.learner.fair_lock import FairLock
 from filterd.store.history import History, count_messages
-from filterd.values import Scored, Verdict
+from filterd.values import Scored
 
 INTERVAL = 0.1  # seconds between writes
 TIMEOUT = 2  # seconds that a report waits for a write, which `erase` can hold up for as long as it copies the history
@@ -36,12 +35,6 @@ class HistoryWriter:
     def flushed(self) -> History:
         self.flush()
         return self.history
-
-    def search(self, search: Search) -> list[Scored]:
-        return self.flushed().search(search)
-
-    def count(self, since: float) -> dict[Verdict, int]:
-        return self.flushed().count(since)
 
     def find(self, id: str, *, wait: bool) -> list[Scored]:
         """With `wait`, wait for another host that may have scored the message a moment ago."""

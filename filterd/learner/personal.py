@@ -13,7 +13,7 @@ from filterd import log
 from filterd.errors import BehindHorizon, FilterdError
 from filterd.policy.personal_table import PersonalTable, cell_of
 from filterd.store import files, personal, snapshot
-from filterd.store.ledger import Ledger, Position
+from filterd.store.ledger import NOWHERE, Ledger
 from filterd.values import PersonalEntry
 
 FORMAT = "personal 1"  # of the snapshot
@@ -24,7 +24,7 @@ class PersonalFollower:
         """With the snapshot, choices hold even after a start at which the database is down."""
         self.ledger, self.table, self.snapshot_path = ledger, table, snapshot_path
         self._lock = threading.Lock()
-        self._position = self._saved = Position(-1, 0)
+        self._position = self._saved = NOWHERE
         try:
             header, dump = snapshot.read(snapshot_path)
         except FilterdError:

@@ -105,7 +105,7 @@ class Refitter:
         examples = {
             seq: each.example(fitted.get(seq), voices.get(seq, "")) for seq, each in sorted(self._reported.items())
         }
-        unreported = silence.unreported(sample, self.ledger.counting(list(drawn.values())), signs.values())
+        unreported = silence.unreported(sample, self.ledger.reported(list(drawn.values())), signs.values())
         result = fit(table, list(examples.values()), unreported, os.sched_yield)
         self.follower.adopt(result, {seq: each.weight for seq, each in examples.items()}, position)
         self.follower.tastes.survey(

@@ -153,11 +153,8 @@ class ReportPolicy:
         for id in personal.latest_ids(edit.write, choice) if choice else ():
             if id != report.id and (entry := edit.write.find(id)):
                 first, *others = entry.reports
-                if (
-                    [each.reporter for each in entry.reports if each.label == "spam"]
-                    == [first.reporter]
-                    == [report.reporter]
-                ):
+                junked_by = [each.reporter for each in entry.reports if each.label == "spam"]
+                if first.reporter == report.reporter and junked_by == [report.reporter]:
                     _leave(edit, entry, [structs.replace(first, weight=0), *others])
 
     def forget_selected(self, selection: Selection) -> int:

@@ -138,7 +138,7 @@ class Learner:
                     with self.follower.lock.take():
                         return backup.copy(source, self.ledger)
             case requests.Search():
-                return self._seen(self._history_writer().search(request))
+                return self._seen(self._history_writer().flushed().search(request))
             case requests.CountMatches(search):
                 return self._history_writer().history.count_matches(search)
             case requests.Find(id):
@@ -152,7 +152,7 @@ class Learner:
             case requests.GetExamples(times):
                 return trial.examples(self._history_writer().history, self.ledger, times)
             case requests.GetActivity(since):
-                verdicts = self.history_writer.count(since) if self.history_writer else {}
+                verdicts = self.history_writer.flushed().count(since) if self.history_writer else {}
                 return requests.Activity(verdicts, self.ledger.count(since))
             case requests.GetStatus():
                 return self._status()
@@ -187,8 +187,7 @@ class Learner:
     def _forget_selected(self, selection: requests.Selection) -> int:
         """The silence of the same people in the same time goes with their reports."""
         if self.history_writer and selection.imported is None:
-            self.history_writer.flush()
-            self.history_writer.history.withdraw(selection)
+            self.history_writer.flushed().withdraw(selection)
         forgotten = self.policy.forget_selected(selection)
         self._refit()
         return forgotten

@@ -25,7 +25,7 @@ def compare(history: History, ledger: Ledger, since: float) -> Comparison:
 def examples(history: History, ledger: Ledger, times: list[int]) -> list[Example]:
     """These messages with the other filter's verdicts, which must not overrule mail that someone has sorted."""
     found = list(history.at(times))
-    known = ledger.counting([scored.mail.id for scored in found])
+    known = ledger.reported([scored.mail.id for scored in found])
     return [
         Example(mail.id, scored.other, mail.excerpt)
         for scored in found

@@ -71,6 +71,9 @@ class Position(NamedTuple):
     nonce: int
 
 
+NOWHERE = Position(-1, 0)  # of a follower that has read nothing yet
+
+
 class Step(NamedTuple):
     retracted: list[Entry]
     added: list[Entry]
@@ -168,12 +171,10 @@ class Ledger:
         except ValueError as error:  # no such rank
             raise self.database.damaged(error) from None
 
-    def counting(self, ids: Sequence[str]) -> dict[str, Report]:
-        """The report that counts, for each of these messages that has one."""
-        rows = self.database.query(
-            f"SELECT {REPORT_COLUMNS} FROM reports WHERE retracted IS NULL AND id IN ({placeholders(ids)})", ids
-        )
-        return {report.id: report for report in map(report_of, rows)}
+    def reported(self, ids: Sequence[str]) -> set[str]:
+        """Those of these messages that have a live report."""
+        sql = f"SELECT id FROM reports WHERE retracted IS NULL AND id IN ({placeholders(ids)})"
+        return {id for (id,) in self.database.query(sql, ids)}
 
     def reports_of(self, ids: Sequence[str]) -> dict[str, list[Report]]:
         """All the reports of each of these messages that has any, the one that counts first."""
