@@ -169,7 +169,7 @@ class History:
         verdicts: list[Verdict] = ["ham", "unsure", "spam"]
         sums = ", ".join(["count(*) FILTER (WHERE verdict = ?)"] * len(verdicts))  # a third of the time of GROUP BY
         sql = f"SELECT {sums} FROM messages WHERE time BETWEEN ? AND ?"
-        [counts] = self.database.query(sql, [*verdicts, int(since * 1e9), _future()])
+        [counts] = self.database.query(sql, [*verdicts, nanoseconds(since), _future()])
         sql = "SELECT verdict, sum(number) FROM expired WHERE minute >= ? GROUP BY verdict"
         expired = dict(self.database.query(sql, [int(since // 60)]))
         return {verdict: kept + expired.get(verdict, 0) for verdict, kept in zip(verdicts, counts, strict=True)}
@@ -194,7 +194,7 @@ class History:
     def withdraw(self, selection: Selection, id: str = "") -> None:
         """Keep a message, or the mail that the selected reporter got in the selected time, out of every sample."""
         where, values = ("id = ?", [id]) if id else conditions(Search(recipient=selection.reporter or ""))
-        span = int((selection.since or 0) * 1e9), int(selection.until * 1e9) if selection.until else END
+        span = nanoseconds(selection.since or 0), nanoseconds(selection.until) if selection.until else END
         with self.database.transaction() as connection:
             sql = f"UPDATE messages SET withdrawn = 1 WHERE time >= ? AND time < ? AND {where}"
             connection.execute(sql, [*span, *values])

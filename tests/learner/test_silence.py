@@ -161,6 +161,13 @@ def test_forgetting_or_erasing_a_person_takes_their_silence_out_at_once(host, re
     assert host.settled() == before
 
 
+def test_a_time_that_no_key_can_hold_still_selects_silence(host):
+    deliver(host.train(), map(ham, range(5)))
+    assert silent(host) == (5, 0)
+    host.ask(ForgetReports(Selection(reporter=ANN, since=-1e11, until=1e11)))
+    assert host.counts.silent == (0, 0)
+
+
 def test_hosts_that_share_a_database_come_to_the_same_counts(tmp_path, postgres_server, monkeypatch):
     monkeypatch.setattr(sample, "SIZE", 50)
     url = postgres_server.new_database()
