@@ -1,34 +1,24 @@
 """filterd check: the verdict of each message, by a copy of the daemon's counts. Nothing is learned or kept."""
 
 import argparse
-import asyncio
-import functools
 import itertools
 import multiprocessing
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from filterd.background import batched
 from filterd.cli.common import learner_of, message_of, printable, settings_of
-from filterd.config import ProofSettings, Settings
-from filterd.control.client import Asker
-from filterd.control.requests import GetCounts, GetPersonalTable
+from filterd.cli.scoring import envelope_of_file, scorer_of
 from filterd.errors import FilterdError
 from filterd.mail.excerpt import Mail
 from filterd.mailboxes import Stored, find
 from filterd.mailboxes.guarded import read_all
-from filterd.model.counts import Counts
 from filterd.policy.scorer import NO_ENVELOPE, Scorer
-from filterd.values import Envelope
 from filterd.worker.reader import Reader, read_mail
-
-if TYPE_CHECKING:
-    from filterd.worker.proof import Prover
 
 BATCH = 250  # messages: about 80 ms of work, beside which handing them to a process costs nothing
 
@@ -84,26 +74,6 @@ def run(args: argparse.Namespace) -> int:
     for problem in problems:
         print(f"filterd: {printable(problem)}", file=sys.stderr)
     return 1 if problems else 0
-
-
-def scorer_of(settings: Settings, learner: Asker) -> Scorer:
-    counts = Counts(bytearray(learner.ask(GetCounts())), mixed=settings.learning.mixed_features)
-    scorer = Scorer(settings, counts)
-    scorer.personal.load(learner.ask(GetPersonalTable()))
-    return scorer
-
-
-def envelope_of_file(settings: Settings, raw: bytes, mail: Mail) -> Envelope:
-    """With the proof of the sender. A file has no client, so only DKIM can give that."""
-    is_proven = asyncio.run(_prover(settings.proof).proves(raw, mail.author, "", ""))
-    return msgspec.structs.replace(NO_ENVELOPE, is_proven=is_proven)
-
-
-@functools.cache
-def _prover(settings: ProofSettings) -> "Prover":
-    from filterd.worker.proof import Prover  # slow to import, and seldom needed
-
-    return Prover(settings)
 
 
 def _messages(paths: Iterable[Path], problems: list[str]) -> Iterator[Stored]:

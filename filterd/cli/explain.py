@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from filterd.cli.check import envelope_of_file, scorer_of
 from filterd.cli.common import counted, learner_of, message_of, plain_text, printable, settings_of, show
+from filterd.cli.scoring import envelope_of_file, scorer_of
 from filterd.control.requests import Find
 from filterd.errors import FilterdError
 from filterd.policy.scorer import NO_ENVELOPE

@@ -12,9 +12,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from filterd.background import batched
-from filterd.cli.check import scorer_of
 from filterd.cli.common import counted, learner_of, moment, printable, settings_of, show
 from filterd.cli.compare import no_trial, none_flagged
+from filterd.cli.scoring import scorer_of
 from filterd.cli.sources import Skipped, absolute, add_ham_and_spam, named_mail
 from filterd.config import Settings
 from filterd.control.client import Asker
@@ -188,7 +188,10 @@ def _weigh(importer: Importer, learner: Asker, console: Console) -> bool:
     is_due = importer.needs_rebuild(learner)
     try:
         with console.status("Weighing the old and new reports together"):
-            learner.ask(Rebuild()) if is_due else learner.ask(Refit())
+            if is_due:
+                learner.ask(Rebuild())
+            else:
+                learner.ask(Refit())
     except KeyboardInterrupt:
         raise FilterdError("interrupted after all was learned: run `filterd rebuild` to finish") from None
     return is_due
