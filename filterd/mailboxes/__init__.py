@@ -5,7 +5,7 @@
 
 `imap` speaks to an IMAP account, `account` finds its mail, and `importing` has the learner learn what was found.
 Nothing here changes a mailbox, and memory does not grow with the size of the mail. It may use the settings, `mail`,
-`control`, `store` and the reader of `worker`, but no door and not the learner itself.
+`control`, `policy`, `store` and the reader of `worker`, but no door and not the learner itself.
 """
 
 from filterd.mailboxes.stored import Stored, Unreadable

@@ -1,5 +1,6 @@
 """From evidence and lists to one Decision.
 
-`scorer` gives a message its verdict, by the model and the `lists`. `decision` says what a door then does with it.
+`scorer` gives a message its verdict, by the model, the `lists` and the recipient's `choices` and `correspondents`,
+which are in the `personal_table`. A rule that helps a sender asks for `proof`. `decision` says what a door then does.
 Every rule about the treatment of mail belongs here. It may use the settings, `mail` and `model`, and does no I/O.
 """
