@@ -1,10 +1,11 @@
 """The settings of a trial beside another filter."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from filterd.config.types import Section, doc
-from filterd.mail.other_filters import Filter
+
+Filter = Literal["rspamd", "spamassassin", "amavis", "bogofilter"]
 
 NAMES = {"rspamd": "Rspamd", "spamassassin": "SpamAssassin", "amavis": "amavis", "bogofilter": "Bogofilter"}
 

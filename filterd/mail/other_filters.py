@@ -10,8 +10,6 @@ from typing import Literal
 
 from filterd.mail.header import header_end
 
-Filter = Literal["rspamd", "spamassassin", "amavis", "bogofilter"]
-
 FIELDS = {"rspamd": "X-Spam", "spamassassin": "X-Spam-Status", "amavis": "X-Spam-Status", "bogofilter": "X-Bogosity"}
 ALL_FIELDS = ("X-Spam", "X-Spam-Status", "X-Spam-Flag", "X-Bogosity", "X-Rspamd-Action")
 ALWAYS_WRITE = ("spamassassin", "bogofilter")  # Rspamd writes nothing on ham, nor does amavis below its tag level
@@ -23,7 +21,7 @@ WRAPPER = re.compile(rb'boundary="-{10}=_[0-9A-F]{8}\.[0-9A-F]{8}"')
 LONGEST_HEADER = 256 * 1024
 
 
-def other_verdict(raw: bytes, filter: Filter | None = None, field: str = "") -> Literal["ham", "spam"] | None:
+def other_verdict(raw: bytes, filter: str | None = None, field: str = "") -> Literal["ham", "spam"] | None:
     r"""None if the filter has given none. With no filter named, the field of any may say that the message is spam.
 
     >>> raw = b"X-Spam-Status: No, score=0.1\nX-Spam: Yes\n\nHello\n"
