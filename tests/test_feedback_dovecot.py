@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from filterd import spool
 from filterd.doctor import dovecot as doctor
 from filterd.doctor.findings import Fault
 from filterd.mail.read import read
 from filterd.mailboxes import find
 from filterd.mailboxes.folders import TRASH, plain
+from filterd.store import spool
 from tests.support import mail, site_rules
 from tests.support.daemon import Daemon
 from tests.support.dovecot import Dovecot

@@ -14,7 +14,7 @@ def test_a_backup_taken_under_load_restores_the_evidence_of_its_moment(start_dae
     def load():
         while not done.is_set():
             daemon.report("spam", spam(f"load{len(evidence)}"))
-            evidence[10 + len(evidence)] = daemon.check(spam())["evidence"]
+            evidence[10 + len(evidence)] = daemon.settle().check(spam())["evidence"]
 
     loading = threading.Thread(target=load)
     loading.start()
@@ -37,7 +37,7 @@ def test_backup_and_restore_move_a_running_site_to_postgresql(start_daemon, post
     new.report("ham", ham("to be replaced"))
     old.json("backup", tmp_path / "backup")
     new.json("restore", tmp_path / "backup")
-    assert new.check(spam()) == old.check(spam())
+    assert new.check(spam()) == old.settle().check(spam())
     assert new.json("reports", "list") == old.json("reports", "list")
 
 

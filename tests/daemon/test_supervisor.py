@@ -18,7 +18,7 @@ from tests.support.programs import eventually, listening
 def test_after_kill_9_every_report_is_there_and_the_evidence_is_the_same(daemon, snapshot):
     daemon.train(5).stop()
     daemon.start().train(12).report("ham", spam("train0"))
-    before = daemon.check(spam()), daemon.json("reports", "list")
+    before = daemon.settle().check(spam()), daemon.json("reports", "list")
     daemon.kill()
     path = daemon.state / "snapshot"
     if snapshot == "deleted":
@@ -51,7 +51,7 @@ def test_a_process_that_dies_or_hangs_is_replaced(daemon, role, how):
     eventually(lambda: not psutil.pid_exists(pid), 30)
     assert daemon.report("ham", ham())["changed"]
     daemon.report("forget", ham())
-    assert daemon.check(spam()) == before
+    assert daemon.settle().check(spam()) == before
     assert daemon.metric("filterd_restarts_total", role=role) == 1
     assert daemon.metric("filterd_messages_total") == 2
 

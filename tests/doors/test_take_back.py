@@ -95,9 +95,9 @@ def test_the_page_reports_the_twin_that_it_shows_and_offers_to_take_back_only_on
     page = reader.ask(f"/?id={id}").text
     assert daemon.check(twin)["id"] == id
     daemon.report("ham", twin, "reporter=bob")
-    assert "disabled>Take back" in reader.ask(f"/?id={id}").text
+    assert 'data-own="false"' in reader.ask(f"/?id={id}").text
     reader.ask("/report", {"spam": id, "time": re.search(r'name="time" value="(\d+)"', page)[1], "csrf": reader.csrf})
-    assert "disabled>Take back" not in reader.ask(f"/?id={id}").text
+    assert 'data-own="true"' in reader.ask(f"/?id={id}").text
     assert not daemon.report("spam", shown)["changed"]
 
 

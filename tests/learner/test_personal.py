@@ -87,9 +87,8 @@ def test_erasing_takes_a_persons_entries_and_those_about_them(host):
     assert not knows(host, ANN, "a@example.org") and not knows(host, BOB, ANN)
 
 
-def test_hosts_agree_even_if_one_has_missed_a_compaction(start_host, database):
-    if not database:
-        pytest.skip("only PostgreSQL is shared")
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_hosts_agree_even_if_one_has_missed_a_compaction(start_host):
     one, other = start_host("one"), start_host("other")
     one.ask(Remember([wrote(ANN, "a"), wrote(ANN, "b")]))
     other.learner.maintenance.follow()

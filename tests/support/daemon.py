@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from filterd.control.client import Client
+from filterd.control.requests import Refit
 from tests.support import mail
 from tests.support.programs import eventually, free_port
 
@@ -129,6 +131,12 @@ class Daemon:
         for seed in range(each):
             self.report("ham", mail.ham(f"train{seed}"))
             self.report("spam", mail.spam(f"train{seed}"))
+        return self.settle()
+
+    def settle(self):
+        """Wait for a refit of all reports so far. Evidence moves after each report, and after this it stays."""
+        with contextlib.closing(Client(self.state)) as learner:
+            learner.ask(Refit())
         return self
 
     def labels(self):

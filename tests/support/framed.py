@@ -24,9 +24,9 @@ def trained(tmp_path_factory):
 
 @pytest.fixture
 def filterd(trained):
-    """The trained daemon. Settings that a test reloads are put back after it."""
+    """The trained daemon, settled. Settings that a test reloads are put back after it."""
     settings = trained.settings
-    yield trained
+    yield trained.settle()
     if trained.settings != settings:
         trained.settings = {}
         trained.reload(**settings)

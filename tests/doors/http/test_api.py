@@ -39,13 +39,13 @@ def test_explain_adds_the_excerpt_and_clues_that_sum_to_the_evidence(trained):
 def test_a_report_by_id_straight_after_scoring_is_found_and_can_be_taken_back(trained):
     for number in range(10):  # each request is a new connection, to either worker
         raw = message(f"quince medlar {number}")
-        before = trained.check(raw)
+        before = trained.settle().check(raw)
         id = before["id"]
         assert trained.report("spam", query=f"id={id}") == {"id": id, "label": "spam", "changed": True}
         assert trained.check(raw)["evidence"] > before["evidence"]
         assert trained.report("spam", raw)["changed"] is False
         assert [trained.call("DELETE", f"/v1/reports/{id}")["changed"] for _ in range(2)] == [True, False]
-        assert trained.check(raw) == before
+        assert trained.settle().check(raw) == before
 
 
 def test_reports_are_counted_by_what_the_verdict_had_been(trained):

@@ -81,6 +81,8 @@ class TestBesidePostfix:
         assert f"id={trained.report('spam', first)['id']}".encode() in first
         send(beside.port, offer(2), to=["postmaster@example.com"])
         assert verdict(arrival(beside, f"{hook}-copy2".encode(), "postmaster")) == "spam"
+        trained.report("forget", first)  # or the other hook's offer, which is much like it, is known already
+        trained.settle()
 
     def test_both_logs_name_the_real_client(self, trained, beside, hook):
         send(beside.port, mail.ham(), sender=f"{hook}@example.org")
