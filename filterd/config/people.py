@@ -28,14 +28,37 @@ class People(Section, dict=True):
         forms = self._forms(name)
         return next((self._owners[form] for form in forms if form in self._owners), forms[-1])
 
-    def names(self, address: str) -> list[str]:
-        """Those under which its person may have reported. With no `domains`, a login is its name in any domain."""
-        person = self.person(address)
-        return [person] if self.domains or "@" not in person else [person, person.rpartition("@")[0]]
+    def known_as(self, name: str) -> list[str]:
+        """The person, and then their other names, under which things were stored before these settings were made.
+
+        >>> People(domains=("example.com", "localhost")).known_as("Ann")
+        ['ann@example.com', 'ann', 'ann@localhost']
+        """
+        names = []
+        for each in (person := self.person(name), *self._aliases.get(person, ())):
+            names.append(each)
+            local, _, domain = each.rpartition("@")
+            if domain in self.domains:
+                names += [local, *(f"{local}@{other}" for other in self.domains[1:])]
+        return names
+
+    def names(self, recipient: str) -> list[str]:
+        """As `known_as`, for an address at this site. With no `domains`, a login is its name in any domain."""
+        names = self.known_as(recipient)
+        login = names[0].rpartition("@")[0]
+        return [*names, login] if login and not self.domains and login not in self._owners else names
 
     @cached_property
     def _owners(self) -> dict[str, str]:
         return {self._forms(name)[0]: self._forms(owner)[-1] for owner, names in self.aliases.items() for name in names}
+
+    @cached_property
+    def _aliases(self) -> dict[str, list[str]]:
+        aliases: dict[str, list[str]] = {}
+        for name, owner in self._owners.items():
+            if name != owner:
+                aliases.setdefault(owner, []).append(name)
+        return aliases
 
     def _forms(self, name: str) -> list[str]:
         forms = address_forms(name.strip())

@@ -3,6 +3,8 @@
 It is stored apart from the report, since it holds even if the shared model refuses that, or lets it expire.
 """
 
+from msgspec import structs
+
 from filterd.config import Settings
 from filterd.control.requests import Selection
 from filterd.policy.choices import sender_of
@@ -11,22 +13,28 @@ from filterd.store.ledger import Ledger, Write
 from filterd.values import ANONYMOUS, PersonalEntry, Rank, Report, Reporter
 
 
-def choice_in(report: Report, settings: Settings) -> PersonalEntry | None:
+def choice_in(report: Report) -> PersonalEntry | None:
     if report.reporter.rank != Rank.USER or report.reporter == ANONYMOUS or not report.excerpt:
         return None
-    person, sender = settings.person(report.reporter.name), sender_of(report.excerpt)
-    # Spam often has its recipient's own address in From.
-    if not sender or (report.label == "spam" and person in settings.people.names(sender)):
-        return None
-    return PersonalEntry(person, "sender", sender, report.time, report.label, report.id)
+    sender = sender_of(report.excerpt)
+    return (
+        PersonalEntry(report.reporter.name, "sender", sender, report.time, report.label, report.id) if sender else None
+    )
+
+
+def store(write: Write, choice: PersonalEntry, settings: Settings) -> None:
+    """The latest word counts, under whichever of their names the person said the opposite."""
+    personal.add(write, choice)
+    for name in settings.people.names(choice.person)[1:]:
+        personal.retract_opposite(write, structs.replace(choice, person=name))
 
 
 def take_back(write: Write, id: str, reporter: Reporter | None, settings: Settings) -> None:
     """One reporter's choice from a message or, with None, everyone's."""
-    personal.retract_choices(write, id, settings.person(reporter.name) if reporter else None)
+    for name in settings.people.known_as(reporter.name) if reporter else [None]:
+        personal.retract_choices(write, id, name)
 
 
-def forget_selected(ledger: Ledger, selection: Selection, settings: Settings) -> None:
+def forget_selected(ledger: Ledger, selection: Selection) -> None:
     if selection.imported is None:  # an import makes no choices
-        person = selection.reporter and settings.person(selection.reporter)
-        personal.forget_choices(ledger, person, selection.since, selection.until)
+        personal.forget_choices(ledger, selection.reporter, selection.since, selection.until)

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -25,6 +26,8 @@ from filterd.values import ADMIN, ANONYMOUS, CLOCK_SKEW, LABELS, UNIT, Rank, Rec
 
 DAY = 86400
 
+Word = TypeVar("Word", Learn, Forget)
+
 
 class ReportPolicy:
     def __init__(self, follower: Follower, settings: Settings) -> None:
@@ -33,15 +36,16 @@ class ReportPolicy:
 
     def report(self, request: Learn, deliveries: list[Scored]) -> Receipt:
         """`deliveries` are the history's messages with this id."""
+        request = self._from_person(request)
         id, label, reporter, choice = request.id, request.label, request.reporter, None
         try:
             with self._editing(request) as (edit, old):
                 if self._is_overtaken(request):
                     return Receipt(id, old.report.label if old else None, changed=False)
-                excerpt = reported_excerpt(request, deliveries, old.reports if old else [])
+                excerpt = reported_excerpt(request, deliveries, old.reports if old else [], self.settings.people)
                 report = Report(id, label, 0, reporter, int(time.time()), excerpt)
-                if choice := choices.choice_in(report, self.settings):
-                    personal.add(edit.write, choice)
+                if choice := choices.choice_in(report):
+                    choices.store(edit.write, choice, self.settings)
                 if old and old.report.label != label:
                     _refuse_outranked(reporter, old.report)
                 scored = next((each for each in deliveries if each.mail.excerpt == excerpt), None)
@@ -53,13 +57,14 @@ class ReportPolicy:
                 raise
             with self._editing(request) as (edit, _):  # the refusal has undone the first edit
                 if not self._is_overtaken(request):
-                    personal.add(edit.write, choice)
+                    choices.store(edit.write, choice, self.settings)
             raise type(refusal)(f"{refusal}; the report counts for their own mail alone") from None
         if changed:
             metrics.REPORTS.inc(label, scored.result.verdict if scored else "unknown")
         return Receipt(id, label, changed)
 
     def forget(self, request: Forget) -> Receipt:
+        request = self._from_person(request)
         with self._editing(request) as (edit, old):
             if self._is_overtaken(request):
                 return Receipt(request.id, old.report.label if old else None, changed=False)
@@ -68,12 +73,26 @@ class ReportPolicy:
             if not old:
                 return Receipt(request.id, None, changed=False)
             if is_own:
-                left = ranked([report for report in old.reports if report.reporter != request.reporter], old.reports)
+                others = [report for report in old.reports if self._person(report.reporter) != request.reporter]
+                left = ranked(others, old.reports)
             else:
                 _refuse_outranked(request.reporter, old.report)
                 left = []
             _leave(edit, old, left)
         return Receipt(request.id, left[0].label if left else None, changed=len(left) < len(old.reports))
+
+    def _from_person(self, request: Word) -> Word:
+        """A person has one daily cap and one voice, however many logins and addresses. Raises if they are ignored."""
+        name, rank = request.reporter.name, request.reporter.rank
+        ignored = {address_forms(each)[0] for each in self.settings.learning.ignore}
+        if rank == Rank.USER and ignored.intersection(address_forms(name) + self.settings.people.known_as(name)):
+            metrics.REFUSED.inc("ignored")
+            raise Refused("the administrator has chosen to ignore this reporter")
+        return structs.replace(request, reporter=self._person(request.reporter))
+
+    def _person(self, reporter: Reporter) -> Reporter:
+        is_named = reporter.rank == Rank.USER and reporter != ANONYMOUS
+        return Reporter(self.settings.person(reporter.name)) if is_named else reporter
 
     @contextlib.contextmanager
     def _editing(self, request: Learn | Forget) -> Iterator[tuple[Edit, Entry | None]]:
@@ -81,10 +100,6 @@ class ReportPolicy:
 
         The age is checked under the ledger's lock, so whatever is sent after a failure, to any host, commits later.
         """
-        ignored = {address_forms(name)[0] for name in self.settings.learning.ignore}
-        if request.reporter.rank == Rank.USER and ignored.intersection(address_forms(request.reporter.name)):
-            metrics.REFUSED.inc("ignored")
-            raise Refused("the administrator has chosen to ignore this reporter")
         with self.follower.editing(REPORT_LIFE) as edit:
             if request.made < (oldest := time.monotonic() - REPORT_LIFE):
                 raise Unavailable("the learner is busy; try again")
@@ -149,7 +164,7 @@ class ReportPolicy:
 
     def _unweigh_earlier(self, edit: Edit, report: Report) -> None:
         """If this report is a matter of taste, so are the same user's others of this sender that nobody bears out."""
-        choice = choices.choice_in(report, self.settings)
+        choice = choices.choice_in(report)
         for id in personal.latest_ids(edit.write, choice) if choice else ():
             if id != report.id and (entry := edit.write.find(id)):
                 first, *others = entry.reports
@@ -159,7 +174,7 @@ class ReportPolicy:
 
     def forget_selected(self, selection: Selection) -> int:
         """What others have said of these messages counts instead, with its old weight, so the counts are as before."""
-        choices.forget_selected(self.follower.ledger, selection, self.settings)
+        choices.forget_selected(self.follower.ledger, selection)
         total, through = 0, self.follower.ledger.head().seq
         while True:
             with self.follower.editing() as edit:

@@ -5,13 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from msgspec import structs
+
 from filterd import log, metrics
 from filterd.config import Settings
 from filterd.control import requests
 from filterd.control.requests import Reply, Request, Seen
 from filterd.errors import FilterdError, NotFound, Refused, Unavailable
 from filterd.learner import trial
-from filterd.learner.erasure import Person, erase
+from filterd.learner.erasure import erase
 from filterd.learner.follower import Follower
 from filterd.learner.history_writer import TIMEOUT, HistoryWriter
 from filterd.learner.maintenance import Maintenance
@@ -107,7 +109,8 @@ class Learner:
             case requests.NoteFailure(cause, detail):
                 return note_failure(ReadFailed(cause, detail), door="import")
             case requests.ListReports(selection, limit):
-                return self.ledger.reports(selection, limit)
+                found = (each for one in self._by_name(selection) for each in self.ledger.reports(one, limit))
+                return sorted(found, key=lambda report: -report.time)[:limit]
             case requests.ForgetReports(selection):
                 return self._forget_selected(selection)
             case requests.Refit():
@@ -127,7 +130,7 @@ class Learner:
                 with self.maintenance.long_job:
                     if self.history_writer:
                         self.history_writer.flush()
-                    return erase(Person(address), self.settings, self.refitter, self.history, dry_run=dry_run)
+                    return erase(address, self.settings, self.refitter, self.history, dry_run=dry_run)
             case requests.Backup(name):
                 with self.maintenance.long_job:
                     self.follower.follow()  # which refuses a ledger that is lost
@@ -186,11 +189,21 @@ class Learner:
 
     def _forget_selected(self, selection: requests.Selection) -> int:
         """The silence of the same people in the same time goes with their reports."""
-        if self.history_writer and selection.imported is None:
-            self.history_writer.flushed().withdraw(selection)
-        forgotten = self.policy.forget_selected(selection)
+        forgotten = 0
+        for one in self._by_name(selection):
+            # The history matches a part of an address, so a login that was not asked for would match other people.
+            if self.history_writer and one.imported is None and (one == selection or "@" in str(one.reporter)):
+                self.history_writer.flushed().withdraw(one)
+            forgotten += self.policy.forget_selected(one)
         self._refit()
         return forgotten
+
+    def _by_name(self, selection: requests.Selection) -> list[requests.Selection]:
+        """One for each name of the selected reporter."""
+        if not (name := selection.reporter):
+            return [selection]
+        names = dict.fromkeys([name, *self.settings.people.known_as(name)])
+        return [structs.replace(selection, reporter=each) for each in names]
 
     def _refit(self) -> None:
         with contextlib.suppress(FilterdError):  # the daemon tries again by itself, and logs the cause

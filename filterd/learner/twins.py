@@ -5,6 +5,7 @@ An id leaves out white space and most fields, so a sender can make twins: messag
 
 from msgspec import structs
 
+from filterd.config.people import People
 from filterd.control.requests import Learn
 from filterd.errors import NotFound
 from filterd.mail.excerpt import Excerpt
@@ -16,7 +17,7 @@ def same_body(one: Excerpt | None, other: Excerpt | None) -> bool:
     return bool(one and other and structs.replace(one, header=other.header) == other)
 
 
-def reported_excerpt(request: Learn, deliveries: list[Scored], reports: list[Report]) -> Excerpt:
+def reported_excerpt(request: Learn, deliveries: list[Scored], reports: list[Report], people: People) -> Excerpt:
     """`deliveries` and `reports` are what the history and the ledger have under the id, the latest first."""
     known = [scored.mail.excerpt for scored in deliveries] + [report.excerpt for report in reports if report.excerpt]
     if request.excerpt:
@@ -24,7 +25,7 @@ def reported_excerpt(request: Learn, deliveries: list[Scored], reports: list[Rep
     name = request.reporter.name
     shown = [scored.mail.excerpt for scored in deliveries if scored.time == request.scored_at]
     own = [report.excerpt for report in reports if report.excerpt and report.reporter == request.reporter]
-    received = [scored.mail.excerpt for scored in deliveries if name in map(str.lower, scored.envelope.recipients)]
+    received = [scored.mail.excerpt for scored in deliveries if name in map(people.person, scored.envelope.recipients)]
     if not (candidates := shown or own or received or known):
         raise NotFound("no recent message has this id: report the message itself")
     if not all(same_body(candidate, candidates[0]) for candidate in candidates):

@@ -33,7 +33,7 @@ def sender_of(excerpt: Excerpt, author: str = "") -> str:
         return ""
     is_relayed = b" via " in written and field_of(excerpt, b"list-id")
     if is_relayed or f"mailto:{author}".encode() in field_of(excerpt, b"list-post").lower():
-        name = re.sub(r"<.*|[\"']", "", written.decode()).strip()
+        name = re.sub(r"<.*|[\"']", "", written.decode().lower()).strip()
         return f"{name} <{address_forms(author)[0]}>"
     return address_forms(author)[-1]
 
@@ -45,18 +45,25 @@ def is_newsletter(excerpt: Excerpt) -> bool:
 
 
 def personal_clue(
-    table: PersonalTable, names: list[str], mail: Mail, score: float, thresholds: Thresholds, proof: Proof
+    table: PersonalTable,
+    names: list[str],
+    mail: Mail,
+    score: float,
+    thresholds: Thresholds,
+    proof: Proof,
+    is_ready: bool,
 ) -> PersonalClue | None:
     """For the person with these names. It raises a score no further than to the spam threshold."""
     sender = sender_of(mail.excerpt, mail.author)
     said = [table.get(name, "sender", sender) for name in names]
     times = min(said) if min(said) < 0 else sum(said)
-    if times > 0:
+    if times > 0 and sender not in names:  # spam often has its recipient's own address in From
         # One report may be a slip, or be of a forgery. That costs little with a newsletter, and much with a colleague.
         is_meant = times > 1 or is_newsletter(mail.excerpt)
-        raised = thresholds.spam if is_meant else min(score + thresholds.spam - thresholds.unsure, thresholds.spam)
+        step = thresholds.spam - thresholds.unsure if is_ready else 0  # with few reports of ham, all mail is unsure
+        raised = thresholds.spam if is_meant else min(score + step, thresholds.spam)
         return PersonalClue(f"junked this sender {in_words(times)}", max(score, raised))
-    text = f"rescued this sender {in_words(-times)}" if times else ""
+    text = f"rescued this sender {in_words(-times)}" if times < 0 else ""
     if not text and score >= thresholds.unsure:  # ham needs no help, and most mail is a correspondent's
         text = correspondent_clue(table, names, mail)
     return PersonalClue(text, min(score, thresholds.unsure - 1, 0)) if text and proof.holds() else None

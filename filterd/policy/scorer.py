@@ -55,8 +55,8 @@ class Scorer:
         result = self._shared_result(mail, envelope, evidence, proof, thresholds)
         if result.listed or self.personal.is_empty or not envelope.recipients:
             return result
-        people = map(self.settings.people.names, envelope.recipients)
-        own = (personal_clue(self.personal, names, mail, result.score, thresholds, proof) for names in people)
+        people, is_ready = map(self.settings.people.names, envelope.recipients), self.counts.is_ready
+        own = (personal_clue(self.personal, names, mail, result.score, thresholds, proof, is_ready) for names in people)
         if not (clue := min(own, key=lambda clue: clue.score if clue else result.score)):
             return result
         score = math.ceil(clue.score * 10 - 1e-9) / 10  # up, so that it reaches a threshold such as 5.05

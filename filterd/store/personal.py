@@ -23,10 +23,13 @@ RENEWAL = 86400  # seconds before an entry that comes again is written again
 COLUMNS = "person, kind, name, time, label, id"
 
 
+def _key(entry: PersonalEntry) -> int:
+    return key_of(entry.person, entry.kind, entry.name)
+
+
 def add(write: Write, entry: PersonalEntry) -> bool:
     """Put an entry in the place of the same one, or of the person's other word on that message. Says if it is news."""
-    key = key_of(entry.person, entry.kind, entry.name)
-    same = "key = ? AND id = ?", [key, entry.id]
+    same = "key = ? AND id = ?", [_key(entry), entry.id]
     sql = f"SELECT label, time FROM personal WHERE retracted IS NULL AND {same[0]}"
     label, time = next(iter(write.connection.execute(sql, same[1]).fetchall()), (None, 0))
     if label == entry.label and entry.time < time + RENEWAL:
@@ -41,16 +44,13 @@ def add(write: Write, entry: PersonalEntry) -> bool:
 def latest_ids(write: Write, like: PersonalEntry) -> list[str]:
     """Of the last few messages of which the person has said the same about this name."""
     sql = "SELECT id FROM personal WHERE retracted IS NULL AND key = ? AND label = ? ORDER BY seq DESC LIMIT 5"
-    rows = write.connection.execute(sql, [key_of(like.person, like.kind, like.name), like.label]).fetchall()
+    rows = write.connection.execute(sql, [_key(like), like.label]).fetchall()
     return [id for (id,) in rows]
 
 
 def append(write: Write, entries: Iterable[PersonalEntry]) -> None:
     for page in batched(entries, PAGE):
-        rows = [
-            (seq, key_of(entry.person, entry.kind, entry.name), *astuple(entry))
-            for seq, entry in enumerate(page, write.seq + 1)
-        ]
+        rows = [(seq, _key(entry), *astuple(entry)) for seq, entry in enumerate(page, write.seq + 1)]
         write.connection.executemany(
             f"INSERT INTO personal (seq, key, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows
         )
@@ -63,6 +63,10 @@ def _retract(write: Write, where: str, values: Row) -> None:
     events = [(event, seq) for event, (seq,) in enumerate(rows, write.seq + 1)]
     write.connection.executemany("UPDATE personal SET retracted = ? WHERE seq = ?", events)
     write.seq += len(rows)
+
+
+def retract_opposite(write: Write, entry: PersonalEntry) -> None:
+    _retract(write, "key = ? AND label <> ?", [_key(entry), entry.label])
 
 
 def retract_choices(write: Write, id: str, person: str | None) -> None:

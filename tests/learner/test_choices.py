@@ -7,12 +7,13 @@ from filterd.errors import CapReached, Refused
 from filterd.mail.read import read
 from filterd.policy.decision import Arrival, decide
 from filterd.policy.scorer import Scorer
-from filterd.values import ADMIN, ANONYMOUS, Envelope, Scored, user
+from filterd.values import ADMIN, ANONYMOUS, UNIT, Envelope, Rank, Scored, user
 from tests.support.mail import ham, spam
 
 ANN, BOB, SHOP = "ann@example.com", "bob@example.com", "shop@example.org"
 NEWSLETTER = "List-Unsubscribe: <https://example.org/leave>\r\n"
 LIST = f"List-Id: <tea.example.org>\r\nList-Post: <mailto:tea@example.org>\r\n{NEWSLETTER}"
+PEOPLE = {"domains": ["example.com", "localhost"], "aliases": {ANN: ["asmith", "ann.smith@example.org"]}}
 
 
 def scorer(host):
@@ -47,6 +48,13 @@ def test_two_reports_junk_a_sender_for_the_reporter_alone_and_one_rescue_reverse
 def test_one_report_junks_a_newsletter_even_before_the_model_is_ready(host):
     junk(host, times=1, sender="Shop <shop+1@example.org>", fields=NEWSLETTER)
     assert is_junked(host, "Ann+shops@Example.com", sender="Sale! <SHOP+2@example.org>", fields=NEWSLETTER)
+
+
+def test_one_forgery_does_not_junk_a_colleague_while_the_model_has_seen_only_spam(host):
+    for seed in range(8):
+        host.report(spam(seed), "spam", user(BOB))
+    host.report(spam("forged", sender=SHOP), "spam", user(ANN))
+    assert not is_junked(host)
 
 
 @pytest.mark.parametrize(
@@ -110,11 +118,41 @@ def test_a_report_by_id_and_by_login_is_the_persons(start_host):
     assert is_junked(host, fields=NEWSLETTER)
 
 
-def test_nobody_junks_their_own_address_and_only_named_users_have_choices(host):
-    junk(host, sender=ANN)
+@pytest.mark.parametrize("reporter", [ANN, "ann"])
+def test_nobody_junks_their_own_address_but_a_namesake_can_be_junked(host, reporter):
+    for sender in (ANN, "ann@example.org"):
+        junk(host, reporter=reporter, sender=sender)
+    assert not is_junked(host, sender=ANN) and is_junked(host, sender="ann@example.org")
+
+
+@pytest.mark.parametrize("earlier", ["ann@localhost", "asmith"])
+def test_choices_and_reports_outlast_settings_that_say_who_is_who(start_host, earlier):
+    host = start_host()
+    junk(host, reporter=earlier)
+    host.report(ham(sender="club@example.org"), "ham", user(earlier))
+    host = start_host(people=PEOPLE)
+    assert is_junked(host) and len(host.reports(reporter=ANN)) == 3
+    junk(host, sender="club@example.org")
+    assert is_junked(host, sender="club@example.org"), "the latest word counts"
+    assert host.forget(ham(0, sender=SHOP), user(ANN)).changed and not is_junked(host)
+    assert host.ask(ForgetReports(Selection(reporter="ann"))) and not host.reports()
+    assert not host.ask(ListPersonal(earlier)) and not host.ask(ListPersonal(ANN))
+
+
+def test_a_persons_names_share_one_daily_cap_and_one_place_on_the_ignore_list(start_host):
+    host = start_host(people=PEOPLE, learning={"daily_cap": 1, "ignore": ["bob"]}).train()
+    with pytest.raises(CapReached):
+        for seed, name in enumerate([ANN, "ann", "ann+x@localhost", "asmith"] * 20):
+            host.report(spam(seed), "ham", user(name))
+    assert 0 < sum(each.weight for each in host.reports() if each.reporter.rank == Rank.USER) <= UNIT
+    with pytest.raises(Refused, match="ignore"):
+        host.report(spam(), "spam", user("bob+x@localhost"))
+
+
+def test_only_named_users_have_choices(host):
     for reporter in (ADMIN, ANONYMOUS):
         host.report(ham(sender=SHOP), "spam", reporter)
-    assert not any(host.ask(ListPersonal(name)) for name in (ANN, ADMIN.name, ANONYMOUS.name))
+    assert not any(host.ask(ListPersonal(name)) for name in (ADMIN.name, ANONYMOUS.name))
 
 
 def test_a_choice_gets_no_mail_refused_and_saves_no_spam_from_that(start_host):

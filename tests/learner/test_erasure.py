@@ -129,3 +129,24 @@ def test_erasing_a_stranger_leaves_a_snapshot(host):
     host.train(1).learner.follower.save()
     host.ask(Erase(ADDRESS, dry_run=False))
     assert (host.settings.state / "snapshot").exists()
+
+
+@pytest.mark.parametrize("asked", [ADDRESS, "old.name@example.net"])
+def test_erase_finds_a_person_under_every_login_and_alias(start_host, asked):
+    host = start_host()
+    host.report(message("damson"), "spam", user("lv"))
+    host = start_host(
+        people={"domains": ["example.org", "localhost"], "aliases": {ADDRESS: ["lv", "old.name@example.net"]}}
+    )
+    host.report(message("medlar", sender="old.name@example.net"), "ham", user("stayer"))
+    host.report(message("bullace"), "spam", user("leaver"))
+    host.score(message("quince"), recipients=("leaver@localhost",))
+    assert host.ask(Erase("leaver+one@example.org", dry_run=True)) == Erased(reports=0, messages=0)
+    assert host.ask(Erase(asked, dry_run=False)) == Erased(reports=3, messages=1, choices=3)
+
+
+def test_without_settings_a_login_is_erased_with_its_address_but_not_with_an_outside_namesake(host):
+    host.report(message("damson"), "spam", user("leaver"))
+    host.score(message("medlar"), recipients=("stayer@example.org",))
+    assert host.ask(Erase("leaver@example.net", dry_run=False)) == Erased(reports=0, messages=0)
+    assert host.ask(Erase(ADDRESS, dry_run=False)) == Erased(reports=1, messages=0, choices=1)
