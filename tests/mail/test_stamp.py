@@ -2,7 +2,7 @@ import pytest
 
 from filterd.mail.header import header_end
 from filterd.mail.read import read
-from filterd.mail.stamp import is_verdict_field, stamp
+from filterd.mail.stamp import is_verdict_field, stamp, verdict_fields
 
 OURS = b"X-Filterd: ham\r\n"
 MBOX = b"From desk@example.com Thu May  1 09:00:00 2025\r\n"
@@ -39,6 +39,15 @@ def test_only_verdict_fields_change(raw, stamped):
 def test_no_verdict_field_survives_in_a_huge_header():
     raw = b"A: 1\r\n 2\r\nX-Spam-Flag:\r\n NO\r\n" * 20_000 + b"\r\nB"
     assert b"".join(stamp(raw, OURS)) == OURS + b"A: 1\r\n 2\r\n" * 20_000 + b"\r\nB"
+
+
+@pytest.mark.parametrize(
+    "top", [b"", MBOX, b"\xef\xbb\xbf", b"A: 1\n", b"\rbroken\r\n \r\n", b"A: 1\r\n" * 20_000], ids=len
+)
+@pytest.mark.parametrize("name", ["X-SPAM", "x-filterd ", "X-Spam-Flag"])
+def test_a_verdict_field_is_found_anywhere_in_the_header_and_not_in_the_body(top, name):
+    assert verdict_fields(top + b"%b: NO\r\n\r\nB" % name.encode()) == {name: 1}
+    assert verdict_fields(top + b"A: 1\r\n\r\n%b: NO\r\n" % name.encode()) == {}
 
 
 def test_the_body_is_not_copied():
