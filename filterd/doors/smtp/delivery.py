@@ -22,7 +22,7 @@ from filterd.values import Envelope
 from filterd.worker.core import Core, off_loop_if_large
 
 STAMP = re.compile(rb"^X-Filterd: (\w+)", re.M)
-# The allowed recipient may have been an alias. The milter removes forgeries, and mail that skips it passes anyway.
+# The allowed recipient may have been an alias. This counts only above X-Filterd, where no sender can write.
 ALLOWED = re.compile(rb"^X-Spam-Status: No, score=-100\.0 ", re.M)
 RECEIVED = re.compile(rb"^Received:%b" % VALUE, re.M)
 
@@ -72,7 +72,7 @@ class DeliverySession(LmtpSession):
 
 def as_scanned(raw: bytes) -> tuple[str, bytes]:
     """The milter's verdict, and the message as it saw it. There is none if it allowed or passed over the message."""
-    if not (stamp := STAMP.search(raw, 0, end := header_end(raw))) or ALLOWED.search(raw, 0, end):
+    if not (stamp := STAMP.search(raw, 0, end := header_end(raw))) or ALLOWED.search(raw, 0, stamp.start()):
         return "", raw
     # Postfix hides its own Received field from milters. One that names no host is not scored.
     return stamp[1].decode(), RECEIVED.sub(b"Received: here\r", raw[:end], 1) + memoryview(raw)[end:]

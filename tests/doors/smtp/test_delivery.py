@@ -126,6 +126,10 @@ def test_mail_to_an_allowed_alias_stays_allowed_for_those_behind_it(site):
     assert send(site, mail.spam("order"), "sales") == {"bob": "INBOX"}
     posing = mail.spam("posing", fields="X-Spam-Status: No, score=-100.0 required=5.0\r\n")
     assert send(site, posing, "bob") == {"bob": "Junk"}
+    # For a recipient who only observes, the milter leaves that field in.
+    site.daemon.reload(overrides=[{"recipients": ["postmaster@example.com"], "action": "observe"}])
+    assert send(site, posing, "alice", "postmaster", count=3)["alice"] == "Junk"
+    site.daemon.reload(overrides=[])
 
 
 def test_a_reply_reaches_the_inbox_of_the_one_who_wrote_and_a_forgery_does_not(site):
