@@ -60,6 +60,14 @@ def test_a_user_is_not_their_own_correspondent():
     assert [each.kind for each in entries_of(Settings(), "login", raw, scored(raw, ALICE))] == ["sent"]
 
 
+@pytest.mark.parametrize(
+    ("login", "people"), [("[192.0.2.1]", set()), ("A\0" + "a" * 5000, {"a" * 253})], ids=["address", "odd"]
+)
+def test_a_login_is_stored_as_a_reporters_name_is_and_a_clients_address_not_at_all(login, people):
+    raw = letter("a@example.org")
+    assert {each.person for each in entries_of(Settings(), login, raw, scored(raw))} == people
+
+
 def test_a_reply_is_known_below_a_long_header():
     table = PersonalTable()
     [entry] = entries_of(Settings(), ALICE, raw := letter(ALICE), scored(raw))

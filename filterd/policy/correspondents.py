@@ -13,7 +13,7 @@ from filterd.mail.excerpt import Mail
 from filterd.mail.sent import addressees
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import STAND_IN, label_of
-from filterd.values import PersonalEntry, Scored
+from filterd.values import PersonalEntry, Scored, user
 
 MOST_RECIPIENTS = 50  # more make a mailing, whose readers the sender need not know
 PARENTS = re.compile(rb"\n(?:in-reply-to|references): (.*)")
@@ -24,10 +24,11 @@ def entries_of(settings: Settings, login: str, raw: bytes, scored: Scored) -> li
     """What to remember of a message that this user has sent. A stored one has no envelope, so its header says to whom.
 
     One that scores as spam may be an answer to spam, or an intruder's. Only the replies to it will count.
+    An account that is known only as "[its client's address]" is no recipient, so nothing would ever look it up.
     """
-    if (named := addressees(raw)) is None:
+    if login.startswith("[") or (named := addressees(raw)) is None:
         return []
-    person, time = settings.person(login), scored.time // 10**9
+    person, time = settings.person(user(login).name), scored.time // 10**9
     entries = [PersonalEntry(person, "sent", key, time) for key in _keys(scored.mail.message_id)[:1]]
     recipients: Sequence[str] = scored.envelope.recipients or named
     if scored.result.verdict != "spam" and len(recipients) <= MOST_RECIPIENTS:
