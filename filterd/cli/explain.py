@@ -49,8 +49,10 @@ def run(args: argparse.Namespace) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     console.print(f"{explanation.verdict}: score {explanation.score:.1f}, probability {explanation.probability:.4f}")
     console.print(f"id {explanation.id}")
-    if explanation.personal:
-        console.print(f"For this recipient: {explanation.personal}.")
+    for clue in explanation.clues:
+        if clue.where == "personal":
+            whom = "this recipient: " if clue.text == explanation.personal else ""
+            console.print(f"For {whom}{printable(clue.text)}.")
     if explanation.listed:
         console.print(f"Decided by lists.{explanation.listed}, whatever the clues say.")
     elif not scorer.counts.is_ready:

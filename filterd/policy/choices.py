@@ -25,8 +25,8 @@ def sender_of(excerpt: Excerpt, author: str = "") -> str:
 
     >>> sender_of(Excerpt(b"from: Shop <news+41@example.com>", b""))
     'news@example.com'
-    >>> sender_of(Excerpt(b'from: "Ann via Tea" <tea@example.org>\nlist-id: <tea.example.org>', b""))
-    'ann via tea <tea@example.org>'
+    >>> sender_of(Excerpt('from: "Éva via Tea" <tea@example.org>\nlist-id: <tea.example.org>'.encode(), b""))
+    'éva via tea <tea@example.org>'
     """
     written = field_of(excerpt, b"from").lower()
     if not (author := author or address(written)):

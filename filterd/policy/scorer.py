@@ -90,8 +90,13 @@ class Scorer:
     def explain(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Explanation:
         """The verdict that the message would get now, with the clues that add up to its evidence."""
         evidence = self.evidence(mail)
-        result = self.judge_mail(mail, envelope, evidence, known_proof(self.settings.lists, mail, envelope))
+        proof = known_proof(self.settings.lists, mail, envelope)
+        result = self.judge_mail(mail, envelope, evidence, proof)
         own = [Clue(result.personal, "personal", result.evidence - evidence)] if result.personal else []
+        for to in envelope.recipients:  # whose own copy has another verdict, which adds nothing to this one's evidence
+            copy = self.judge_mail(mail, structs.replace(envelope, recipients=(to,)), evidence, proof)
+            if copy.personal and copy.verdict != result.verdict:
+                own.append(Clue(f"{to}: {copy.personal}, so their own copy is {copy.verdict}", "personal", 0.0))
         return Explanation(
             **structs.asdict(result),
             header=mail.excerpt.header.decode(),

@@ -96,7 +96,8 @@ class Api:
     async def explain(self, call: ApiRequest) -> object:
         if id := call.request.query.get("id"):
             scored = (await self.core.ask(Find(id))).scored
-            return await self.core.explain(scored.mail, scored.envelope)
+            recipients = call.envelope.recipients or scored.envelope.recipients
+            return await self.core.explain(scored.mail, msgspec.structs.replace(scored.envelope, recipients=recipients))
         raw = await call.message()
         return await self.core.explain(await self.core.read(raw), call.envelope, raw)
 
