@@ -61,7 +61,7 @@ class Site:
         self._stack.close()
 
     def localized(self, text):
-        return re.sub("|".join(self.places), lambda found: str(self.places[found[0]]), text)
+        return re.sub(rf"(?:{'|'.join(self.places)})\b", lambda found: str(self.places[found[0]]), text)
 
     def follow(self, page, heading, since="7d"):
         """Run a section's commands. With no systemd here, the reload is the signal that the unit sends."""
