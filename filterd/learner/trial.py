@@ -5,7 +5,7 @@ from itertools import product
 
 from filterd import metrics
 from filterd.control.requests import Cell, Comparison, Example, reported_label
-from filterd.mail.other_filters import is_wrapped
+from filterd.policy.other_filters import is_wrapped
 from filterd.store.history import History
 from filterd.store.ledger import Ledger
 from filterd.values import LABELS, Label, Scored

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from filterd.config import Settings
 from filterd.config.addresses import LONGEST_ADDRESS, address_forms
 from filterd.mail.excerpt import Mail
-from filterd.mail.sent import addressees
 from filterd.policy.personal_table import PersonalTable
 from filterd.policy.report_addresses import STAND_IN, label_of
+from filterd.policy.sent import addressees
 from filterd.values import PersonalEntry, Scored, user
 
 MOST_RECIPIENTS = 50  # more make a mailing, whose readers the sender need not know

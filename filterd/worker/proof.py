@@ -19,7 +19,7 @@ from filterd.config import ProofSettings
 from filterd.config.addresses import DOMAIN, ascii_domain
 from filterd.config.types import is_among
 from filterd.errors import FilterdError
-from filterd.mail.signatures import Signature, header_of_one_author, signatures, verifies
+from filterd.policy.signatures import Signature, header_of_one_author, signatures, verifies
 from filterd.worker.reader import Reader
 from filterd.worker.resolver import Resolver
 from filterd.worker.spf import spf_passes

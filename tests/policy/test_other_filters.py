@@ -2,8 +2,8 @@
 
 import pytest
 
-from filterd.mail.other_filters import LONGEST_HEADER, other_verdict
 from filterd.mail.read import read
+from filterd.policy.other_filters import LONGEST_HEADER, other_verdict
 from tests.support import mail
 
 STATUS = "X-Spam-Status: {}, score=7.1 required=5.0 tests=BAYES_99,\r\n\tHTML_MESSAGE autolearn=no version=4.0.1\r\n"
