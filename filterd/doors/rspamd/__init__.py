@@ -47,7 +47,7 @@ class RspamdCall(Call):
     def envelope(self) -> Envelope:
         headers = self.request.headers
         client, sender = _text(headers.get("IP", "")), _address(headers.get("From", ""))
-        recipients = tuple(map(_address, headers.getall("Rcpt", ())))
+        recipients = tuple(map(_address, headers.getall("Rcpt", ()) or headers.getall("Deliver-To", ())))
         return Envelope("rspamd", client, sender, recipients, is_traced=self.connection.is_exim)
 
     async def message(self) -> bytes:

@@ -65,6 +65,15 @@ def test_the_whole_envelope_reaches_the_lists_and_the_history(filterd, port):
     assert (seen["door"], seen["sender"], seen["recipients"]) == ("rspamd", "j?rgen@example.org", ["bob@example.com"])
 
 
+def test_a_scan_at_delivery_follows_the_choices_of_the_user_who_learned_by_the_same_name(filterd, port):
+    filterd.reload(rspamd={"secure_ip": ["127.0.0.1"]})
+    for seed in range(2):
+        rspamc(port, "-d", "ann@example.com", "learn_spam", raw=mail.ham(f"junked{seed}", sender="club@example.org"))
+    raw = mail.ham("next", sender="club@example.org")
+    actions = [scan(port, raw, "-d", f"{user}@example.com")["action"] for user in ("ann", "bob")]
+    assert actions == ["add header", "no action"]
+
+
 def test_learning_takes_a_password_or_a_secure_address(start_daemon, tmp_path):
     (tmp_path / "password").write_text("made-up\n")
     port, path = free_port(), str(tmp_path / "controller")
