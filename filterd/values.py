@@ -1,5 +1,6 @@
 """The values that pass between the doors, the Scorer and the Learner."""
 
+import re
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -67,7 +68,8 @@ class Scored(Struct, frozen=True, omit_defaults=True, gc=False):
         """What the From field has besides the address."""
         text, address = field_of(self.mail.excerpt, b"from"), self.mail.author.encode()
         at = text.lower().rfind(address)
-        return (text if at < 0 else text[:at] + text[at + len(address) :]).decode().strip(' <>"()')
+        name = (text if at < 0 else text[:at] + text[at + len(address) :]).decode().strip(" <>")
+        return re.sub(r'^\((.*)\)$|\\(.)|"|<> ', r"\1\2", name)  # a comment's brackets, or quoting
 
 
 UNREAD = Mail("", Excerpt(b"", b""))

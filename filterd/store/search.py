@@ -3,16 +3,17 @@
 import re
 import unicodedata
 
+from filterd.config.addresses import address_forms
 from filterd.control.requests import Search
-from filterd.mail.text import normalize
+from filterd.mail.text import normalize, sample
 from filterd.store.database import all_of
 from filterd.store.omitted import digest
 from filterd.values import Scored
 
 ID = re.compile("[0-9a-f]{32}")
-TERM = re.compile(r'[^\s<>"]+')  # so that `"Ann Lee" <ann@example.org>` can be pasted
+TERM = re.compile(r'[^\s<>"(),;]+')  # so that `"Lee, Ann" <ann@example.org>;` can be pasted
 MOST_TERMS = 40
-LONGEST_TEXT = 1000
+LONGEST_TEXT = 1000  # bytes, as many as are kept of a Subject
 
 
 def words_of(scored: Scored) -> str:
@@ -43,20 +44,23 @@ def conditions(search: Search) -> tuple[str, list[object]]:
         tests.append("(other = 'spam') <> (verdict = 'spam')")
     for shape, text in shapes.items():
         for term in _terms(text):
-            literal = re.sub(r"[%_!]", r"!\g<0>", _folded(term))
-            ways = [("words LIKE ? ESCAPE '!'", shape.format(literal))]
-            if "@" in term[1:]:
-                ways.append(("words LIKE ?", shape.format(digest(term))))
-            if text is search.text and ID.fullmatch(literal):  # it may be an id, or a piece of a Message-ID
-                ways.append(("id = ?", literal))
+            like = "words LIKE ? ESCAPE '!'"
+            ways = [(like, shape.format(re.sub(r"[%_!]", r"!\g<0>", each))) for each in _spellings(term)]
+            if text is search.text and ID.fullmatch(term):  # it may be an id, or a piece of a Message-ID
+                ways.append(("id = ?", term))
             tests.append(f"({' OR '.join(test for test, _ in ways)})")
             values += [value for _, value in ways]
     return " AND ".join(tests), values
 
 
 def _terms(text: str) -> list[str]:
-    plain = unicodedata.normalize("NFKC", normalize(text[:LONGEST_TEXT]).decode())
-    return TERM.findall(plain)[:MOST_TERMS] or plain.split()[:MOST_TERMS]
+    plain = sample(normalize(text), LONGEST_TEXT).decode()
+    return TERM.findall(plain.lower())[:MOST_TERMS] or plain.split()[:MOST_TERMS]
+
+
+def _spellings(term: str) -> set[str]:
+    """An address may be stored with its domain in ASCII, or as a digest."""
+    return {_folded(term), *([address_forms(term)[0], digest(term)] if "@" in term else [])}
 
 
 def _folded(text: str) -> str:

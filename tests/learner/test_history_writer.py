@@ -37,7 +37,9 @@ def test_a_search_looks_in_the_named_field_and_takes_its_text_literally(host):
     assert len(subjects(host, text="plum")) == 2
 
 
-@pytest.mark.parametrize("subject", ["你好，世界！", "Wait… Brand™ 5m²", "ﾃｽﾄ ﾊﾟｽ", "น้ำท่วม ทำงาน", 'a <b> "c"', "<>"])
+@pytest.mark.parametrize(
+    "subject", ["你好，世界！", "Wait… Brand™ 5m²", "ﾃｽﾄ ﾊﾟｽ", "น้ำท่วม ทำงาน", 'a <b> "c"', "<>", "会议" * 200], ids=len
+)
 def test_a_subject_is_found_as_it_was_written(host, subject):
     host.score(message("text", subject))
     host.score(message("text", "other"))
@@ -52,6 +54,21 @@ def test_a_sender_is_found_by_name_and_all_the_words_must_match(host):
     assert subjects(host, sender="accounts") == ["Invoice"]
     assert subjects(host, text="accounts minutes") == subjects(host, subject="accounts") == []
     assert [seen.scored.author_name for seen in host.ask(Search())] == ["İK Accounts", "Lée, Ann"]
+
+
+@pytest.mark.parametrize(
+    ("field", "name"),
+    [
+        ('"Ann (Sales)" <ann@xn--bcher-kva.example>', "Ann (Sales)"),
+        ('"Ann \\"Nan\\" Lee" <ann@xn--bcher-kva.example>', 'Ann "Nan" Lee'),
+        ("ann@xn--bcher-kva.example (Ann Lee)", "Ann Lee"),
+        ("Ann <ann@xn--bcher-kva.example> (at home)", "Ann (at home)"),
+    ],
+)
+def test_a_sender_is_found_and_shown_as_a_mail_program_shows_them(host, field, name):
+    host.score(message("text", "Minutes", field))
+    [seen] = host.ask(Search(sender=f"{name} <ann@Bücher.example>;"))
+    assert seen.scored.author_name == name
 
 
 def test_a_found_message_carries_its_live_label(host):
