@@ -58,6 +58,7 @@ class Scored(Struct, frozen=True, omit_defaults=True, gc=False):
     digests: str = ""  # of the addresses for which the history had no room
     more_recipients: int = 0  # how many recipients are among them
     other: Label | None = None  # in a trial, the verdict of the filter that is in charge
+    untrained: bool = False  # in a trial, the model could flag nothing yet
     fate: Fate = "scanned"
     reply: str = ""  # the SMTP reply that told the client of that fate
     by: Replier = ""

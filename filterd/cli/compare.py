@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     lines = list(_lines(comparison, latest, settings))
     if not status.ready:
         lines += ["", f"filterd flags nothing until it has {more_of(status.needs)}: see `filterd learn --help`."]
-    result = {"messages": comparison.messages, "table": comparison.table, "right": comparison.right}
+    result = {name: getattr(comparison, name) for name in ("messages", "left_out", "table", "right")}
     show(args, result | {"disagreements": list(map(_fields, latest))}, "\n".join(lines))
 
 
@@ -56,6 +56,8 @@ def _lines(comparison: Comparison, latest: list[Seen], settings: Settings) -> It
         reports = f"{cell.reported_ham:14,}{cell.reported_spam:15,}{cell.not_reported:14,}"
         yield f"{cell.other:{width}}{cell.filterd:7}{cell.messages:10,}{reports}"
     yield f"\nThey disagree on {comparison.disagreements:,} of {counted(comparison.messages, 'message')}."
+    if comparison.left_out:
+        yield f"Left out, since filterd was not trained yet: {counted(comparison.left_out, 'earlier message')}."
     if comparison.disagreements:
         yield f"By the reports, filterd was right on {right['filterd']:,} of these, and {name} on {right['other']:,}."
     if unreported := comparison.disagreements - sum(right.values()):

@@ -243,6 +243,8 @@ class Cell(Struct):
 
 class Comparison(Struct):
     table: list[Cell]
+    left_out: int  # messages that came before the model could flag any
+    flagged_by_other: int  # among all of them
 
     @property
     def messages(self) -> int:
@@ -251,10 +253,6 @@ class Comparison(Struct):
     @property
     def disagreements(self) -> int:
         return sum(cell.messages for cell in self.table if cell.other != cell.filterd)
-
-    @property
-    def flagged_by_other(self) -> int:
-        return sum(cell.messages for cell in self.table if cell.other == "spam")
 
     @property
     def right(self) -> dict[str, int]:

@@ -12,14 +12,17 @@ from filterd.values import LABELS, Label, Scored
 
 
 def compare(history: History, ledger: Ledger, since: float) -> Comparison:
-    counts = Counter[tuple[Label, Label, Label | None]]()
+    counts, left_out, flagged = Counter[tuple[Label, Label, Label | None]](), 0, 0
     for page in history.compared(since):
-        reports = ledger.reports_of([id for _, id, _, _ in page])
-        counts.update(
-            (other, _as_label(verdict), reported_label(reports.get(id, []))) for _, id, verdict, other in page
-        )
+        reports = ledger.reports_of([id for _, id, *_ in page])
+        for _, id, verdict, other, is_comparable in page:
+            flagged += other == "spam"
+            if is_comparable:
+                counts[other, _as_label(verdict), reported_label(reports.get(id, []))] += 1
+            else:
+                left_out += 1
     rows = {pair: [counts[*pair, label] for label in (*LABELS, None)] for pair in product(LABELS, LABELS)}
-    return Comparison([Cell(other, own, sum(row), *row) for (other, own), row in rows.items()])
+    return Comparison([Cell(other, own, sum(row), *row) for (other, own), row in rows.items()], left_out, flagged)
 
 
 def examples(history: History, ledger: Ledger, times: list[int]) -> list[Example]:

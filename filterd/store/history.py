@@ -20,7 +20,7 @@ from filterd.control.requests import Search, Selection
 from filterd.store import retries, sample
 from filterd.store.database import Database, Row, Schema, placeholders
 from filterd.store.omitted import shortened
-from filterd.store.search import conditions, words_of
+from filterd.store.search import COMPARABLE, conditions, words_of
 from filterd.values import CLOCK_SKEW, Fate, Outcome, Replier, Scored, Verdict
 
 SCHEMA = Schema(
@@ -39,6 +39,7 @@ SCHEMA = Schema(
     ALTER TABLE messages ADD tries INTEGER NOT NULL DEFAULT 1;
     ALTER TABLE messages ADD format INTEGER NOT NULL DEFAULT 1;
     ALTER TABLE messages ADD other TEXT;
+    ALTER TABLE messages ADD untrained INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX first_format_messages ON messages (time) WHERE format = 1;
     CREATE INDEX failed_messages ON messages (id) WHERE fate IN ('deferred', 'refused') OR verdict = 'unscored';
     CREATE INDEX unscored_messages ON messages (time) WHERE verdict = 'unscored';
@@ -57,8 +58,8 @@ FEWEST_UNSCORED = 100  # that there is room for; otherwise it is a tenth of `max
 SELECT = "SELECT scored, fate, reply, replier, tries FROM messages JOIN details USING (time)"
 BETWEEN = "SELECT time FROM messages WHERE time > ? AND time <= ?"
 INSERT = """
-    INSERT INTO messages (time, id, verdict, words, other, tries, fate, reply, replier, format)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 2) ON CONFLICT DO NOTHING
+    INSERT INTO messages (time, id, verdict, words, other, untrained, tries, fate, reply, replier, format)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 2) ON CONFLICT DO NOTHING
 """
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -123,8 +124,8 @@ class History:
         for data in encoded:
             item = _decode_either(data)
             if isinstance(item, Scored):
-                row = [item.time, retries.key_of(item), item.result.verdict, words_of(item), item.other, item.tries]
-                messages.setdefault(item.time, [*row, item.fate, item.reply, item.by])
+                row = [item.time, retries.key_of(item), item.result.verdict, words_of(item), item.other]
+                messages.setdefault(item.time, [*row, int(item.untrained), item.tries, item.fate, item.reply, item.by])
                 new.append(item)
                 details.append((item.time, data))
             elif item.time in messages:
@@ -175,8 +176,9 @@ class History:
         return {verdict: kept + expired.get(verdict, 0) for verdict, kept in zip(verdicts, counts, strict=True)}
 
     def compared(self, since: float) -> Iterator[list[Row]]:
-        """Pages of the time, id, verdict and other filter's verdict of a trial's messages, the oldest first."""
-        select, after = "SELECT time, id, verdict, other FROM messages WHERE other IS NOT NULL", nanoseconds(since)
+        """Pages of a trial's messages, the oldest first: time, id, both verdicts, and whether they are comparable."""
+        select = f"SELECT time, id, verdict, other, {COMPARABLE} FROM messages WHERE other IS NOT NULL"
+        after = nanoseconds(since)
         while page := self.database.query(f"{select} AND time > ? ORDER BY time LIMIT ?", [after, PAGE]):
             after = page[-1][0]
             yield page

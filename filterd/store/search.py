@@ -14,6 +14,8 @@ ID = re.compile("[0-9a-f]{32}")
 TERM = re.compile(r'[^\s<>"(),;]+')  # so that `"Lee, Ann" <ann@example.org>;` can be pasted
 MOST_TERMS = 40
 LONGEST_TEXT = 1000  # bytes, as many as are kept of a Subject
+# A model that can flag nothing disagrees on all spam. Once there is anything better, a trial leaves that mail out.
+COMPARABLE = "(untrained = 0 OR NOT EXISTS (SELECT 1 FROM messages WHERE other IS NOT NULL AND untrained = 0))"
 
 
 def words_of(scored: Scored) -> str:
@@ -41,7 +43,7 @@ def conditions(search: Search) -> tuple[str, list[object]]:
     if search.scored_only:
         tests.append("verdict <> 'unscored'")
     if search.disputed:
-        tests.append("(other = 'spam') <> (verdict = 'spam')")
+        tests.append(f"(other = 'spam') <> (verdict = 'spam') AND {COMPARABLE}")
     for shape, text in shapes.items():
         for term in _terms(text):
             like = "words LIKE ? ESCAPE '!'"

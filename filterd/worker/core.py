@@ -113,7 +113,8 @@ class Core:
                 result, waited = if_proven if envelope.is_proven else result, time.perf_counter() - asked
             if other := verdict_in_charge(self.settings, raw, envelope):
                 metrics.TRIAL_MESSAGES.inc(other, result.verdict)
-            scored = Scored(time.time_ns(), envelope, mail, result, other=other)
+            untrained = bool(other) and not self.counts.is_ready
+            scored = Scored(time.time_ns(), envelope, mail, result, other=other, untrained=untrained)
             self.remember(scored)
             metrics.SCORES.observe(scored.result.score)
             if result.personal:

@@ -52,7 +52,6 @@ def test_the_table_says_where_the_two_disagree_and_who_was_right(daemon):
     assert daemon.json("compare")["messages"] == 9
 
 
-@pytest.mark.parametrize("database", [None], ids=["sqlite"])
 def test_the_verdicts_start_the_model_as_an_import_that_can_be_taken_back(daemon):
     missed = daemon.check(mail.spam("missed"))["id"]
     assert b"no message was flagged by Rspamd" in daemon.run("learn", "--from-trial").stderr
@@ -71,6 +70,8 @@ def test_the_verdicts_start_the_model_as_an_import_that_can_be_taken_back(daemon
     assert daemon.json("compare")["right"] == {"filterd": 0, "other": 1}
     assert daemon.check(mail.spam("new"))["verdict"] == "spam"
     assert daemon.check(mail.ham("new", fields=FLAG))["verdict"] == "ham"
+    compared = daemon.json("compare")  # the untrained model's misses no longer count
+    assert (compared["messages"], compared["left_out"], len(compared["disagreements"])) == (2, 62, 2)
 
     daemon.json("reports", "forget", "--import", name)
     assert daemon.labels() == {missed: "spam", agreeing: "spam"}

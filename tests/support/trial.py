@@ -7,7 +7,6 @@ import smtplib
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -63,7 +62,7 @@ class Site:
     def localized(self, text):
         return re.sub(rf"(?:{'|'.join(self.places)})\b", lambda found: str(self.places[found[0]]), text)
 
-    def follow(self, page, heading, since="7d"):
+    def follow(self, page, heading):
         """Run a section's commands. With no systemd here, the reload is the signal that the unit sends."""
         section = (CONFIG.parent / "docs" / page).read_text().split(f"# {heading}\n")[1].split("\n##")[0]
         environment = os.environ | {
@@ -72,7 +71,7 @@ class Site:
             "MAIL_CONFIG": str(self.places["/etc/postfix"]),
         }
         started = time.monotonic()
-        for line in "".join(re.findall(r"(?s)```sh\n(.*?)```", section)).replace("7d", since).splitlines():
+        for line in "".join(re.findall(r"(?s)```sh\n(.*?)```", section)).splitlines():
             self.transcript += f"# {line}\n"
             if line == "systemctl reload filterd":
                 self.daemon.reload()
@@ -123,7 +122,7 @@ class Site:
         eventually(lambda: "reload --" in self.postfix.log)
         during = self.deliver_and_ask(early)
         self.follow("moving.md", "2. Start the model")
-        since, wavered = time.time(), 0
+        wavered = 0
         during += self.deliver_and_ask(compared)
         for (old, old_action), (new, action) in zip(before, during, strict=True):
             assert is_junk(new) == (action in ("add header", "reject")), (action, new)
@@ -135,10 +134,10 @@ class Site:
         for (label, _), copy in zip(compared, during[len(early) :], strict=True):
             if not isinstance(copy, int) and is_junk(copy) != (label == "spam"):
                 self.daemon.report(label, copy)
-        self.follow("moving.md", "3. Compare", datetime.fromtimestamp(since).isoformat())
+        self.follow("moving.md", "3. Compare")
         flagged = sum(cell["messages"] for cell in self.daemon.json("compare")["table"] if cell["other"] == "spam")
         refused = sum(isinstance(copy, int) for copy in during)
-        assert flagged == sum(map(is_junk, during)) - refused
+        assert flagged == sum(is_junk(copy) for copy in during[len(early) :] if not isinstance(copy, int))
         self.follow("moving.md", "4. Put filterd in charge")
         in_charge = self.deliver(late)
         assert all(isinstance(copy, int) or is_junk(copy) == (verdict(copy) == "spam") for copy in in_charge)
