@@ -39,6 +39,8 @@ class Rule(NamedTuple):
 def convert(path: Path, converted: Converted) -> None:
     for line, options in _rules(ucl.parse(path), converted):
         try:
+            if _word(options, "enabled") not in ("", *TRUE):
+                raise ValueError("it is turned off")
             rule = _whitelist_rule(options) if "domains" in options else _multimap_rule(options)
         except ValueError as error:
             converted.leave_out(line, str(error))

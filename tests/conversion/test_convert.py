@@ -44,6 +44,7 @@ HINT { type = "from"; map = ["hint.example"]; score = 1.5; }
 LINKS { type = "url"; map = ["link.example"]; action = "reject"; }
 IF { type = "from"; map = ["if.example"]; action = "accept"; require_symbols = "R_SPF_ALLOW"; }
 FAR { type = "from"; map = ["https://maps.example/a", "/no/such.map"]; action = "reject"; }
+OFF { type = "ip"; map = ["203.0.113.0/24"]; action = "accept"; enabled = false; }
 """
 
 
@@ -98,7 +99,7 @@ def test_multimap_rules_that_decide_are_carried_over_with_their_maps(convert):
     }
     assert named == [
         "friends.map:3",
-        *(f"multimap.conf:{number}" for number in (17, 18, 19, 20, 21, 21)),
+        *(f"multimap.conf:{number}" for number in (17, 18, 19, 20, 21, 21, 22)),
         "pests.map:2",
     ]
 
