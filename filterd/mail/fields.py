@@ -16,6 +16,7 @@ MOST_FIELDS = 500
 # These keep their place however many other fields come before them.
 FIRST = frozenset(
     b"from subject to reply-to sender message-id in-reply-to date content-type list-id authentication-results".split()
+    + b"list-post list-unsubscribe mailing-list".split()  # which tell a newsletter from a discussion
 )
 ESCAPE = 0x1B  # starts ISO-2022-JP
 BLANKS = bytes.maketrans(b"\t\v\f", b"   ")

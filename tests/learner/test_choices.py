@@ -50,6 +50,14 @@ def test_one_report_junks_a_newsletter_even_before_the_model_is_ready(host):
     assert is_junked(host, "Ann+shops@Example.com", sender="Sale! <SHOP+2@example.org>", fields=NEWSLETTER)
 
 
+def test_a_long_header_hides_neither_a_newsletter_nor_a_lists_own_address(host):
+    hops = "".join(f"X-Hop-{n}: {'word ' * 40}\r\n" for n in range(40))
+    junk(host, times=1, fields=hops + NEWSLETTER)
+    junk(host, sender="Cy <tea@example.org>", fields=hops + LIST)
+    assert is_junked(host, fields=hops + NEWSLETTER)
+    assert not is_junked(host, sender="Di <tea@example.org>", fields=hops + LIST)
+
+
 def test_one_forgery_does_not_junk_a_colleague_while_the_model_has_seen_only_spam(host):
     for seed in range(8):
         host.report(spam(seed), "spam", user(BOB))
