@@ -29,6 +29,7 @@ MARKUP = (
     "x| x |<|</|>|<!--|-->|<!---->|&amp;|&#x#;|&notit|\xe9|\0|<p a| a#| a=b|<p class='|c# |<p style='|'>|<p hidden>"
     "|<p id=i#>|<p class=c#>|<p class=c1>|<a href=//h#.example>|<a href='//|%41|<img alt=x#>|<td bgcolor=#>|http://"
     "|<font color=white>|<font color=# size=1>|<b hidden id=#>|<b style='font-size:#%'>|<p style='color:rgb(#,0,0)'>"
+    "|<input value=#>|<p style='background:rgba(#,0,0,.#)'>|<title style=display:x>"
     "|<p style='font-size:0;top:#px'>x|<i style='display:none;top:#'>x</i>|<style>|</style>|<meta charset=|<body a#>"
 )
 CSS = (
@@ -36,6 +37,7 @@ CSS = (
     "|;|:|{|}|,| |p |* |*>|*+|*~|.c1|.c#|.c#,|:not(|:is(|:has(|:not(.c#)|:nth-child(2n)|:nth-last-of-type(2)"
     "|[class*=c#]|[a#]"
     "|{display:none}|{color:red}|*{color:rgb(#,0,0)}|.c#{opacity:0}|p p{font-size:#px}|@media all{|@media |content:'"
+    "| :'a'|:where(| or "
 )
 MIME = (
     "\n|\r|\r\n\r\n|--|\n--b\n|\n--b\n\n|\n--b--\n|X-#: a\n|Subject: |From: |To: | =?utf-8?q?a?=|=?x#?q?\xe9?="

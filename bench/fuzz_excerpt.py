@@ -1,8 +1,9 @@
 """Fuzz the reading of mail with atheris, which the extra `fuzz` installs.
 
-Usage: python -m bench.fuzz_excerpt [FOLDER_OF_MESSAGES] -max_total_time=120 -max_len=4000 -timeout=2
+Usage: python -m bench.fuzz_excerpt [FOLDER_OF_MESSAGES] -runs=30000 -max_len=4000 -timeout=5
 
-libFuzzer adds the inputs that it finds to the folder, so give it a copy.
+libFuzzer adds the inputs that it finds to the folder, so give it a copy. Under atheris the process grows by about
+30 KB an input, which it does not do otherwise. To fuzz for longer, run it again on the same folder.
 """
 
 import sys

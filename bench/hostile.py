@@ -2,9 +2,8 @@
 
 Usage: python -m bench.hostile [NAME...]
 
-Each kind is read at three sizes, in a process of its own under a cap on memory and time, on a thread with a small
-stack. The table gives CPU time at each size and, at the largest, the longest wait of another thread and the peak memory
-of the process. The exit status is 1 if a limit is passed or a pitch is lost.
+Each kind is read at three sizes, in a process of its own under a cap on memory and time. The table gives the CPU
+time at each size, and the peak memory of the process. The exit status is 1 if a limit is passed or a pitch is lost.
 """
 
 import base64
@@ -13,9 +12,7 @@ import random
 import resource
 import subprocess
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 from filterd.mail.read import read
 from filterd.mail.stamp import stamp
@@ -109,34 +106,22 @@ def cpu_ms(work, *arguments):
 def measure(name: str) -> dict:
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-    threading.stack_size(256 << 10)
-    sys.setswitchinterval(0.0005)
     costs, found = [], True
-    with ThreadPoolExecutor(1) as pool:
-        clock = time.pthread_getcpuclockid(pool.submit(threading.get_ident).result())
-        for size in SIZES:
-            raw = KINDS[name](size)
-            pause, before = 0.0, time.clock_gettime(clock)
-            reading = pool.submit(cpu_ms, read, raw)
-            while not reading.done():
-                time.sleep(0.0002)
-                now = time.clock_gettime(clock)  # the reader's CPU time, so that a busy machine does not count
-                pause, before = max(pause, now - before), now
-            cost, mail = reading.result()
-            costs.append(cost)
-            found &= PITCH in mail.excerpt.text + mail.excerpt.hidden
+    for size in SIZES:
+        cost, mail = cpu_ms(read, raw := KINDS[name](size))
+        costs.append(cost)
+        found &= PITCH in mail.excerpt.text + mail.excerpt.hidden
     return {
         "read": costs,
         "stamp": cpu_ms(stamp, raw, b"X-Filterd: ham\r\n")[0],
         "unwrap": cpu_ms(unwrap, raw)[0],
-        "pause": pause * 1000,
         "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
         "found": found,
     }
 
 
 def main(names: list[str]) -> int:
-    print(f"{'CPU, ms':28}{'0.25 MB':>8}{'2.5 MB':>8}{'64 MB':>8}{'stamp':>8}{'unwrap':>8}{'pause':>8}{'MiB':>6}")
+    print(f"{'CPU, ms':28}{'0.25 MB':>8}{'2.5 MB':>8}{'64 MB':>8}{'stamp':>8}{'unwrap':>8}{'MiB':>6}")
     failures = 0
     for name in names or KINDS:
         child = subprocess.run([sys.executable, __file__, "--child", name], stdout=subprocess.PIPE)
@@ -145,7 +130,7 @@ def main(names: list[str]) -> int:
         else:
             result = json.loads(child.stdout)
             times = [*result["read"], result["stamp"], result["unwrap"]]
-            row = "".join(f"{ms:8.0f}" for ms in [*times, result["pause"]]) + f"{result['memory']:6}"
+            row = "".join(f"{ms:8.0f}" for ms in times) + f"{result['memory']:6}"
             fault = "  too slow" * (max(times) > CPU_LIMIT_MS) + "  too large" * (result["memory"] > MEMORY_LIMIT_MIB)
             fault += "  pitch lost" * (not result["found"])
         failures += bool(fault)

@@ -2,8 +2,7 @@
 
 import re
 
-from filterd.mail.chunks import CHUNK
-from filterd.mail.header import VALUE
+from filterd.mail.header import CHUNK, VALUE
 
 TRACE = re.compile(rb"^Received[ \t]*+:", re.I | re.M)
 RESULTS = re.compile(rb"^Authentication-Results[ \t]*+:(%b)" % VALUE, re.I | re.M)

@@ -7,7 +7,6 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from filterd.mail.chunks import abridge
 from filterd.mail.containers import CONTAINER_NAMES, CONTAINERS, contents
 from filterd.mail.decode import ENCODINGS, from_transfer_encoding, to_text
 from filterd.mail.delivery import QUOTED_FROM, unfold_long_lines, untagged
@@ -16,7 +15,7 @@ from filterd.mail.fields import readable
 from filterd.mail.html import Page
 from filterd.mail.links import shorten_links
 from filterd.mail.mime import HEADING, STEPS, Part, Walk
-from filterd.mail.text import normalize
+from filterd.mail.text import abridge, normalize
 
 # The limits are for a whole message, and its parts share them. docs/reading.md lists them.
 HTML_LIMIT = 5 << 19  # room for a megabyte of padding on each side of the pitch
@@ -29,11 +28,12 @@ MOST_CONTAINERS = 10
 
 HTML, PLAIN = b"text/html", b"text/plain"
 TEXT = (b"text/", b"multipart/", b"message/")
-HEADING_FIELDS = (b"from", b"subject")
 RANKS = {HTML: 2, PLAIN: 1}
 META = re.compile(rb"""(?i)<meta[^<>]{1,200}?charset ?= ?["']?(?!utf-16|unicode)([\w-]++)""")
 LOOKS_LIKE_HTML = re.compile(rb"(?i)<(?:!doctype|html|head|style|body|table|div|p|br|h[1-3]|font|span|img|a href)\b")
-UUENCODED = re.compile(r"begin [0-7]{3,4} (.{1,200}+\n)(?>M[ -`]{60,61}\r?\n)*+(?:[ -`]{0,62}\r?\n){0,3}(?:end\b|\Z)")
+UUENCODED = re.compile(
+    r"begin [0-7]{3,4} (.{1,200}+\n)(?>(?:M[ -`]{0,61}+)?\r?\n)*+(?:[ -`]{0,62}\r?\n){0,3}(?:end\b|\Z)"
+)
 # A binary file, and the report in which SpamAssassin wraps what it takes for spam.
 NOT_PROSE = re.compile(r"\s*+(%PDF-|Spam detection software, run|([^\0-\b\x0e-\x1a]{0,60}+[\0-\b\x0e-\x1a]){8})")
 
@@ -91,7 +91,7 @@ class Body:
     def show(self, part: Part, share: float) -> None:
         kind, info, shown = part.kind, part.info, self.shown
         if kind == HEADING:
-            author, subject = (readable(part.fields.get(name, b"")[:300], self.charset) for name in HEADING_FIELDS)
+            author, subject = (readable(part.fields.get(k, b"")[:300], self.charset) for k in (b"from", b"subject"))
             shown.texts += author, untagged(subject)
             return
         limit = int((HTML_LIMIT if kind == HTML else PLAIN_LIMIT) * share)
@@ -103,13 +103,14 @@ class Body:
         if not (self.charset or charset.startswith("utf-")):
             self.charset = charset  # raw bytes in the header are probably in the first that is declared
         text = to_text(data, charset)
-        if is_html:
-            Page(shown).read(text, share if kind == HTML else share / 4)
+        is_prose = not NOT_PROSE.match(text)
+        if is_html and (is_prose or not info.name or LOOKS_LIKE_HTML.search(data, 0, 1000)):
+            Page(text, share if kind == HTML else share / 4, shown)
             return
         if info.deletes_spaces and kind == PLAIN:
             text = text.replace(" \r\n", "").replace(" \n", "")
         words, links = shorten_links(normalize("".join(UUENCODED.split(text))))
-        if not NOT_PROSE.match(text):
+        if is_prose:
             shown.texts.append(words)
             shown.written_links += links
         elif not info.is_attached:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from filterd.mail.header import ContentInfo
 from filterd.mail.mime import MESSAGE, Part, Walk, part_at
 
-FORMATS = (b"pkcs7-mime", b"x-pkcs7-mime", b"ms-tnef", b"vnd.ms-tnef")
-CONTAINERS = (*MESSAGE, *(b"application/" + name for name in FORMATS))
+CONTAINERS = (*MESSAGE, *(b"application/" + name for name in b"pkcs7-mime x-pkcs7-mime ms-tnef vnd.ms-tnef".split()))
 CONTAINER_NAMES = (b"winmail.dat", b"smime.p7m")
 MOST_ITEMS = 1000
 # RFC 5652 5.2: the identifier of data, and the start of the value that holds its strings.

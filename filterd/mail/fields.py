@@ -2,10 +2,9 @@
 
 import re
 
-from filterd.mail.chunks import CHUNK
 from filterd.mail.decode import ENCODED_WORD, field_text
 from filterd.mail.delivery import PUBLIC_ADDRESS, is_added_field, unfold_long_lines, untagged
-from filterd.mail.header import KeyFields
+from filterd.mail.header import CHUNK, KeyFields
 from filterd.mail.text import clip, normalize, sample
 
 HEADER_LIMIT = 4000
@@ -18,7 +17,7 @@ FIRST = frozenset(
     b"from subject to reply-to sender message-id in-reply-to date content-type list-id authentication-results".split()
     + b"list-post list-unsubscribe mailing-list".split()  # which tell a newsletter from a discussion
 )
-ESCAPE = 0x1B  # starts ISO-2022-JP
+ESCAPE, MARK = b"\x1b?"  # signs of ISO-2022-JP and of an encoded word. A number is quicker to find than a string.
 BLANKS = bytes.maketrans(b"\t\v\f", b"   ")
 CONTROLS = bytes({*range(9), *range(14, 32), 127} - {ESCAPE})
 FOLD = re.compile(rb"\n ++")
@@ -27,6 +26,7 @@ SUBJECTS = (b"subject", b"thread-topic")
 SIGNATURES = (b"-signature", b"arc-seal")
 SIGNER = re.compile(rb"; ?([ds] ?=[^;]*+)")  # the domain and the selector (RFC 6376 3.5)
 BLOB = re.compile(rb"[\w+/=.-](?<![\w+/=.-].)[\w+/=.-]{47,}+")  # a token or a hash, new in every message
+SHAPES, BLOB_SHAPE = re.sub(rb"[\w+/=.-]", b"x", bytes(range(256))), b"x" * 48  # ten times as quick to rule one out
 # Quoted strings, comments and encoded words.
 NOT_ADDRESS = re.compile(rb'"(?>[^"\\]|\\.)*+"|\((?>[^()]|\([^()]*+\))*+\)|%b' % ENCODED_WORD)
 ADDRESS = re.compile(rb"< ?([^<> ]*+) ?>|(?<![^ ,:])([^<> ,;:@]++@[^<> ,;]++)(?!.*<)")
@@ -41,7 +41,7 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> tuple[bytes, di
             name == b"received" and (is_local := is_local and not PUBLIC_ADDRESS.search(value))
         ):
             continue
-        if (not value.isascii() or value.find(b"=?") >= 0 or ESCAPE in value) and name not in STRUCTURED:
+        if (not value.isascii() or (MARK in value and b"=?" in value) or ESCAPE in value) and name not in STRUCTURED:
             value = value[: DECODE_LIMIT // 2 if name in FIRST and name not in values else max(room, 0)]
             value, room = readable(value, charset), room - len(value)
         values.setdefault(name, value)
@@ -49,9 +49,9 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> tuple[bytes, di
             value = untagged(value)
         elif name.endswith(SIGNATURES):
             value = b" ".join(SIGNER.findall(b";" + value))
-        if len(value) > VALUE_LIMIT:
-            value = BLOB.sub(b"", value[:2000])[:VALUE_LIMIT]
-        lines.append(name[:NAME_LIMIT] + b": " + value)
+        if len(value) > VALUE_LIMIT and BLOB_SHAPE in value[:2000].translate(SHAPES):
+            value = BLOB.sub(b"", value[:2000])
+        lines.append(name[:NAME_LIMIT] + b": " + value[:VALUE_LIMIT])
     if sum(map(len, lines)) + len(lines) - 1 > HEADER_LIMIT:
         first = {line.partition(b":")[0]: at for at, line in reversed(list(enumerate(lines)))}
         foremost = sorted(first[name] for name in FIRST & first.keys())

@@ -6,8 +6,7 @@ from urllib.parse import unquote_to_bytes
 import numpy as np
 from msgspec import Struct
 
-from filterd.mail.chunks import CHUNK
-
+CHUNK = 1 << 16  # more than any sane header, and as much as is searched at a time
 NAME = rb"[!-9;-~]{1,998}+[ \t]{0,998}+:"  # RFC 5322 2.2, with the white space that 4.5 allows before the colon
 VALUE = rb".*+(?>\n[ \t].*+)*+"
 FIELD = re.compile(NAME)
@@ -21,9 +20,9 @@ EMPTY_LINE = (b"\n", b"\r\n")
 BARE_CR = re.compile(rb"\r(?:\r[^\r\n]|(?i:from|subject):)")
 REACH = 1 << 18  # from each end of a header, in which its key fields are looked for
 KEY_LIMIT = 8192  # eight lines of the greatest length (RFC 5322 2.1.1)
-TOKEN = re.compile(rb"""^[\s"']*+([\w.+/-]*+)""")
-PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+)((?> ++[^;\s=]++(?!=))*+))')
-NAME_CHARSET = re.compile(rb"""name\*(?:0\*)?="?([\w-]{1,40}+)'""", re.IGNORECASE)  # RFC 2231 4
+TOKEN = re.compile(rb"""^(?>[\s"']|\([^()]*+\))*+([\w.+/-]*+)""")
+WORDS = rb"([^;\s]*+)((?>\s++(?:=\?[^;\s]++|[^;\s=]++(?!=)))*+)"  # some programs leave the quotes off a name
+PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?>[^"\\]++|\\"(?![;\s]*+\Z|;)|\\)*+)"?|%b)' % WORDS)
 
 KeyFields = dict[bytes, bytes]
 
@@ -95,11 +94,10 @@ class ContentInfo(Struct, frozen=True, gc=False):
     @classmethod
     def of(cls, fields: KeyFields) -> "ContentInfo":
         values = [fields.get(b"content-" + name, b"") for name in (b"type", b"transfer-encoding", b"disposition")]
-        kind, encoding, display = (TOKEN.findall(value[:2048])[0].lower() for value in values)
+        kind, encoding, display = [value and TOKEN.findall(value, 0, 2048)[0].lower() for value in values]
         given = parameters(values[0])
         charset = given.get(b"charset", b"").strip(b"' ").decode("latin-1").lower()
-        name = parameters(values[2]).get(b"filename") or given.get(b"name", b"")
-        name_charset = NAME_CHARSET.search(values[2] + values[0]) if name else None
+        named = parameters(values[2]) if values[2] else {}
         return cls(
             kind=kind if kind.find(b"/") > 0 else b"",
             encoding=encoding,
@@ -107,18 +105,19 @@ class ContentInfo(Struct, frozen=True, gc=False):
             boundary=given.get(b"boundary", b"").strip(),
             deletes_spaces=given.get(b"delsp", b"").lower() == b"yes",
             is_attached=display == b"attachment",
-            name=name,
-            name_charset=name_charset[1].decode().lower() if name_charset else "",
+            name=named.get(b"filename") or given.get(b"name", b""),
+            name_charset=(named.get(b"filename*") or given.get(b"name*", b"")).decode("latin-1").lower(),
         )
 
 
 def parameters(value: bytes) -> dict[bytes, bytes]:
-    """The parameters of a field, which may come in sections and percent-encoded."""
+    """The parameters of a field, which may come in sections and percent-encoded. "name*" gives the charset."""
     whole, joined = dict[bytes, bytes](), dict[bytes, bytes]()
     for name, section, quoted, bare, more in PARAMETER.findall(value, 0, 2048):
         name = name.lower()
-        text = quoted or (bare + more if name.endswith(b"name") else bare)  # some programs leave out the quotes
+        text = quoted or (bare + more if name.endswith(b"name") else bare)
         if section.endswith(b"*"):
+            whole.setdefault(name + b"*", text.partition(b"'")[0] * (b"'" in text))
             text = unquote_to_bytes(text.split(b"'", 2)[-1])
         if section:
             joined[name] = joined.get(name, b"") + text

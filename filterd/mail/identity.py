@@ -9,8 +9,7 @@ import re
 
 import numpy as np
 
-from filterd.mail.chunks import CHUNK
-from filterd.mail.header import KeyFields
+from filterd.mail.header import CHUNK, KeyFields
 
 IGNORED = b" \t\r\n\v\f>"  # delivery changes line ends, folds long lines and quotes "From "
 IS_KEPT = bytes(byte not in IGNORED for byte in range(256))

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-HOST = re.compile(r"\s*+(?i:https?:)?[/\\]{2}(?>[^/\\?#@]*+@)*+([^\s/\\?#:<>\"']{1,300})")
+HOST = re.compile(r"\s*+(?i:https?:|[/\\]{2})[/\\]*+(?>[^/\\?#@]*+@)*+([^\s/\\?#:<>\"']{1,300})")
 # Text that a reader takes for an address: "https://bank.example/login", "www.bank.example" or "bank.com".
 NAMED_HOST = re.compile(r"(?:https?://|(?=www\.)|(?=[\w.-]+\.(?:com|net|org|gov|edu)\b))([\w.-]+)(?:[/:?]\S*)?", re.I)
 WRITTEN_LINK = re.compile(rb"(://[!-~]{0,100}+)[!-~]*+")  # in Chinese and Japanese, no space follows a link
@@ -11,7 +11,8 @@ WRITTEN_LINK = re.compile(rb"(://[!-~]{0,100}+)[!-~]*+")  # in Chinese and Japan
 
 def host(target: str) -> str:
     """The host that a web link leads to, or ""."""
-    return unquote(found[1])[:100].lower() if (found := HOST.match(target, 0, 2000)) else ""
+    found = HOST.match(target[:2000].replace("\n", "").replace("\t", ""))
+    return unquote(found[1])[:100].lower() if found else ""
 
 
 def is_misleading(text: str, target_host: str) -> bool:

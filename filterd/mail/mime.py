@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from enum import Enum, auto
-from itertools import islice
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from filterd.mail.chunks import CHUNK
 from filterd.mail.decode import ENCODINGS
-from filterd.mail.header import EMPTY_LINE, ContentInfo, KeyFields, fields_end, header_start, key_fields, mended_end
+from filterd.mail.header import (
+    CHUNK,
+    EMPTY_LINE,
+    ContentInfo,
+    KeyFields,
+    fields_end,
+    header_start,
+    key_fields,
+    mended_end,
+)
 
 # A line that starts with "--" is a step, and a header is several. Real mail takes a few hundred, at up to 4 us each.
 STEPS = 6000
@@ -52,15 +59,8 @@ def dashes(raw: bytes, start: int, end: int) -> int:
     return end
 
 
-def next_line(raw: bytes, at: int) -> int:
-    return raw.find(b"\n", at) + 1 or len(raw)
-
-
-class State(Enum):
-    PREAMBLE = auto()  # a multipart, before its first boundary
-    MESSAGE = auto()  # an attached message, before its own header
-    CONTENT = auto()  # any other part
-    EPILOGUE = auto()  # what follows a closing boundary, which no one is shown
+def past_empty_line(raw: bytes, at: int) -> int:
+    return raw.index(b"\n", at) + 1 if raw.startswith(EMPTY_LINE, at) else at
 
 
 class Walk:
@@ -68,6 +68,8 @@ class Walk:
 
     With `descend`, an attached message gives an empty part with its own key fields, and then its parts.
     """
+
+    state: Literal["preamble", "message", "content", "epilogue"]  # "message" is before an attached one's own header
 
     def __init__(self, top: Part, descend: bool, steps: int = STEPS) -> None:
         self.raw, self.descend = top.raw, descend
@@ -77,48 +79,47 @@ class Walk:
 
     def enter(self, part: Part) -> None:
         self.steps -= 3 + (part.start - self.at) // 32  # for its header
-        self.part, self.at, self.state = part, part.start, State.CONTENT
+        self.part, self.at, self.state = part, part.start, "content"
         if part.kind.startswith(b"multipart/"):
-            self.multiparts[part.info.boundary], self.state = part, State.PREAMBLE
+            self.multiparts[part.info.boundary], self.state = part, "preamble"
         elif self.descend and part.kind in (*MESSAGE, b"message/partial") and part.info.encoding not in ENCODINGS:
-            self.state = State.MESSAGE
+            self.state = "message"
 
     def __iter__(self) -> Iterator[Part]:
         raw = self.raw
         line = len(raw) if self.part.kind.startswith(b"text/") else dashes(raw, self.at, len(raw))
-        while self.steps > 0 and (line < len(raw) or self.state is State.MESSAGE):
+        while self.steps > 0 and (line < len(raw) or self.state == "message"):
             self.steps -= 1
-            if self.state is State.MESSAGE:
-                start = next_line(raw, self.at) if raw.startswith(EMPTY_LINE, self.at) else self.at
-                info = self.part.info
+            if self.state == "message":
+                start, info = past_empty_line(raw, self.at), self.part.info
                 self.enter(child(raw, self.part, min(header_start(raw, start), line), line))
                 yield replace(self.part, kind=HEADING, info=info, end=self.at)
             else:
-                self.at = next_line(raw, line)
+                self.at = raw.find(b"\n", line) + 1 or len(raw)
                 following = dashes(raw, self.at, len(raw))
                 yield from self.cross(line, following)
                 line = following
-        if self.steps <= 0 and (self.state is State.EPILOGUE or not self.part.kind.startswith(b"text/")):
+        if self.steps <= 0 and (self.state == "epilogue" or not self.part.kind.startswith(b"text/")):
             self.enter(Part(raw, b"text/plain", self.at))
-        if self.state is not State.EPILOGUE:
+        if self.state != "epilogue":
             yield replace(self.part, end=len(raw))
         if self.steps <= 0:
-            yield from reversed(list(islice(salvage(raw, self.at), SALVAGED)))
+            yield from reversed(salvage(raw, self.at))
 
     def cross(self, line: int, following: int) -> Iterator[Part]:
         """Pass a line that starts with "--". If it is a boundary, give the part that it ends."""
         mark = self.raw[line + 2 : min(self.at, line + 1000)].strip()
-        if self.state is State.PREAMBLE and CONTENT_FIELD.match(self.raw, self.at):
+        if self.state == "preamble" and CONTENT_FIELD.match(self.raw, self.at):
             self.multiparts.setdefault(mark, self.part)  # it may be divided by another boundary than it declared
         parent = self.multiparts.get(mark)
         closes = mark.endswith(b"--") and self.multiparts.get(mark[:-2], self.part) is not self.part
-        if (parent or closes) and parent is not self.part and self.state is not State.EPILOGUE:
+        if (parent or closes) and parent is not self.part and self.state != "epilogue":
             end = line - (2 if self.raw.endswith(b"\r\n", 0, line) else 1)
             yield replace(self.part, end=max(self.part.start, end))
         if parent:
             self.enter(child(self.raw, parent, self.at, following))
         elif closes:
-            self.state = State.EPILOGUE
+            self.state = "epilogue"
 
 
 def child(raw: bytes, parent: Part, start: int, end: int) -> Part:
@@ -130,14 +131,12 @@ def child(raw: bytes, parent: Part, start: int, end: int) -> Part:
     return replace(part, choice=parent.choice, option=parent.option)
 
 
-def salvage(raw: bytes, start: int) -> Iterator[Part]:
+def salvage(raw: bytes, start: int) -> list[Part]:
     """The parts after `start` that say they are text, last first, wherever they are nested."""
-    end = stop = len(raw)
-    while stop > start:
-        stop, last = max(start, stop - CHUNK), min(stop + 4, end)
-        if (found := stop + raw[stop:last].lower().rfind(b"text/")) >= stop:
-            before = BEFORE_HEADER.match(raw, stop := max(start, found - 1000), found)
-            stop = before.end() if before else stop
-            part = part_at(raw, stop, min(end, stop + 8192))
-            part.end, end = max(part.start, dashes(raw, part.start, end)), stop
-            yield part
+    lowered, end, parts = raw.lower(), len(raw), list[Part]()
+    while len(parts) < SALVAGED and (found := lowered.rfind(b"text/", start, end)) >= 0:
+        before = BEFORE_HEADER.match(raw, stop := max(start, found - 1000), found)
+        stop = before.end() if before else stop
+        parts.append(part := part_at(raw, stop, min(end, stop + 8192)))
+        part.end, end = max(part.start, dashes(raw, part.start, end)), stop
+    return parts

@@ -8,14 +8,13 @@ import re
 
 from filterd.mail.authentication import newest_results
 from filterd.mail.body import Body
-from filterd.mail.chunks import CHUNK, abridge
 from filterd.mail.delivery import untagged
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.fields import address, plain, read_header, readable
-from filterd.mail.header import NAME, ContentInfo, fields_end, header_start, key_fields, mended
+from filterd.mail.header import CHUNK, NAME, ContentInfo, fields_end, header_start, key_fields, mended
 from filterd.mail.identity import identify
 from filterd.mail.mime import Part
-from filterd.mail.text import clip, normalize, sample
+from filterd.mail.text import abridge, clip, normalize, sample
 
 TEXT_LIMIT = 6000  # and as much again for hidden text
 SUBJECT_LIMIT = 300

@@ -4,38 +4,20 @@ Every other byte stays as it is, so signatures still verify, and the body is not
 """
 
 import re
-from collections import Counter
-from collections.abc import Mapping
 from itertools import pairwise
 
-from filterd.mail.chunks import CHUNK
-from filterd.mail.header import EMPTY_LINE, FIELD, VALUE, header_end, header_start
+from filterd.mail.header import CHUNK, EMPTY_LINE, FIELD, VALUE, header_end, header_start
 
 # The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
 # Each pair is indexed by `own_only`, which leaves the X-Spam fields to another filter.
 NAMES = ("x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)", "x-filterd")
 VERDICT_NAME = [re.compile(names, re.I) for names in NAMES]
 VERDICT_FIELDS = [re.compile(rb"\n(?=x)(?>%b[ \t]*+:%b(?:\n|\Z))++" % (names.encode(), VALUE), re.I) for names in NAMES]
-SPELLED_NAME = re.compile(rb"\n(?=x)(%b[ \t]{0,998}+):" % NAMES[False].encode(), re.I)
-# A header that ends with no field that could be one of them. To see that first saves 3% of a scan.
-WITHOUT_VERDICT = re.compile(rb"(?>(?!x-(?:spam|filterd))[^\r\n].*+\n)*+\r?\n", re.I)
 NEXT_FIELD = re.compile(rb"\n[^ \t]")
 
 
 def is_verdict_field(name: str, own_only: bool = False) -> bool:
     return VERDICT_NAME[own_only].fullmatch(name.strip()) is not None
-
-
-def verdict_fields(raw: bytes) -> Mapping[str, int]:
-    r"""How many verdict fields a message has of each name, as it spells them.
-
-    >>> verdict_fields(b"x-spam : no\nSubject: Hi\n\nX-Spam: in the body\n")
-    Counter({'x-spam ': 1})
-    """
-    if WITHOUT_VERDICT.match(raw, start := header_start(raw), CHUNK):
-        return {}
-    header = (b"\n" + raw[at:to] for at, to in field_chunks(raw, start, header_end(raw)))
-    return Counter(name.decode() for chunk in header for name in SPELLED_NAME.findall(chunk))
 
 
 def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | memoryview]:

@@ -1,11 +1,9 @@
-"""Reduce text to what the eye takes in, and to a bounded sample of that. The results are valid UTF-8 on one line."""
+"""Reduce text to what the eye takes in, as valid UTF-8 on one line, and what is too long to a sample of it."""
 
 import re
 
 import numpy as np
 from turbohtml import detect
-
-from filterd.mail.chunks import CHUNK
 
 # Unicode's Default_Ignorable_Code_Point, and the C1 controls.
 INVISIBLE = re.compile(
@@ -16,27 +14,25 @@ WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u300
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
 BLANKS = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 ASCII = bytes(range(128))
+SEAM = re.compile(rb"[\n<].{0,15}", re.DOTALL)
 
 
 def normalize(text: str) -> bytes:
     """The text without invisible characters, and with one space for each run of white space."""
-    normalized = bytearray(b" ")
-    for at in range(0, len(text), CHUNK):
-        data = text[at : at + CHUNK].replace("\xa0", " ").encode(errors="ignore")
-        unusual = "" if data.isascii() else data.translate(None, ASCII).decode()  # far less to search, in Latin script
+    data = text.replace("\xa0", " ").encode(errors="ignore")
+    if not data.isascii():
+        unusual = data.translate(None, ASCII).decode()  # far less to search, in Latin script
         for pattern, plain in ((INVISIBLE, ""), (WIDE_SPACE, " ")):
-            if pattern.search(unusual):
-                data = pattern.sub(plain, data.decode()).encode()
-        codes = np.frombuffer(normalized[-1:] + data.translate(BLANKS, CONTROLS), np.uint8)
-        is_solid = codes != ord(" ")
-        normalized += codes[1:][is_solid[1:] | is_solid[:-1]].tobytes()
-    return bytes(normalized.strip())
+            data = pattern.sub(plain, data.decode()).encode() if pattern.search(unusual) else data
+    if len(data := data.translate(BLANKS, CONTROLS)) < 1500:  # numpy takes longer to start
+        return b" ".join(data.split())
+    is_solid = (codes := np.frombuffer(data, np.uint8)) != ord(" ")
+    return bytes(data[:1] + codes[1:][is_solid[1:] | is_solid[:-1]].tobytes()).strip()
 
 
 def sample(text: bytes, limit: int) -> bytes:
     """At most `limit` bytes of normalized text, with look-alike letters made plain."""
-    plain = detect.normalize("NFKC", thirds(text, limit).decode())
-    return thirds(plain.encode(), limit)  # NFKC may have lengthened it
+    return thirds(detect.normalize("NFKC", thirds(text, limit).decode()).encode(), limit)  # NFKC may lengthen it
 
 
 def thirds(text: bytes, limit: int) -> bytes:
@@ -47,6 +43,25 @@ def thirds(text: bytes, limit: int) -> bytes:
     middle = (len(text) - third) // 2
     pieces = text[:third], text[middle : middle + third], text[-third:]
     return " ".join(piece.decode(errors="ignore").strip() for piece in pieces).encode()
+
+
+def abridge(raw: bytes, start: int, end: int, limit: int) -> bytes:
+    """`raw[start:end]`, or about `limit` bytes of it from its start, its middle and its end."""
+    if end - start <= limit:
+        return raw[start:end]
+    middle = (start + end) // 2
+    return both_ends(raw, start, middle, limit // 2) + both_ends(raw, middle, end, limit // 2)
+
+
+def both_ends(raw: bytes, start: int, end: int, limit: int) -> bytes:
+    """Padding repeats itself, so the end resumes at the bytes where the start broke off, and tags still pair up."""
+    cut = start + limit // 2
+    resume = cut + max(0, end - start - limit) // 4 * 4  # base64 comes in fours (RFC 2045 6.8)
+    if seam := SEAM.search(raw, cut, min(cut + 1000, resume)):
+        for mark in (seam[0], seam[0][:4], seam[0][:1]):
+            if (found := raw.find(mark, resume, min(resume + limit // 4, end))) >= 0:
+                return raw[start : seam.start()] + raw[found:end]
+    return raw[start:cut] + raw[resume:end]
 
 
 def clip(text: bytes, limit: int) -> bytes:

@@ -1,12 +1,10 @@
 """The messages that a forward or an abuse report (ARF, RFC 5965) carries, byte for byte, so that their ids hold."""
 
 import re
-from collections.abc import Iterator
 
-from filterd.mail.chunks import CHUNK
 from filterd.mail.decode import field_text, from_transfer_encoding
-from filterd.mail.header import EMPTY_LINE, VALUE, header_start
-from filterd.mail.mime import MESSAGE, Part, Walk, next_line, part_at
+from filterd.mail.header import CHUNK, VALUE, header_start
+from filterd.mail.mime import MESSAGE, Part, Walk, part_at, past_empty_line
 
 FEEDBACK_TYPE = re.compile(rb"^feedback-type[ \t]*+:(%b)" % VALUE, re.IGNORECASE | re.MULTILINE)
 INNERMOST_COMMENT = re.compile(rb"\((?>[^()\\]|\\.)*+\)", re.DOTALL)  # RFC 5322 3.2.2
@@ -15,14 +13,13 @@ HEADER_ONLY = (b"text/rfc822-headers", b"message/global-headers")  # RFC 5965 2,
 
 def unwrap(raw: bytes) -> list[bytes]:
     """The attached messages, in order. A message that is attached to one of them stays inside it."""
-    attached = (content(raw, part, part.end) for part in parts(raw) if is_message(part))
-    return [message for message in attached if message and not message.isspace()]
+    kept = [p for p in parts(raw) if p.kind in MESSAGE or field_text(p.info.name[-1000:], "").lower().endswith(".eml")]
+    return [message for message in map(content, kept) if message.strip()]
 
 
 def attached_headers(raw: bytes) -> list[bytes]:
     """The headers that an abuse report may carry in place of whole messages."""
-    attached = (content(raw, part, part.end) for part in parts(raw) if part.kind in HEADER_ONLY)
-    return [header for header in attached if header.strip()]
+    return [found for part in parts(raw) if part.kind in HEADER_ONLY and (found := content(part)).strip()]
 
 
 def feedback_type(raw: bytes) -> str | None:
@@ -32,7 +29,7 @@ def feedback_type(raw: bytes) -> str | None:
     """
     for part in parts(raw):
         if part.kind == b"message/feedback-report":
-            found = FEEDBACK_TYPE.search(content(raw, part, min(part.end, part.start + CHUNK)))
+            found = FEEDBACK_TYPE.search(content(part, CHUNK))
             value, comments = found[1][:1000] if found else b"", 1
             while comments:
                 value, comments = INNERMOST_COMMENT.subn(b" ", value)
@@ -40,14 +37,9 @@ def feedback_type(raw: bytes) -> str | None:
     return None
 
 
-def parts(raw: bytes) -> Iterator[Part]:
-    return iter(Walk(part_at(raw, header_start(raw), len(raw)), descend=False))
+def parts(raw: bytes) -> Walk:
+    return Walk(part_at(raw, header_start(raw), len(raw)), descend=False)
 
 
-def is_message(part: Part) -> bool:
-    return part.kind in MESSAGE or field_text(part.info.name[-1000:], "").lower().endswith(".eml")
-
-
-def content(raw: bytes, part: Part, end: int) -> bytes:
-    start = next_line(raw, part.start) if raw.startswith(EMPTY_LINE, part.start) else part.start
-    return from_transfer_encoding(raw[start:end], part.info.encoding)
+def content(part: Part, most: int | None = None) -> bytes:
+    return from_transfer_encoding(part.raw[past_empty_line(part.raw, part.start) : part.end][:most], part.info.encoding)

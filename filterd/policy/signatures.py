@@ -8,9 +8,8 @@ import dkim
 from dkim.canonicalization import compress_whitespace
 from dkim.util import InvalidTagValueList, parse_tag_value
 
-from filterd.mail.chunks import CHUNK
 from filterd.mail.fields import NOT_ADDRESS, plain
-from filterd.mail.header import VALUE, header_end, header_start
+from filterd.mail.header import CHUNK, VALUE, header_end, header_start
 
 FROM = re.compile(rb"(?:^|\r)From[ \t]*+:(%b)" % VALUE, re.I | re.M)
 SIGNATURE = re.compile(rb"^DKIM-Signature:(%b)" % VALUE, re.I | re.M)

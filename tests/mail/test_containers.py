@@ -85,9 +85,15 @@ def test_a_uuencoded_file_gives_its_name(backtick):
     assert shown(part("text/plain", text.replace(b"\n", b"\r\n"))) == "Before a kite.png After"
 
 
+def test_a_uuencoded_file_may_have_lost_its_trailing_spaces():
+    lines = b"".join(binascii.b2a_uu(data).rstrip() + b"\n" for data in [b"kite".ljust(45, b"\0")] * 5)
+    assert shown(part("text/plain", b"begin 644 a.png\n\n%b\nend\nAfter" % lines)) == "a.png After"
+
+
 @pytest.mark.parametrize("data", [b"%PDF-1.4\n1 0 obj", b"PK\3\4" + bytes(range(0, 256, 7)) * 20])
-def test_a_binary_file_that_is_labelled_as_text_is_not_text(data):
-    read = excerpt(encoded("text/plain; name=bill", data, "Content-Disposition: attachment"))
+@pytest.mark.parametrize("kind", ["text/plain", "text/html"])
+def test_a_binary_file_that_is_labelled_as_text_is_not_text(kind, data):
+    read = excerpt(encoded(f"{kind}; name=bill", data, "Content-Disposition: attachment"))
     assert (read.text, read.hidden) == (b"Hello bill", b"")
 
 

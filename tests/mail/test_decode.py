@@ -20,6 +20,7 @@ BASE64 = "Content-Transfer-Encoding: base64"
         ("来週の土曜日に公民館で会議を開きます", "cp932", "ISO-2022-JP"),
         ("会議は月曜日です", "utf-8", "ISO-2022-JP"),
         ("Größe ändern", "utf-7", "utf-7"),
+        ("Příliš žluťoučký kůň", "cp1250", "win-1250"),
         ("Le château est fermé cet été.", "cp1252", "utf-8"),
         ("안녕하세요 고객님, 주문하신 상품이 오늘 발송되었습니다. 감사합니다.", "cp949", "us-ascii"),
         ("Привет из Казани", "utf-16", "utf-16"),
@@ -43,6 +44,13 @@ def test_a_character_that_is_cut_short_costs_only_itself(codec):
 
 def test_japanese_mail_may_use_the_circled_digits_of_windows():
     assert shown(part("text/plain; charset=iso-2022-jp", b"\x1b$B-!;3@n\x1b(B")) == "1山川"
+
+
+@pytest.mark.parametrize("label", ["iso-2022-jp", "us-ascii"])
+@pytest.mark.parametrize("flaw", [b"\x1b$Bu!\x1b(B", "\r\n© The list".encode(), b"\x1b(J\x1b$B;3\x1b(B"])
+def test_one_flaw_does_not_cost_the_rest_of_a_japanese_text(label, flaw):
+    text = "来週の土曜日に公民館で会議を開きます"
+    assert shown(part(f"text/plain; charset={label}", text.encode("iso2022_jp") + flaw)).startswith(text)
 
 
 def test_a_message_cannot_choose_a_codec_that_is_no_charset():
@@ -85,6 +93,9 @@ def test_a_subject_is_read_as_it_is_shown(subject, charset, expected):
         ("Q2hlYXAga2l0ZXMh\r\n\r\nSent to the list", "Cheap kites! Sent to the list"),
         ("Q2hlYXAga2l0ZXM=\r\nSent to the list", "Cheap kites Sent to the list"),
         ("Q2hlYXAga2l0ZXM= checked", "Cheap kites checked"),
+        ("Q2hlYXAga2l0ZXMgZm9yIHlvdQ== checked by us", "Cheap kites for you checked by us"),
+        ("Q2hlYXAga2l0ZXM=\r\nunsubscribe", "Cheap kites unsubscribe"),
+        ("Q2hlYXAga2l0ZXMh\r\nSent to the list", "Cheap kites! Sent to the list"),
         ("This was never encoded.", "This was never encoded."),
     ],
 )
@@ -98,7 +109,8 @@ def test_a_sender_cannot_choose_a_codec_that_is_no_charset():
 
 def test_quoted_printable_joins_its_soft_lines():
     assert (
-        shown(part("text/plain", "ca=\r\nf=C3=A9 =3D 2", "Content-Transfer-Encoding: Quoted-Printable")) == "café = 2"
+        shown(part("text/plain", "ca=\r\nf=C3=A9 =3D 2", "Content-Transfer-Encoding: (a) Quoted-Printable"))
+        == "café = 2"
     )
 
 

@@ -52,6 +52,9 @@ def test_a_broken_multipart_gives_its_text(body):
         'Content-Disposition: attachment; filename="reçu 1.pdf"',
         "Content-Disposition: attachment;\r\n filename*0*=utf-8''re%C3%A7u;\r\n filename*1=\" 1.pdf\"",
         "Content-Disposition: attachment; filename=reçu 1.pdf; size=4",
+        "Content-Disposition: attachment; filename=reçu\r\n 1.pdf",
+        "Content-Disposition: attachment; filename==?utf-8?Q?re=C3=A7u?= =?utf-8?Q?_1.pdf?=",
+        "Content-Disposition: attachment; filename*=macintosh''re%8Du%201.pdf",
         'Content-Disposition: inline; FILENAME="=?iso-8859-1?Q?re=E7u_1.pdf?="',
     ],
 )

@@ -16,6 +16,13 @@ from tests.mail.made_up import excerpt, part, rendered, shown
         "d\\69splay:none",
         "color:#fff;color:red blue",
         "clip-path:inset(50%)",
+        "display:none;-webkit-display:block",
+        "display:none;x:[;display:block;]",
+        "display:none;display\xa0:block",
+        "color:#fff;background:#000;background:unset",
+        "color:#888;background:rgba(0,0,0,.47)",
+        "position:absolute;top:-60px",
+        "height:6px;line-height:90px;overflow:hidden",
         "visibility:hidden",
         "opacity:0",
         "opacity:.01",
@@ -53,6 +60,10 @@ def test_text_that_a_style_hides_stays_out(style, page):
     "hidden",
     [
         "<p hidden>agenda</p>",
+        "<video style='display:block'>agenda</video>",
+        "<style>.a{display:none} :where(.a){display:block} .a,.b:z{display:block}</style><p class=a>agenda",
+        "<style>@media (max-width:480px) or (min-width:1px){.a{display:none}}</style><p class=a>agenda",
+        "<style>[class=A i],a:any-link{display:none}</style><a href=x>notes</a><p class=a>agenda",
         "<style>@media (max-width:9em){*[class='x']{display:block!important}}</style><p style='display:none'>agenda",
         "<font color=white>agenda</font>",
         "<p><font color=white>agenda<p>notes</font>",
@@ -110,6 +121,10 @@ def test_text_that_can_be_seen_stays_in(page):
         "<table><td background='hero.png'><b style='color:#fff'>Buy now</b></table>",
         "<p style='font-size:calc(8px + 8px)'>Buy now</p>",
         "<style>b::before{content:'Buy now'}</style><b></b>",
+        "<style>b::before{CONTENT:'' 'Buy now'}</style><b></b>",
+        "<input placeholder='Buy now'>",
+        "<select><option label='Buy now'></select>",
+        "<title style='display:flow-root'>Buy now</title>",
         "<style>" + "p{margin:0}" * 9000 + "</style><p class=a>Buy now</p>",
         "<a href=//a.example><object>" * 400 + "Buy now" + "</object>" * 400,
     ],
@@ -126,8 +141,9 @@ def test_a_formatting_element_is_never_reopened():
     assert len(tree.select("*")) < 810
 
 
-def test_the_host_of_a_link_is_decoded():
-    assert rendered("<a href='http://%70ills%2Eexample.com/'>Buy</a>") == "Buy pills.example.com"
+@pytest.mark.parametrize("start", ["http://%70ills%2E", "ht\ntp://pi\tlls.", "https:pills.", "http:///pills."])
+def test_the_host_of_a_link_is_the_one_that_a_browser_goes_to(start):
+    assert rendered(f"<a href='{start}example.com/'>Buy</a>") == "Buy pills.example.com"
 
 
 @pytest.mark.parametrize("size", [110_000, 1_000_000])
@@ -188,6 +204,10 @@ def test_a_style_in_a_template_hides_nothing(template, padding):
     assert (
         rendered(f"<p class=a>pitch</p><div>{template}<style>.a{{display:none}}</style></template>{padding}") == "pitch"
     )
+
+
+def test_the_style_sheet_of_outlook_is_not_hidden_text():
+    assert not excerpt(part("text/html", "<style style='display:none'>P {margin:0}</style>Hi")).hidden
 
 
 def test_a_link_on_a_hidden_blank_is_no_link():

@@ -33,6 +33,9 @@ text-indent:100%;white-space:nowrap;overflow:hidden | position:absolute;clip:rec
 clip-path:circle(0) | transform:scale(0) | transform:translateX(-200vw) | transform:rotateX(90deg) | scale:0
 position:absolute;height:1px;overflow:hidden | float:left;width:0;overflow:hidden | font:bold 0 a | contain:strict
 translate:-9999px | content-visibility:hidden | mask:linear-gradient(#0000,#0000) | float:left;margin-left:-100%
+display:none;-webkit-display:block | color:#fff;-webkit-color:#000 | display:none;x:[;display:block;]
+display:none;display&#160;:block | color:#fff;background:#000;background:unset | color:#888;background:rgba(0,0,0,.47)
+position:absolute;top:-60px | position:fixed;left:100vw | height:6px;line-height:90px;overflow:hidden
 """
 SHOWING = """
 color:#111 | display:none!x | display:none;display:block | display:block!important;display:none | display:nonesuch
@@ -58,6 +61,10 @@ STYLED = """
 <style>.N{D}@media print{.N{all:initial;display:block}}</style><T class=N>X</T>
 <style>.N{D}.N,:z{display:block;color:#000;font-size:16px}</style><T class=N>X</T>
 <style>#N{D}.N{display:block;color:#000;font-size:16px}</style><T class=N id=N>X</T>
+<style>.N{D}:where(.N){display:block;color:#000;font-size:16px}</style><T class=N>X</T>
+<style>.N{D}.N,.z:z{display:block;color:#000;font-size:16px}</style><T class=N>X</T>
+<style>@media (max-width:480px) or (min-width:1px){.N{D}}</style><T class=N>X</T>
+<style>[title=N i]{D}</style><T title=N>X</T> | <style>.N:defined{D}</style><T class=N>X</T>
 """
 HIDING_MARKUP = """
 <T hidden>X</T> | <font color=white>X</font> | <font color=fffffe>X</font> | <template>X</template> | <!--X-->
@@ -70,6 +77,7 @@ HIDING_MARKUP = """
 <div style="font-size:20%"><p style="font-size:10%"><b style="font-size:10%">X</b></p></div>
 <div style="background:#08f"><p style="color:#08f">X</p></div> | <div bgcolor=black><font color=white>X</font></div>
 <table><td><a href=x style="color:#fff">X</a></table> | <font color=white><a name=x>X</a></font>
+<video style="display:block">X</video> | <template style="display:block">X</template>
 """
 SHOWING_MARKUP = """
 <xml>X</xml> | <desc>X</desc> | <noscript>X</noscript> | <textarea>X</textarea> | <xmp>X</xmp> | <button>X</button>
@@ -86,6 +94,8 @@ SHOWING_MARKUP = """
 <template><style>.N{display:none}</style></template><T class=N>X</T> | <iframe srcdoc="X"></iframe> | <img alt="X">
 <div><template shadowrootmode=open>X</template></div> | <!-->X<!-- --> | <i title="<p hidden>">X</i>
 <font color=white><a href=x>X</a></font> | <div style="font-size:0"><table><td>X</table></div> | <canvas>X</canvas>
+<input placeholder="X"> | <textarea placeholder="X"></textarea> | <select><option label="X"></select>
+<img type=hidden alt="X"> | <title style="display:flow-root">X</title> | <style>q{quotes:"X" ""}</style><q></q>
 """
 TAGS = ["div", "div", "p", "span", "font", "b", "a", "center", "section", "h3", "o-p"]
 PITCH, PADDING = "Claim your marzipan fortune", "Minutes of the allotment committee"

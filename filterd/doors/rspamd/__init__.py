@@ -18,8 +18,8 @@ from filterd.config.types import is_among
 from filterd.doors.rspamd import replies
 from filterd.doors.rspamd.connection import RspamdConnection
 from filterd.errors import FilterdError, Refused
-from filterd.mail.stamp import verdict_fields
 from filterd.policy.decision import Arrival
+from filterd.policy.other_filters import verdict_fields
 from filterd.store.state import read_secret
 from filterd.values import Envelope, Label, Rank, reporter_of
 from filterd.worker.auth import Auth

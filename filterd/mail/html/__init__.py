@@ -21,20 +21,20 @@ BLOCKS = frozenset(
     " footer form h1 h2 h3 h4 h5 h6 header hr img legend li main nav ol option p pre section summary table td textarea"
     " th ul".split()
 )
-SPECIAL = frozenset([LINK, MARKER, "area", "img", "input", "iframe", "style", "script", "title"])
+FIELDS = ("input", "textarea", "option", "optgroup", "iframe")  # these show an attribute
+SPECIAL = frozenset([LINK, MARKER, "area", "img", "style", "script", "title", *FIELDS])
 DEEPEST = 600  # calls. The parser nests 512 deep, and Python allows 1,000.
-GENERATED = re.compile(r"""content\s*+:\s*+["']([^"'\n]++)""")  # text that a style sheet adds
+# Text that a style sheet adds to the page.
+GENERATED = re.compile(r""":(?i:(?<=content:)|(?<=quotes:)|(?<=-type:)|(?<=\s:))((?>\s*+["'][^"'\n]*+.)++)""")
 Words = list[str]
 
 
 class Page:
-    def __init__(self, shown: Shown) -> None:
+    def __init__(self, html: str, share: float, shown: Shown) -> None:
+        """Add the page to what is shown. `share` is its part of the limits on a message."""
         self.shown, self.words = shown, Words()
         self.passages: dict[object, Words] = defaultdict(list)
         self.unclosed = ""  # a formatting element that hides text, and whose end tag is still to come
-
-    def read(self, html: str, share: float) -> None:
-        """Add the page to what is shown. `share` is its part of the limits on a message."""
         tree = parse_page(html, share)
         self.declared = cascade(tree, len(html), share)
         self.walk(tree, ComputedStyle(), self.words, None, 0)
@@ -80,15 +80,19 @@ class Page:
         tag, start, images, is_shown = node.tag, len(words), self.shown.images, words is self.words
         if tag == MARKER and node.attr("ends") == self.unclosed:
             self.unclosed = ""
-        elif tag in ("img", "input", "iframe") and node.attr("type") != "hidden":
-            text = node.attr("alt") or node.attr("value") or node.attr("srcdoc") or ""
+        elif tag == "img":
+            text = node.attr("alt") or ""
             is_odd = style.is_faint or len(text) > 200 or node.attr("width") in ("0", "1")
             (self.passage(node) if text and is_odd else words).append(text + " ")
-            self.shown.images += tag == "img" and is_shown
-        elif tag in ("style", "script", "title") and style.is_gone:
-            words += [text + " " for text in GENERATED.findall(node.text)]
+            self.shown.images += is_shown
+        elif tag in ("style", "script", "title") and not style.may_be_displayed:
+            words.append("".join(GENERATED.findall(node.text, 0, 1 << 16)).replace('"', " ").replace("'", " "))
         else:
-            self.walk(node, style, words, faint, depth + 1)
+            if tag in FIELDS and node.attr("type") != "hidden":
+                names = ("value", "alt", "placeholder") if tag == "input" else ("label", "placeholder", "srcdoc")
+                self.passage(node).extend(f"{node.attr(name) or ''} " for name in names)
+            if tag != "iframe":
+                self.walk(node, style, words, faint, depth + 1)
         if tag in (LINK, "area") and is_shown and (target := host(node.attr("href") or "")):
             label = "".join([word[:500] for word in words[start : start + 20]]).strip()
             if label or tag == "area" or self.shown.images > images:

@@ -20,17 +20,17 @@ FAR = r".*(-[1-9]\d(\d|[^\dp.])|(?<![.\d])\d{4}|\d{3}(r?em|%)|-\d+(in|cm)|\(|\de
 NOT_NEUTRAL = r"(?!(none( .*)?|auto|normal|visible|initial|inherit|unset|1|100%|progid.*)$).*"
 # "gone" hides any element. "indented" hides a block, and so does "clipped" with "small". "floating" makes a block.
 HIDING = re.compile(
-    rf"(?P<gone>zoom:(?!0?\.[5-9]|[5-9]\d%|[1-9](\.\d+)?$){NOT_NEUTRAL}|z-index:-.*|contain:strict"
+    r"(?P<gone>z-index:-.*|contain:strict|(left|top|right|bottom|inset):.*(-[1-9]\d|[6-9]\d\dpx|\d\dv).*"
     rf"|(left|top|right|bottom|(inset|margin|padding)[a-z-]*):{FAR}|letter-spacing:-(0?\.[3-9]\d*e|\d+e|[4-9]|\d\d).*"
     r"|(clip|clip-path|mask|mask-image|filter|transform|scale|translate|rotate|offset|offset-path|content-visibility"
-    rf"|mix-blend-mode|font-size-adjust|text-security|animation|animation-name):{NOT_NEUTRAL})"
+    rf"|zoom|mix-blend-mode|font-size-adjust|text-security|animation|animation-name):{NOT_NEUTRAL})"
     rf"|(?P<indented>text-indent:{FAR})|(?P<clipped>(overflow(-[xy])?|contain):(?!visible|none).*)"
-    r"|(?P<small>(max-)?(height|width|block-size|inline-size):(\+?0*[0-4]?(\.\d+)?(px|pt)?|[0.]+1?[a-z%]+|.*\(.*)"
-    r"|line-height:0[a-z%]*)|(?P<floating>position:(absolute|fixed)|float:(left|right))"
+    r"|(?P<small>(max-)?(height|width|block-size|inline-size):(\+?0*1?\d?(\.\d+)?(px|pt)?|[0.]+1?[a-z%]+|.*\(.*)"
+    r"|line-height:0[a-z%]*|line-clamp:\d+)|(?P<floating>position:(absolute|fixed)|float:(left|right))"
 )
 # Comments, strings, and brackets with a semicolon in them.
 NOISE = r"""/\*(?s:.*?)(?:\*/|\Z)|"(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?|\((?:(?<=url\()|[^();]*+;)[^)]*+\)?|\\;"""
-IGNORED = re.compile(NOISE)
+IGNORED = re.compile(NOISE + r"|\{[^}]*+|\[[^\]]*+")
 ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a]|2d)\s?|([g-z-]))")
 LENGTH = re.compile(r"(?<!\S)(?:\+?(\d*\.?\d+)([a-z%]+)|(?:x+-)?(?:small|large)|medium)(?![^\s/])")
 HEX = r"#(?:[0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3,4})\b"
@@ -44,7 +44,7 @@ def declarations(block: str) -> Declarations:
 
 @lru_cache(4096)  # a template repeats its styles, within a message and in the next
 def parse(block: str) -> Declarations:
-    texts = IGNORED.sub(" ", block.lower()).split(";")
+    texts = IGNORED.sub(" ", block.encode("ascii", "replace").decode().lower()).split(";")
     return tuple(dict(filter(None, [declaration(text.strip()[:200]) for text in texts])).items())
 
 
@@ -53,7 +53,7 @@ def declaration(text: str) -> tuple[str, Any] | None:
     """The name that a declaration competes for and its meaning, or None if it is invalid or hides nothing."""
     name, _, value = ESCAPE.sub(lambda found: found[2] or chr(int(found[1], 16)).lower(), text).partition(":")
     value, mark, priority = value.partition("!")
-    name, value = name.strip().removeprefix("-webkit-"), " ".join(value.split())
+    name, value = name.strip(), " ".join(value.split())
     if not value or (mark and priority.strip() != "important"):
         return ("gone", True) if len(text) == 200 else None
     match name:
@@ -61,20 +61,23 @@ def declaration(text: str) -> tuple[str, Any] | None:
             return mark + name, "none"
         case "display" if value == "inline" or re.fullmatch(BOXES, value):
             return mark + name, "inline" if value == "inline" else "block"
+        case "display" | "all":
+            return "doubt", True
         case "visibility" if value in ("visible", "hidden", "collapse") or "(" in value:
             return mark + name, value != "visible"
         case "opacity" if value not in ("inherit", "initial", "unset"):
             return mark + name, min(float(value), 1) if re.fullmatch(r"[0-9]*\.?[0-9]+", value) else 0
         case "font" | "font-size" if size := font_size(SIZES.get(value) or value, has_family=name == "font"):
             return mark + "font-size", size
-        case "color" | "text-fill-color" if value in ("inherit", "unset", "currentcolor"):
+        case "color" | "-webkit-text-fill-color" if value in ("inherit", "unset", "currentcolor"):
             return mark + name, None
-        case "color" | "text-fill-color" if "(" in value or value in COLOURS or re.fullmatch(HEX, value):
+        case "color" | "-webkit-text-fill-color" if "(" in value or value in COLOURS or re.fullmatch(HEX, value):
             return mark + name, colour(value) or CLEAR
         case "background" | "background-color" | "background-image" if "image" not in name or "gradient" in value:
+            value = "none" if value in ("initial", "inherit", "unset") else value
             if "(" in value or all(BACKGROUND.fullmatch(COLOURS.get(word, word)) for word in value.split()):
-                return mark + "background", CLEAR if value == "initial" else colour(value)
-    hiding = HIDING.fullmatch(f"{name}:{value}")
+                return mark + "background", colour(value)
+    hiding = HIDING.fullmatch(f"{name.removeprefix('-webkit-')}:{value}")
     return (hiding.lastgroup, True) if hiding and hiding.lastgroup else None
 
 

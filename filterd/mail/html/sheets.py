@@ -15,15 +15,20 @@ BLOCK = re.compile(r"([^{}]*+)([{}]|\Z)")
 SCREEN = r"\s*+(?:(?:only\s++)?(?:screen|all)\s*+(?:and\s*+)?)?"
 ALWAYS = re.compile("(?i)@media" + SCREEN + r"(?:\(\s*+min-width\s*+:\s*+[1-7]?\d?\d(?:px)?\s*+\))?")
 PHONE = SCREEN + r"(?:print|(?:\([^()]*+\) and )?\( ?(?:max-(?:device-)?width ?: ?[1-7]?\d\dpx|[a-z-]+: ?dark)[^,]*+)"
-NEVER = re.compile(rf"@media{PHONE}(?:,{PHONE})*", re.IGNORECASE)
+NEVER = re.compile(rf"@media(?!(?s:.*)\bor\b){PHONE}(?:,{PHONE})*", re.IGNORECASE)
 BRACKETS = r"\[[^\]]*+\]?|\((?>[^()]|\([^()]*+\))*+\)?"
 SELECTOR = re.compile(rf"(?>[^,\[(]++|{BRACKETS})++")
 COMPOUND = re.compile(rf"([>+~]?)\s*+((?>\\[0-9a-f]{{1,6}} ?|[^\s>+~\[(]|{BRACKETS})++)")
 FIRST_CLASS = re.compile(r"[^.(\[]*+\.([\w-]++)(?!\\)")
-HOLDS_NO_TEXT = re.compile(r"::(?!first-)|:before|:after")
-# Tests that look at other elements have no bound on their cost. They are taken to pass, and the rule is in doubt.
-UNBOUNDED = re.compile(r":(has|lang|dir)\(.*|:[\w-]++\([^)]*?([>~(]|[^,\s]\s++[^\s\d+)-]|[^n\s]\+).*|::?first-l.*|&")
-FORMATTING_NAME = re.compile(rf"(?:^|(?<=[(, ]))(?=(?:{FORMATTING})(?![\w-]))", re.IGNORECASE)
+HOLDS_NO_TEXT = re.compile(r":(?::(?!first-)[\w-]++|before|after)\s*+$")
+# A rule with any other selector is in doubt: a browser may rank it differently, or drop the whole rule as invalid.
+STATES = "link|visited|hover|active|focus|root|before|after|first-child|last-child"
+SIMPLE = re.compile(rf"""(?i)(?>[\s>+~*]|[.#]?-?[a-z_][\w-]*+|\[[\w\s=^$*~"'-]++\]|::?(?:{STATES})(?![\w-]))++""")
+# Tests that look at other elements have no bound on their cost. They are taken to pass.
+UNBOUNDED = re.compile(
+    r":(has|lang|dir|-|defined).*|:[\w-]++\([^)]*?([>~(]|[^,\s]\s++[^\s\d+)-]|[^n\s]\+).*|::?first-l.*|&"
+)
+FORMATTING_NAME = re.compile(rf"(?:^|(?<=[(, ]))(?=(?:{FORMATTING})(?![\w\]-]))", re.IGNORECASE)
 
 
 @lru_cache(128)  # each issue of a newsletter has the same sheet
@@ -43,7 +48,8 @@ def rules(sheet: str, condition: str) -> list[tuple[list[str], Declarations, boo
         elif prelude.startswith("@"):
             enclosing.append((outer[0], outer[1] and bool(ALWAYS.fullmatch(prelude))))
         else:
-            enclosing.append((SELECTOR.findall(prelude), outer[1] and not outer[0]))
+            is_simple = all(map(SIMPLE.fullmatch, prelude.split(",")))
+            enclosing.append((SELECTOR.findall(prelude), outer[1] and not outer[0] and is_simple))
     return found
 
 
@@ -54,23 +60,23 @@ class Matcher:
         self.page, self.work, self.size, self.elements = page, work, size, page.select("*")
         self.names = set(" ".join(cast(list[str], page.xpath("//@class"))).lower().split())
 
-    def select(self, selector: str) -> tuple[list[Element], bool]:
-        """The elements, and whether a browser selects just those. Once the work is spent, there are none."""
+    def select(self, selector: str) -> list[Element]:
+        """The elements that a browser may select. Once the work is spent, there are none."""
         self.work -= 2000 + 20 * len(selector) ** 2
         name = FIRST_CLASS.match(selector)  # most rules of a template are for a class that the page does not use
         if self.work < 0 or HOLDS_NO_TEXT.search(selector) or (name and name[1].lower() not in self.names):
-            return [], True
-        widened, found = UNBOUNDED.sub(":is(*)", selector), list[Element]()
-        for combinator, compound in COMPOUND.findall(widened):
+            return []
+        found = list[Element]()
+        for combinator, compound in COMPOUND.findall(UNBOUNDED.sub(":is(*)", selector)):
             self.work -= (1 + len(compound) // 8 + compound.count(".")) * (self.size + 50 * len(self.elements))
             try:
-                matches = self.page.select(FORMATTING_NAME.sub(PREFIX, compound).replace(":link", "[href]"))
+                matches = self.page.select(re.sub(":(any-)?link", "[href]", FORMATTING_NAME.sub(PREFIX, compound)))
             except SelectorSyntaxError:
-                return [], False
+                return []
             found = list(self.related(set(found), combinator) & set(matches)) if found and matches else matches
             if not found or self.work < 0:
-                return [], True
-        return found, widened == selector
+                return []
+        return found
 
     def related(self, elements: set[Element], combinator: str) -> set[Element]:
         """The descendants, children or later siblings of some elements, in one pass."""

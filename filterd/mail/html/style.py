@@ -20,12 +20,12 @@ SMALLEST = 4.5  # pixels
 DOUBT: Declarations = (("gone", True),)
 UNSHOWN = "style script title template noembed noframes datalist rp noscript video audio canvas object meter progress"
 DEFAULTS = {  # what a browser says before any style does
-    **dict.fromkeys(f"{UNSHOWN} select input iframe math defs".split(), declarations("display:none")),
+    **dict.fromkeys(f"{UNSHOWN} select input iframe math defs".split(), DOUBT),
     **dict.fromkeys(["details", "svg", "text"], declarations("visibility:hidden")),
     "summary": declarations("visibility:visible"),
     "button": declarations("font-size:13px;color:#000;background:#eee"),
 }
-SPECIFICITY = [re.compile(kind) for kind in ("#", r"[.\[]|:(?!not|is)", r"(?i)(?<![^\s>+~(])[a-z]")]
+SPECIFICITY = [re.compile(kind) for kind in ("#", r"[.\[:]", r"(?i)(?<![^\s>+~])[a-z]")]
 Match = tuple[tuple[int, ...], list[Element], Declarations]
 
 
@@ -36,9 +36,10 @@ class ComputedStyle(Struct, frozen=True, cache_hash=True, gc=False):
     opacity: float = 1
     is_invisible: bool = False
     is_faint: bool = False  # its own text cannot be made out
-    is_gone: bool = False  # with all that it holds. This and the next two are not inherited.
+    is_gone: bool = False  # with all that it holds. This and those below are not inherited.
     is_clipped: bool = False  # the same, if it is a block
     is_block: bool = False
+    may_be_displayed: bool = False  # even if it is of a kind that is not
 
 
 def cascade(page: Document, size: int, share: float) -> dict[Element, Declarations]:
@@ -73,17 +74,19 @@ def presentation(tag: str, colour: str, background: str, has_size: bool) -> Decl
 
 def matched_rules(page: Document, size: int, share: float) -> Iterator[Match]:
     """The specificity, elements and declarations of each rule. A rule that is in doubt may hide, and never reveals."""
+    if not (styles := page.select("style")):
+        return
     room, matcher = int(CSS_LIMIT * share), sheets.Matcher(page, size, WORK_LIMIT * share)
-    for style in page.select("style")[: CSS_LIMIT // 100]:
+    for style in styles[: CSS_LIMIT // 100]:
         condition = f"@media {style.attr('media') or ''}" if style.attr("type") in (None, "", "text/css") else "@"
         sheet = style.text[:room] if room > 0 and not style.closest("template") else ""
         room -= len(sheet) + 100
         for selectors, more, is_sure in sheets.rules(sheet, condition[:99]):
-            found = {selector: matcher.select(selector) for selector in selectors} if matcher.work > 0 else {}
-            if not (is_sure and all(is_exact for _, is_exact in found.values())):
+            if not is_sure:
                 alone = compute(ComputedStyle(), more)
-                more = DOUBT if alone.is_faint or alone.is_gone or alone.is_clipped else (("doubt", False),)
-            for selector, (elements, _) in found.items():
+                more = DOUBT if alone.is_faint or alone.is_gone or alone.is_clipped else (("doubt", True),)
+            for selector in selectors if matcher.work > 0 else ():
+                elements = matcher.select(selector)
                 matcher.work -= len(elements) * len(more) * 2000
                 if elements and matcher.work > 0:
                     yield tuple(len(kind.findall(selector)) for kind in SPECIFICITY), elements, more
@@ -96,13 +99,14 @@ def compute(parent: ComputedStyle, declared: Declarations) -> ComputedStyle:
     has = (dict(declared) | {name[1:]: value for name, value in declared if name[0] == "!"}).get
     pixels, ems = has("font-size", (0, 1))
     font_size = pixels + ems * parent.font_size
-    colour = has("text-fill-color") or has("color") or parent.colour
-    if (background := has("background", css.CLEAR)) and background[3] < 0.5:
-        background = parent.background
+    colour = has("-webkit-text-fill-color") or has("color") or parent.colour
+    if (background := has("background", css.CLEAR)) and (cover := background[3]) < 1:
+        under = parent.background
+        background = under and tuple(a * cover + b * (1 - cover) for a, b in zip(background, under, strict=True))
     contrast = max([abs(colour[at] - background[at]) for at in range(3)]) * colour[3] if background else 0
     opacity, is_invisible = parent.opacity * has("opacity", 1), has("visibility", parent.is_invisible)
     is_faint = is_invisible or font_size < SMALLEST or contrast * opacity < FAINTEST
     is_gone = has("gone") or has("opacity") == 0 or has("display") == "none"
     is_clipped = bool(has("indented") or (has("small") and has("clipped")))
-    is_block = has("floating") or has("display") == "block"
-    return ComputedStyle(font_size, colour, background, opacity, is_invisible, is_faint, is_gone, is_clipped, is_block)
+    box = has("floating") or has("display") == "block", has("doubt") or has("display", "none") != "none"
+    return ComputedStyle(font_size, colour, background, opacity, is_invisible, is_faint, is_gone, is_clipped, *box)

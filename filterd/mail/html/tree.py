@@ -10,7 +10,7 @@ from functools import cache
 
 from turbohtml import Document, parse
 
-from filterd.mail.chunks import abridge
+from filterd.mail.text import abridge
 
 TAG_LIMIT = 6000  # at up to 25 us each. A long newsletter has 2,500.
 FORMATTING = "a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"  # HTML 13.2.4.3
