@@ -60,6 +60,13 @@ def test_filterd_takes_the_place_of_bayes_whenever_it_can_judge(site):
     daemon.reload(action="headers")
 
 
+def test_each_users_report_of_one_message_is_passed_on(site):
+    daemon, rspamd = site
+    for user in "eve", "sam":
+        learn(rspamd, "spam", mail.spam("shared", fields="Message-ID: <shared@example.net>\r\n"), "-d", user)
+    eventually(lambda: daemon.json("choices", "list", "sam"))
+
+
 def test_mail_through_rspamds_milter_gets_filterds_id(site):
     daemon, rspamd = site
     with postfix_with(rspamd.milter_port) as postfix:
