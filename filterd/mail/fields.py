@@ -34,8 +34,7 @@ ADDRESS = re.compile(rb"< ?([^<> ]*+) ?>|(?<![^ ,:])([^<> ,;:@]++@[^<> ,;]++)(?!
 
 def read_header(header: bytes, charset: str, keys: KeyFields) -> tuple[bytes, dict[bytes, bytes]]:
     """The header of the excerpt, and the whole value of the first field of each name."""
-    lines, values = list[bytes](), dict[bytes, bytes]()
-    is_local, room = True, DECODE_LIMIT
+    lines, values, is_local, room = list[bytes](), dict[bytes, bytes](), True, DECODE_LIMIT
     for name, value in split_fields(header, keys):
         if is_added_field(name) or (
             name == b"received" and (is_local := is_local and not PUBLIC_ADDRESS.search(value))

@@ -114,8 +114,7 @@ def parameters(value: bytes) -> dict[bytes, bytes]:
     """The parameters of a field, which may come in sections and percent-encoded. "name*" gives the charset."""
     whole, joined = dict[bytes, bytes](), dict[bytes, bytes]()
     for name, section, quoted, bare, more in PARAMETER.findall(value, 0, 2048):
-        name = name.lower()
-        text = quoted or (bare + more if name.endswith(b"name") else bare)
+        name, text = name.lower(), quoted or (bare + more if name.lower().endswith(b"name") else bare)
         if section.endswith(b"*"):
             whole.setdefault(name + b"*", text.partition(b"'")[0] * (b"'" in text))
             text = unquote_to_bytes(text.split(b"'", 2)[-1])

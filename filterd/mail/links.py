@@ -11,8 +11,7 @@ WRITTEN_LINK = re.compile(rb"(://[!-~]{0,100}+)[!-~]*+")  # in Chinese and Japan
 
 def host(target: str) -> str:
     """The host that a web link leads to, or ""."""
-    found = HOST.match(target[:2000].replace("\n", "").replace("\t", ""))
-    return unquote(found[1])[:100].lower() if found else ""
+    return unquote(found[1])[:100].lower() if (found := HOST.match(re.sub("[\t\n]", "", target[:2000]))) else ""
 
 
 def is_misleading(text: str, target_host: str) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -67,9 +66,8 @@ class Walk:
     """The parts of a message, in order. A multipart is among them only if nothing in it is a part.
 
     With `descend`, an attached message gives an empty part with its own key fields, and then its parts.
+    `state` is "preamble", "content", "epilogue", or "message" before the header of an attached one.
     """
-
-    state: Literal["preamble", "message", "content", "epilogue"]  # "message" is before an attached one's own header
 
     def __init__(self, top: Part, descend: bool, steps: int = STEPS) -> None:
         self.raw, self.descend = top.raw, descend

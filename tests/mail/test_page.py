@@ -163,6 +163,13 @@ def test_hidden_padding_changes_nothing(opening, unit, closing, size):
     assert rendered(f"{padding}<p>Buy now</p>{padding}") == "Buy now"
 
 
+@pytest.mark.parametrize("unit", ["<i></i>", "<!---->", "<span hidden>minutes</span>"])
+def test_a_pitch_among_too_many_tags_still_counts(unit):
+    read = excerpt(part("text/html", f"{unit * 3000}<p>Buy&#32;now</p>{unit * 9000}"))
+    assert b"Buy now" in read.hidden.splitlines()
+    assert b"minutes" not in read.text
+
+
 def test_hidden_padding_past_the_size_limit_changes_nothing_in_base64():
     page = f"<div hidden>{'<p>minutes of the meeting</p>' * 200_000}</div><p>Buy now"
     assert shown(part("text/html", base64.encodebytes(page.encode()), "Content-Transfer-Encoding: base64")) == "Buy now"

@@ -8,11 +8,11 @@ it, so that a pitch which was taken for hidden is not diluted by padding which r
 import re
 from collections import defaultdict
 
-from turbohtml import Element, Node, Text
+from turbohtml import Element, Node, Text, unescape
 
 from filterd.mail.excerpt import Shown
 from filterd.mail.html.style import DEFAULTS, SMALLEST, ComputedStyle, cascade, compute
-from filterd.mail.html.tree import LINK, MARKER, PREFIX, parse_page
+from filterd.mail.html.tree import LINK, MARKER, PREFIX, TAG_LIMIT, parse_page
 from filterd.mail.links import host, is_misleading, shorten_links
 from filterd.mail.text import normalize
 
@@ -26,6 +26,7 @@ SPECIAL = frozenset([LINK, MARKER, "area", "img", "style", "script", "title", *F
 DEEPEST = 600  # calls. The parser nests 512 deep, and Python allows 1,000.
 # Text that a style sheet adds to the page.
 GENERATED = re.compile(r""":(?i:(?<=content:)|(?<=quotes:)|(?<=-type:)|(?<=\s:))((?>\s*+["'][^"'\n]*+.)++)""")
+TEXT_RUN = re.compile(r"(<[^<>]*+>)\s*+([^<]{3,}+)")
 Words = list[str]
 
 
@@ -38,6 +39,9 @@ class Page:
         tree = parse_page(html, share)
         self.declared = cascade(tree, len(html), share)
         self.walk(tree, ComputedStyle(), self.words, None, 0)
+        if html.count("<") > TAG_LIMIT * share:  # the tree lacks some text, so all of it is also kept as in doubt
+            for tag, run in TEXT_RUN.findall(html, 0, int(share * 2**20))[: int(share * 20_000)]:
+                self.passages[len(tag) % 50].append(unescape(run) + " ")  # like tags share one of a few passages
         texts = ["".join(pieces).strip() for pieces in (self.words, *self.passages.values())]
         text, *hidden = [shorten_links(normalize(text))[0] if text else b"" for text in texts]
         self.shown.texts.append(text)
