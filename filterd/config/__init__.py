@@ -50,7 +50,7 @@ DOORS = (
     Door("delivery", "delivery", module="smtp.delivery"),
     Door("spamd", "spamd", ("spamd",)),
     Door("rspamd", "rspamd", ("rspamd",), fixed=("rspamd.password_file",)),
-    Door("rspamd.controller", "rspamd.controller"),
+    Door("rspamd.controller", "rspamd.controller", module="rspamd"),
     Door("imap", "feedback.imap", fixed=("feedback.imap",)),
     Door("spool", "feedback.spool", fixed=("feedback.spool",)),
 )
