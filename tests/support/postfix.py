@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.support.programs import eventually, free_port, public_folder, require, running
+from tests.support.programs import eventually, free_port, kill_family, public_folder, require, running
 
 CONFIG = Path(__file__).parents[2] / "config"
 MAIL_USER = "nobody"  # who owns the mailboxes
@@ -95,7 +95,9 @@ class Postfix:
             self._configure()
             # Postfix's master ends its whole process group, so it gets one of its own.
             command = [f"{programs}/master", "-d", "-c", self.home / "etc"]
-            stack.enter_context(running(command, self.submission_port, start_new_session=True))
+            master = stack.enter_context(running(command, self.submission_port, start_new_session=True))
+            # An smtpd can outlive SIGTERM, and would then share its port with the next Postfix (SO_REUSEPORT).
+            stack.callback(kill_family, master)
             eventually(lambda: "daemon started" in self.log)
             self._stack = stack.pop_all()
         return self

@@ -6,10 +6,9 @@ import os
 import shutil
 import subprocess
 
-import psutil
 import psycopg
 
-from tests.support.programs import eventually, free_port, public_folder, require
+from tests.support.programs import eventually, free_port, kill_family, public_folder, require
 
 
 class Postgres:
@@ -61,21 +60,7 @@ class Postgres:
         return False
 
     def kill(self):
-        """kill -9 of every process. The first is stopped beforehand, so that it starts no more."""
-        first = psutil.Process(self.process.pid)
-        first.suspend()
-        others = first.children()
-        for process in [*others, first]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-        self.process.wait()
-        eventually(lambda: all(map(_has_ended, others)))
-
-
-def _has_ended(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
+        kill_family(self.process)
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 # Exim cannot be installed beside Postfix, so it is unpacked: `dpkg -x exim4-daemon-heavy*.deb /opt/exim`.
@@ -60,6 +61,25 @@ def eventually(condition, seconds=20):
         assert time.monotonic() < deadline, f"still not true after {seconds} s: {condition}"
         time.sleep(0.02)
     return value
+
+
+def kill_family(process):
+    """kill -9 of a process and its children. It is stopped beforehand, so that it starts no more."""
+    first = psutil.Process(process.pid)
+    first.suspend()
+    eventually(lambda: first.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE))
+    family = [*first.children(), first]
+    for each in family:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.kill()
+    process.wait()
+    eventually(lambda: all(map(_has_ended, family)))
+
+
+def _has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def listening(port):
