@@ -1,4 +1,4 @@
-"""The ledger and the model. Every report is read, through connections that make no file and no table."""
+"""The ledger and the model. Every report and choice is read, through connections that make no file and no table."""
 
 import contextlib
 
@@ -9,7 +9,7 @@ from filterd.doctor import probe
 from filterd.doctor.findings import Fault, Findings, ok, warning
 from filterd.errors import TooNew, Unavailable, Unusable
 from filterd.model.tuning import READY
-from filterd.store import ledger, location
+from filterd.store import ledger, location, personal
 from filterd.store.sqlite import ReadOnly
 from filterd.values import LABELS, Label
 
@@ -74,6 +74,7 @@ def _postgres(settings: Settings) -> dict[Label, int]:
 def _read(settings: Settings, found: ledger.Ledger) -> dict[Label, int]:
     with contextlib.closing(found.database):
         reports = found.check()
+        personal.check(found)
         return reports if found.head().seq else _never_written(settings)
 
 

@@ -118,6 +118,12 @@ def live(ledger: Ledger, at: Position) -> Iterator[tuple[int, PersonalEntry]]:
     ledger.confirm(at)
 
 
+def check(ledger: Ledger) -> None:
+    """Raise for damage that would stop a backup or a start."""
+    for _ in itertools.chain(live(ledger, ledger.head()), all_values(ledger)):
+        pass
+
+
 def changed_values(ledger: Ledger, since: Position) -> dict[int, int]:
     """The present value of each key that has changed since a position. Raises BehindHorizon if that is not known."""
     ledger.confirm(since)

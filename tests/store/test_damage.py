@@ -142,6 +142,15 @@ def test_a_changed_report_is_never_used_and_a_restore_needs_no_stop(tmp_path, da
     assert host.ledger.check() == {"ham": 2, "spam": 2}
 
 
+@pytest.mark.parametrize("change", ["label = 'spem'", "kind = 'sander'", "time = 'x'", "key = 1 << 60"])
+def test_the_doctor_finds_a_damaged_choice(tmp_path, change):
+    host = Host(tmp_path)
+    host.report(spam(), "spam", user("one@example.com"))
+    host.ledger.database.query(f"UPDATE personal SET {change}")
+    host.close()
+    assert "a personal entry is not as it was written" in doctor(host.settings)
+
+
 def test_damage_from_before_the_checksums_stops_no_report_and_is_still_found(tmp_path):
     state = unpack_release(tmp_path) / "state"
     host = Host(state)
