@@ -81,8 +81,8 @@ class Scorer:
         probability, score = self.counts.calibrate(evidence)
         if listed:
             score = -LISTED_SCORE if listed.startswith("allow") else LISTED_SCORE
-        elif not self.counts.is_ready:
-            score = min(score, thresholds.spam - 0.1)
+        elif not self.counts.is_ready:  # its scale is so short that no evidence at all lies near the threshold
+            score = min(score, thresholds.spam - 0.1, math.inf if evidence > 0 else thresholds.unsure - 0.1)
         # Rounded down before the verdict is taken, so that the one decimal in a header never disagrees with it.
         score = math.floor(score * 10 + 1e-9) / 10
         return Result(id, _verdict(score, thresholds), probability, evidence, score, listed)

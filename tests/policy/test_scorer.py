@@ -34,6 +34,10 @@ def test_a_cold_model_flags_nothing_whatever_its_evidence(tmp_path):
     assert (result.verdict != "spam", result.score, result.evidence) == (True, 0.9, 50.0)
 
 
+def test_an_empty_model_suspects_nothing():
+    assert [scorer().check(read(raw)).verdict for raw in (ham(), spam())] == ["ham", "ham"]
+
+
 def test_a_list_overrules_the_model_and_the_explanation_names_the_entry(trained):
     explanation = scorer(trained, lists={"block": {"domains": ["example.org"]}}).explain(read(ham()))
     assert (explanation.verdict, explanation.listed) == ("spam", "block.domains: example.org")
