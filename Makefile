@@ -7,7 +7,7 @@ demo: $(VENV)/.run
 	$(VENV)/bin/filterd demo
 
 test: $(VENV)/.dev
-	$(VENV)/bin/pytest -n 2 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(VENV)/bin/pytest -n 4 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check
