@@ -52,13 +52,14 @@ class Learner:
         self.follower = Follower(
             self.ledger, self.counts, settings.state / location.SNAPSHOT, lambda: location.refuse_lost_ledger(settings)
         )
+        saved = self.follower.position
         self.policy = ReportPolicy(self.follower, settings)
         self.personal = PersonalFollower(
             self.ledger, table or PersonalTable(), settings.state / location.PERSONAL_SNAPSHOT
         )
         self.maintenance = Maintenance(settings, self.policy, self.history, self.personal)
         self.refitter = Refitter(settings, self.follower, self.history if self.history_writer else None)
-        if self.follower.replays:  # there was no snapshot to keep the last fit
+        if self.follower.position != saved:  # the snapshot lacks the last fit, as after a crash
             self._refit()
 
     def reload(self, settings: Settings) -> None:

@@ -5,7 +5,7 @@ import pytest
 from filterd.errors import Unavailable
 from filterd.learner import refit
 from filterd.values import user
-from tests.support.host import Host, refitted, replayed
+from tests.support.host import Host, fingerprint, refitted, replayed
 from tests.support.mail import COMMON_WORDS, ham, message, spam
 
 LABELLED = [*((ham(n), "ham") for n in range(40)), *((spam(n), "spam") for n in range(25))]
@@ -77,6 +77,13 @@ def test_the_snapshot_keeps_the_fit(host, monkeypatch):
     monkeypatch.delattr(refit, "fit")
     host.start()
     assert (bytes(host.counts.buffer) == before) is True
+
+
+def test_a_start_from_an_older_snapshot_has_the_last_fit_at_once(host):
+    host.train(12).learner.follower.save()
+    before = host.train().settled()
+    host.crash()
+    assert fingerprint(host.counts.buffer) == before
 
 
 def test_a_fit_that_fails_changes_nothing(host, monkeypatch):
