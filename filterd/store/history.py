@@ -43,6 +43,7 @@ SCHEMA = Schema(
     CREATE INDEX first_format_messages ON messages (time) WHERE format = 1;
     CREATE INDEX failed_messages ON messages (id) WHERE fate IN ('deferred', 'refused') OR verdict = 'unscored';
     CREATE INDEX unscored_messages ON messages (time) WHERE verdict = 'unscored';
+    CREATE INDEX comparable_messages ON messages (time) WHERE other IS NOT NULL AND untrained = 0;
     CREATE TABLE expired (minute BIGINT NOT NULL, verdict TEXT NOT NULL, number INTEGER NOT NULL)
     """,
 )
