@@ -26,7 +26,7 @@ SUBJECTS = (b"subject", b"thread-topic")
 SIGNATURES = (b"-signature", b"arc-seal")
 SIGNER = re.compile(rb"; ?([ds] ?=[^;]*+)")  # the domain and the selector (RFC 6376 3.5)
 BLOB = re.compile(rb"[\w+/=.-](?<![\w+/=.-].)[\w+/=.-]{47,}+")  # a token or a hash, new in every message
-SHAPES, BLOB_SHAPE = re.sub(rb"[\w+/=.-]", b"x", bytes(range(256))), b"x" * 48  # ten times as quick to rule one out
+SHAPES, BLOB_SHAPE = re.sub(rb"[\w+/=.-]", b"x", bytes(range(256))), b"x" * 48  # a quicker way to rule one out
 # Quoted strings, comments and encoded words.
 NOT_ADDRESS = re.compile(rb'"(?>[^"\\]|\\.)*+"|\((?>[^()]|\([^()]*+\))*+\)|%b' % ENCODED_WORD)
 ADDRESS = re.compile(rb"< ?([^<> ]*+) ?>|(?<![^ ,:])([^<> ,;:@]++@[^<> ,;]++)(?!.*<)")

@@ -60,6 +60,7 @@ def test_text_that_a_style_hides_stays_out(style, page):
     "hidden",
     [
         "<p hidden>agenda</p>",
+        "<style>.a{text-indent:-9999px} :where(.a){display:block}</style><span class=a>agenda</span>",
         "<video style='display:block'>agenda</video>",
         "<style>.a{display:none} :where(.a){display:block} .a,.b:z{display:block}</style><p class=a>agenda",
         "<style>@media (max-width:480px) or (min-width:1px){.a{display:none}}</style><p class=a>agenda",

@@ -64,7 +64,7 @@ class Page:
                 if (declared := self.declared.get(node)) or tag in DEFAULTS:
                     style = compute(inherited, DEFAULTS.get(tag, ()) + (declared or ()))
                     is_block, fainter = is_block or style.is_block, self.passage(node) if style.is_faint else None
-                    if style.is_gone or (style.is_clipped and is_block):
+                    if style.is_gone or (style.is_clipped and (is_block or style.may_be_displayed)):
                         into, is_block = self.passage(node), True
                     if tag.startswith(PREFIX) and (into is not words or (style.is_faint and faint is None)):
                         last = node[-1] if len(node) else None
