@@ -7,7 +7,7 @@ demo: $(VENV)/.run
 	$(VENV)/bin/filterd demo
 
 test: $(VENV)/.dev
-	PYTHONDONTWRITEBYTECODE= $(VENV)/bin/pytest -n 4 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(VENV)/bin/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev
 	$(VENV)/bin/ruff check

@@ -100,8 +100,8 @@ def site(tmp_path_factory):
         Daemon(home / "idle") as idle,
     ):
         site = Site(busy, asked, idle)
+        busy.train(), asked.train()  # before the first scrape, or these reports would count as missed spam
         with Relay(busy.relay_port), site.prometheus(home):
-            busy.train(), asked.train()
             site.await_scrapes()
             first, second = map(psutil.Process, busy.pids("worker"))
             load(busy, map(mail.ham, range(HAM)))

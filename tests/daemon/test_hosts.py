@@ -45,7 +45,7 @@ def test_with_the_database_down_mail_is_scored_from_the_snapshot_and_the_host_ca
         assert away.metric("filterd_write_failures_total", store="ledger") == 1
     finally:
         server.start()
-    eventually(lambda: away.check(spam()) == other.check(spam()) != before)
+    eventually(lambda: away.settle().check(spam()) == other.settle().check(spam()) != before)
     assert away.report("ham", ham())["changed"]
 
 
@@ -78,4 +78,4 @@ def test_hosts_agree_and_lose_nothing_while_one_of_them_and_the_database_are_kil
     assert acknowledged.items() <= hosts[0].labels().items()
     with contextlib.closing(Postgres(ledger.SCHEMA, url)) as database:
         truth = refitted(ledger.Ledger(database))
-    eventually(lambda: [counts_of(host) for host in hosts] == [truth] * 3)
+    eventually(lambda: [counts_of(host.settle()) for host in hosts] == [truth] * 3)

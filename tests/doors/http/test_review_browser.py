@@ -19,6 +19,7 @@ PHONE = {"width": 360, "height": 740}
 @pytest.fixture(scope="module")
 def browser():
     path = require("chromium")
+    expect.set_options(timeout=20_000)  # as long as `eventually` waits
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
