@@ -45,7 +45,7 @@ class Site:
     def prometheus(self, home):
         settings = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())
         [job] = settings["scrape_configs"]
-        job["scrape_interval"] = "500ms"
+        job["scrape_interval"] = "1s"
         job["static_configs"][0]["targets"] = [instance(each) for each in (self.busy, self.asked, self.idle)]
         settings["rule_files"] = [str(PROMETHEUS / name) for name in settings["rule_files"]]
         (home / "prometheus.yml").write_text(json.dumps(settings))
@@ -72,8 +72,9 @@ class Site:
 
     def await_scrapes(self):
         """Until each host has been scraped well since this call."""
-        now = time.time()
-        eventually(lambda: self.query(f"count(timestamp(up) > {now} and up == 1)") == [3], 60)
+        scraped = f'timestamp(up{{instance="$instance"}}) > {time.time()} and up == 1'
+        for host in (self.busy, self.asked, self.idle):  # in turn, since on busy cores many scrapes time out
+            eventually(lambda host=host: self.query(scraped, host), 60)
 
 
 def instance(daemon):
