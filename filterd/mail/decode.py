@@ -11,7 +11,7 @@ NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 # What a mailing list appends to base64: a rule, or a line of prose.
 PROSE = rb"\b[a-z]{2,20} [a-z]{2}|[.:,]\s|[\x80-\xff]{2}|[<\[*]|[A-Za-z] [A-Z][a-z]{3}"
 FOOTER = re.compile(rb"\n(?:[-_]{2}|={5}|(?![A-Za-z0-9+/]{16}).{0,80}?(?:%b))" % PROSE)
-AFTER_PADDING = re.compile(rb"=(?!(?:\n*+[\w+/]{4})*+\n*+\Z)([^=]++)\Z")  # anything but more base64
+AFTER_PADDING = re.compile(rb"=(?!(?>\n*+[\w+/]{4})*+\n*+\Z)([^=]++)\Z")  # anything but more base64
 ENCODINGS = (b"base64", b"quoted-printable")
 ENCODED_WORD = rb"=\?([^?\s]*+)\?([bBqQ])\?([^?]*+)\?="  # RFC 2047 2
 NEXT_WORD = re.compile(rb"(.*?)(?:%b(?:\s++(?==\?))?|\Z)" % ENCODED_WORD, re.DOTALL)
