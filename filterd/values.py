@@ -155,6 +155,7 @@ class Report(Struct, frozen=True, omit_defaults=True, gc=False):
     reporter: Reporter
     time: int  # seconds since the epoch
     excerpt: Excerpt | None = None  # what the reporter saw; stored only if its ledger entry has another
+    milliseconds: int = 0  # past `time`, by which a refit tells how much mail came between two reports
 
 
 class PersonalEntry(Struct, frozen=True, array_like=True, gc=False):

@@ -68,6 +68,7 @@ class Daemon:
 
     def learn(self, mail: Mail, is_spam: bool, reporter: str = "") -> None:
         """A corpus does not say who reported, so by default each message has a user of its own."""
+        self.learner.policy.now = self._clock
         with contextlib.suppress(CapReached):
             self.learner.policy.report(Learn(mail.id, LABELS[is_spam], Reporter(reporter or mail.id), mail.excerpt), [])
 

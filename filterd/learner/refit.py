@@ -14,7 +14,8 @@ from filterd import metrics
 from filterd.config import Settings
 from filterd.learner import silence, taste
 from filterd.learner.follower import Follower
-from filterd.model.fit import Example, fit
+from filterd.model.example import Example
+from filterd.model.fit import fit
 from filterd.model.tokens import Bag
 from filterd.store.history import History
 from filterd.store.ledger import Position
@@ -43,6 +44,7 @@ class Reported(NamedTuple):
             self.bag,
             self.is_spam,
             weight,
+            time=self.attention.time if self.attention else 0,
             is_imported=not self.attention,
             is_taste=not self.first_weight,
             reporter=reporter,

@@ -17,12 +17,13 @@ from filterd.learner import choices
 from filterd.learner.follower import Edit, Follower
 from filterd.learner.precedence import adding, agree, ranked
 from filterd.learner.twins import reported_excerpt
+from filterd.mail.excerpt import Excerpt
 from filterd.model.counts import Tokens
 from filterd.model.explain import from_silence
 from filterd.store import personal
 from filterd.store.entry import Entry
 from filterd.store.ledger import PAGE
-from filterd.values import ADMIN, ANONYMOUS, CLOCK_SKEW, LABELS, UNIT, Rank, Receipt, Report, Reporter, Scored
+from filterd.values import ADMIN, ANONYMOUS, CLOCK_SKEW, LABELS, UNIT, Label, Rank, Receipt, Report, Reporter, Scored
 
 DAY = 86400
 
@@ -32,6 +33,7 @@ Word = TypeVar("Word", Learn, Forget)
 class ReportPolicy:
     def __init__(self, follower: Follower, settings: Settings) -> None:
         self.follower, self.counts, self.settings = follower, follower.counts, settings
+        self.now: float | None = None  # set only by a simulated site
         self._latest: dict[tuple[str, Reporter], float] = {}  # when the requests of the last REPORT_LIFE were made
 
     def report(self, request: Learn, deliveries: list[Scored]) -> Receipt:
@@ -43,7 +45,7 @@ class ReportPolicy:
                 if self._is_overtaken(request):
                     return Receipt(id, old.report.label if old else None, changed=False)
                 excerpt = reported_excerpt(request, deliveries, old.reports if old else [], self.settings.people)
-                report = Report(id, label, 0, reporter, int(time.time()), excerpt)
+                report = self._made_now(id, label, reporter, excerpt)
                 if choice := choices.choice_in(report):
                     choices.store(edit.write, choice, self.settings)
                 if old and old.report.label != label:
@@ -62,6 +64,10 @@ class ReportPolicy:
         if changed:
             metrics.REPORTS.inc(label, scored.result.verdict if scored else "unknown")
         return Receipt(id, label, changed)
+
+    def _made_now(self, id: str, label: Label, reporter: Reporter, excerpt: Excerpt) -> Report:
+        seconds, milliseconds = divmod(int(1000 * (self.now or time.time())), 1000)
+        return Report(id, label, 0, reporter, seconds, excerpt, milliseconds)
 
     def forget(self, request: Forget) -> Receipt:
         request = self._from_person(request)
@@ -117,7 +123,7 @@ class ReportPolicy:
         reporter, outcomes = Reporter(name, Rank.IMPORT), []
         with self.follower.editing() as edit:
             for example in giving_way(examples):
-                report = Report(example.id, example.label, 0, reporter, int(time.time()), example.excerpt)
+                report = self._made_now(example.id, example.label, reporter, example.excerpt)
                 outcomes.append(Imported(*self._learn(edit, edit.write.find(example.id), report)))
             self._expire(edit, reporter)
         return outcomes

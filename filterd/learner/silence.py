@@ -8,7 +8,7 @@ import numpy as np
 
 from filterd.config import Settings
 from filterd.model.counts import Counts
-from filterd.model.fit import Example
+from filterd.model.example import Example
 from filterd.model.scripts import scripts
 from filterd.model.tokens import Bag
 from filterd.policy.choices import sender_of
@@ -26,6 +26,7 @@ class Delivery(NamedTuple):
     """What is kept of a message in the sample. It holds no text but the addresses."""
 
     id: str
+    time: float  # when it fell silent
     bag: Bag
     scripts: set[str]
     recipients: frozenset[str]
@@ -37,7 +38,7 @@ class Delivery(NamedTuple):
 class Attention(NamedTuple):
     """A person's report, as a sign that someone looks at the mail of these recipients."""
 
-    time: int
+    time: float
     reporter: str  # empty for the administrator, and for a nameless user
     recipients: frozenset[str]
 
@@ -46,7 +47,11 @@ def attention(entry: Entry, settings: Settings) -> Attention | None:
     if (reporter := entry.report.reporter).rank == Rank.IMPORT:
         return None
     name = "" if reporter in (ADMIN, ANONYMOUS) else settings.person(reporter.name)
-    return Attention(entry.report.time, name, frozenset(map(settings.person, entry.parties.split())))
+    return Attention(
+        entry.report.time + entry.report.milliseconds / 1000,
+        name,
+        frozenset(map(settings.person, entry.parties.split())),
+    )
 
 
 def draw(history: History, settings: Settings, now: float) -> dict[int, str]:
@@ -69,6 +74,7 @@ def delivery(scored: Scored, counts: Counts, settings: Settings) -> Delivery | N
     bag = counts.tokenize(excerpt).bag
     return Delivery(
         scored.mail.id,
+        scored.time / 1e9 + settings.learning.silence,
         bag,
         scripts(excerpt.text),
         recipients,
@@ -89,7 +95,7 @@ def unreported(drawn: Collection[Delivery], reported: Collection[str], signs: It
     keen, examples = _keen(drawn, signs), dict[str, Example]()
     for each in drawn:
         if each.id not in reported:
-            example = examples.setdefault(each.id, Example(each.id, each.bag, scripts=each.scripts))
+            example = examples.setdefault(each.id, Example(each.id, each.bag, time=each.time, scripts=each.scripts))
             example.is_suspect |= each.is_suspect
             example.is_witnessed |= each.reached_inbox and not keen.isdisjoint(each.recipients)
     return list(examples.values())

@@ -31,11 +31,14 @@ def middle(ham: Sequence[float], spam: Sequence[float], unknown: Sequence[float]
     return float(halfway), float(high)
 
 
-def calibration(ham: Sequence[float], spam: Sequence[float], unknown: Sequence[float]) -> Calibration:
+def calibration(
+    ham: Sequence[float], spam: Sequence[float], unknown: Sequence[float], *, is_self_chosen: bool = False
+) -> Calibration:
     """From the evidence that each message gets from all the others.
 
     The aim is to flag 3 ham in 1,000, but too little ham lies that far out to measure it. So the threshold is the
     worst 1 in 100, plus a margin that grows with the scale of the evidence and with the doubt of a small sample.
+    Ham that the model has chosen for itself lacks the worst, so the margin is then counted from 0 at least.
     """
     if len(ham) < READY or not spam:
         return Calibration()
@@ -45,7 +48,8 @@ def calibration(ham: Sequence[float], spam: Sequence[float], unknown: Sequence[f
     if len(believed) < READY:
         return Calibration(0.0, max(*ham, Calibration().threshold) + LEAST_THRESHOLD)
     margin = 0.3 * max(typical_spam, 0)
-    threshold = float(np.quantile(believed, 0.99)) + margin + 4.5 / math.sqrt(len(believed))
+    worst = float(np.quantile(believed, 0.99)) + margin
+    threshold = (max(worst, min(margin, 0.5)) if is_self_chosen else worst) + 4.5 / math.sqrt(len(believed))
     # However unlike spam the known ham is, a new kind of it starts near 0.
     return Calibration(halfway / 2, max(threshold, halfway, margin / 2, LEAST_THRESHOLD))
 

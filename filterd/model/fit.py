@@ -4,9 +4,8 @@ Each message is weighed by the evidence that all the others give it. Silence is 
 from the reports alone, so no earlier mistake of the model's can vouch for itself.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from itertools import compress
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -14,33 +13,18 @@ from msgspec import Struct
 from filterd.model import tuning
 from filterd.model.bayes import sigmoid
 from filterd.model.calibration import Calibration, calibration, middle
-from filterd.model.copies import accusers
+from filterd.model.campaigns import Campaigns
+from filterd.model.example import Example
 from filterd.model.table import Table
-from filterd.model.tokens import Bag
 
 STEPS = 1.0, 0.5  # how far each pass moves a weight. Whole steps would make near-copies take turns at being news.
-DOUBTED = 0.1  # the share of reporters' inboxes that is most like reported spam, and is not taken for ham
+DOUBTED = 0.03  # the share of reporters' inboxes that is most like reported spam, and cannot vouch for itself
+WITNESSED = 0.6  # what the rest weighs, beside a report
 FAIR_SAMPLE = 100  # imported or witnessed ham from which the threshold is measured on those alone
-MOST_ACCUSATIONS = 300  # the newest reports of spam with which all unreported mail is compared
-HAM_GAP, SPAM_GAP = 0.3, 0.8  # from the middle, the evidence at which unreported mail is as likely right as wrong
+HAM_GAP, SPAM_GAP = 0.3, 0.7  # from the middle, the evidence at which unreported mail is as likely right as wrong
+BELOW_SPAM = 0.5  # for ham, that evidence is also this far under nearly all imported spam
 SLOPE = 5.0
 LEAST_CERTAINTY = 0.2
-
-
-class Example(Struct, gc=False):
-    """A message in a fit, which changes its weight, its evidence and, if it is unreported, its label."""
-
-    id: str
-    bag: Bag
-    is_spam: bool = False
-    weight: int = 0  # with which the table holds it
-    evidence: float = 0.0  # from all the others, when it was last weighed
-    is_imported: bool = False
-    is_taste: bool = False  # one person's, so it teaches nothing unless another bears it out
-    reporter: str = ""  # who reported it, if that was while the unreported mail came
-    is_witnessed: bool = False  # it went unreported in the inbox of someone who does report
-    is_suspect: bool = False  # another filter junked it, so silence does not speak for it
-    scripts: Iterable[str] = ()
 
 
 class Fit(Struct, frozen=True):
@@ -56,46 +40,33 @@ def fit(table: Table, reports: list[Example], unreported: list[Example], pause: 
     `reports` come oldest first, and `pause` is called between messages.
     """
     ham, spam = ([each for each in reports if each.is_spam == is_spam] for is_spam in (False, True))
-    # However many copies went unreported, two people's reports win. One person's may be a slip, or their taste.
-    campaigns = _campaigns(unreported + [each for each in spam if each.reporter], ham, spam)
-    fitter = _Fitter(table, campaigns, pause)
+    fitter = _Fitter(table, pause)
     fitter.remove(reports)
-    spam = [each for each in spam if not each.is_taste or each.id in campaigns]
-    reports, unreported = ham + spam, [each for each in unreported if spam and each.id not in campaigns]
-    fitter.weigh_afresh(reports)
-    witnessed = fitter.least_like_spam([each for each in unreported if each.is_witnessed])
-    if witnessed:
-        fitter.weigh_afresh(reports + witnessed)
-    ham += witnessed
-    if not spam or len(ham) < tuning.READY:
+    fitter.find_campaigns(ham, spam, unreported)
+    spam = [each for each in spam if not each.is_taste or each.id in fitter.in_campaigns]
+    unreported = [each for each in unreported if spam and each.id not in fitter.in_campaigns]
+    witnessed = fitter.weigh_with_inboxes(ham, spam, unreported)
+    if not spam or len(ham + witnessed) < tuning.READY:
         fitter.remove(witnessed)
         return Fit(table, Calibration(), [], [])
-    unknown = fitter.judge(unreported)
-    halfway, _ = middle([each.evidence for each in ham], [each.evidence for each in spam], unknown)
-    silent = fitter.learn_silence(unreported, halfway)
+    silent = fitter.learn_silence(ham + witnessed, spam, unreported)
     # The ham that people report is the worst of it, and would raise the threshold for as long as it is kept.
-    usual = [each for each in reports if each.is_imported and not each.is_spam] + witnessed
-    sample = usual if len(usual) >= FAIR_SAMPLE else ham
-    found = calibration(fitter.judge(sample), fitter.judge(spam), [each.evidence for each in unreported])
+    imported = [each for each in ham if each.is_imported]
+    found = calibration(
+        fitter.judge((imported if len(imported + witnessed) >= FAIR_SAMPLE else ham) + witnessed),
+        fitter.judge(spam),
+        _evidence(unreported),
+        is_self_chosen=len(imported) < tuning.READY and len(witnessed) > len(ham),
+    )
     # A little unreported spam in a foreign script must not pass for ham in it.
     written = Counter(name for each in witnessed for name in each.scripts)
     return Fit(table, found, silent, [name for name, count in written.items() if count >= len(witnessed) / 4])
 
 
-def _campaigns(messages: list[Example], ham: list[Example], spam: list[Example]) -> set[str]:
-    """The ids of the messages that are near copies of what two people have reported as spam."""
-    by_reporter = defaultdict(list)
-    for each in [each for each in spam if each.reporter][-MOST_ACCUSATIONS:]:
-        by_reporter[each.reporter].append(each.bag)
-    if len(by_reporter) < 2:
-        return set()
-    against = accusers([each.bag for each in messages], by_reporter.values(), [each.bag for each in ham])
-    return {each.id for each in compress(messages, against >= 2)}
-
-
 class _Fitter:
-    def __init__(self, table: Table, borne_out: set[str], pause: Callable[[], None]) -> None:
-        self.table, self.borne_out, self.pause = table, borne_out, pause
+    def __init__(self, table: Table, pause: Callable[[], None]) -> None:
+        self.table, self.pause = table, pause
+        self.in_campaigns: set[str] = set()
 
     def judge(self, examples: Sequence[Example]) -> list[float]:
         return [self._judge(each) for each in examples]
@@ -104,31 +75,59 @@ class _Fitter:
         for each in examples:
             self._give(each, 0)
 
-    def weigh_afresh(self, examples: Sequence[Example]) -> None:
-        self.remove(examples)
-        for turn, step in enumerate(STEPS):
-            for each in _shuffled(examples, turn):
-                wanted = tuning.weight(self._agreement(each), is_borne_out=each.id in self.borne_out)
-                self._give(each, each.weight + round(step * (wanted - each.weight)))
+    def find_campaigns(self, ham: list[Example], spam: list[Example], unreported: list[Example]) -> None:
+        """Leaves the table with the reports that are not in question."""
+        campaigns = Campaigns(unreported, ham, spam)
+        seconded = campaigns.seconded()
+        in_question = {each.id for each in seconded}
+        self._weigh_afresh(ham + [each for each in spam if not each.is_taste and each.id not in in_question])
+        plausible = {each.id for each in seconded if len(ham) >= tuning.READY and self._judge(each) > -HAM_GAP}
+        self.in_campaigns = campaigns.members(plausible)
 
-    def least_like_spam(self, inbox: Sequence[Example]) -> list[Example]:
-        limit = np.quantile(self.judge(inbox), 1 - DOUBTED) if inbox else 0
-        return [each for each in inbox if each.evidence <= limit]
+    def weigh_with_inboxes(self, ham: list[Example], spam: list[Example], unreported: list[Example]) -> list[Example]:
+        """Weigh the reports with the ham in reporters' inboxes, and return that ham.
 
-    def learn_silence(self, unreported: Sequence[Example], halfway: float) -> list[Example]:
+        At first nearly all of it is taken for ham, so that a slip stands against the good mail like it. Then whatever
+        still leans to spam is left out, however much that is, so that missed spam does not excuse more of itself.
+        """
+        inbox = [each for each in unreported if each.is_witnessed]
+        if inbox:
+            limit = np.quantile(self.judge(inbox), 1 - DOUBTED)
+            self._weigh_afresh(ham + spam + [each for each in inbox if each.evidence <= limit])
+            self.judge(unreported)
+            halfway, _ = middle(_evidence(ham + inbox), _evidence(spam), _evidence(unreported))
+            self.remove(inbox)
+            inbox = [each for each in inbox if each.evidence < halfway]
+        if unreported or any(each.reporter for each in spam):  # or else the table has them all already
+            self._weigh_afresh(ham + spam + inbox)
+        return inbox
+
+    def learn_silence(self, ham: list[Example], spam: list[Example], unreported: list[Example]) -> list[Example]:
         """Label each by the evidence that it had before any of them moved it, and learn those that are clear."""
-        learned = []
+        self.judge(unreported)
+        halfway, _ = middle(_evidence(ham), _evidence(spam), _evidence(unreported))
+        ham_edge, spam_edge, learned = halfway - HAM_GAP, halfway + SPAM_GAP, []
+        if len(imported := [each.evidence for each in spam if each.is_imported]) >= tuning.READY:
+            ham_edge = min(ham_edge, float(np.quantile(imported, 0.05)) - BELOW_SPAM)
         for each in _shuffled(unreported, len(STEPS)):
-            lean = each.evidence - halfway
-            belief = sigmoid(SLOPE * (lean - SPAM_GAP)) - sigmoid(SLOPE * (-lean - HAM_GAP))
+            belief = sigmoid(SLOPE * (each.evidence - spam_edge)) - sigmoid(SLOPE * (ham_edge - each.evidence))
             belief = max(belief, 0) if each.is_suspect else belief
             if abs(belief) < LEAST_CERTAINTY or belief > 0:
                 self._give(each, 0)
             if abs(belief) >= LEAST_CERTAINTY:
                 each.is_spam = belief > 0
-                self._give(each, tuning.silent_weight(self._agreement(each), each.is_spam, abs(belief)))
+                self._give(each, tuning.silent_weight(self._agreement(each), abs(belief)))
                 learned.append(each)
         return learned
+
+    def _weigh_afresh(self, examples: Sequence[Example]) -> None:
+        self.remove(examples)
+        for turn, step in enumerate(STEPS):
+            for each in _shuffled(examples, turn):
+                trust = tuning.IMPORT_TRUST if each.is_imported else tuning.LEAST_TRUST
+                wanted = tuning.weight(self._agreement(each), 1 if each.id in self.in_campaigns else trust)
+                share = WITNESSED if each.is_witnessed else 1
+                self._give(each, each.weight + round(step * (share * wanted - each.weight)))
 
     def _judge(self, example: Example) -> float:
         self.pause()
@@ -142,6 +141,10 @@ class _Fitter:
         if weight != example.weight:
             self.table.reweigh(example.bag, example.is_spam, example.weight, weight)
             example.weight = weight
+
+
+def _evidence(examples: Sequence[Example]) -> list[float]:
+    return [each.evidence for each in examples]
 
 
 def _shuffled(examples: Sequence[Example], turn: int) -> list[Example]:

@@ -16,12 +16,12 @@ class View(NamedTuple):
 
 
 VIEWS = (  # in the order of `tokens`
-    View(0.30, 350, 40),
-    View(0.52, 400, 1),
-    View(0.10, 300, 1),
-    View(0.37, 200, 1),
-    View(0.21, 360, 1),
-    View(0.16, 360, 10),
+    View(0.33, 350, 40),
+    View(0.58, 400, 1),
+    View(0.11, 300, 1),
+    View(0.27, 200, 1),
+    View(0.17, 360, 1),
+    View(0.17, 360, 10),
 )
 TEMPER = 0.7  # tokens are far from independent, so their sum is divided by their number to this power
 
@@ -31,24 +31,24 @@ HIDDEN_RATIO = 5  # a hidden passage that is this many times shorter than the te
 REMEMBERED = 20  # the weight from which a report's text is recognised; more for each correction ranks worse
 RECALLED_SPAM, RECALLED_HAM = 0.05, 0.55  # from the threshold: just inside the verdicts `spam` and `ham`
 LEAST_TRUST = 0.05  # in a report against strong evidence. Two such reports that agree then bear each other out.
+IMPORT_TRUST = 0.5  # in an import, since a sorted folder holds fewer slips than reports of missed spam do
 
 
-def weight(agreement: float, *, is_borne_out: bool = False) -> int:
+def weight(agreement: float, least_trust: float = LEAST_TRUST) -> int:
     """The weight of a report, given the evidence for its label. It is greatest near the boundary.
 
-    A report that the evidence already agrees with is old news. One that contradicts strong evidence is often a slip,
-    unless someone else has reported the like.
+    A report that the evidence already agrees with is old news. One that contradicts strong evidence is often a slip.
 
     >>> [weight(agreement) for agreement in (-5, -1, 0, 1, 2, 5)]
     [51, 372, 893, 509, 36, 0]
     """
-    trust = 1 if is_borne_out else max(sigmoid(2.8 * (0.8 + agreement)), LEAST_TRUST)
+    trust = max(sigmoid(2.8 * (0.8 + agreement)), least_trust)
     return round(UNIT * news(agreement - 1.0) * trust)
 
 
-def silent_weight(agreement: float, is_spam: bool, certainty: float) -> int:
-    """The weight of mail that nobody reported. Learning ham as spam does the greater harm, so spam weighs less."""
-    return round(UNIT * (0.4 if is_spam else 0.5) * certainty**2 * (0.01 + news(agreement - 1.5)))
+def silent_weight(agreement: float, certainty: float) -> int:
+    """The weight of mail that nobody reported."""
+    return round(UNIT * 0.4 * certainty**2 * (0.01 + news(agreement - 1.5)))
 
 
 def news(excess: float) -> float:

@@ -11,7 +11,7 @@ from filterd.mail.excerpt import Excerpt
 from filterd.store.database import Row
 from filterd.values import UNIT, Rank, Report, Reporter
 
-REPORT_COLUMNS = "id, label, weight, reporter, rank, time"
+REPORT_COLUMNS = "id, label, weight, reporter, rank, time, milliseconds"
 ENTRIES = f"SELECT checksum, seq, {REPORT_COLUMNS}, others, parties, excerpt FROM reports JOIN excerpts USING (seq)"
 
 
@@ -39,8 +39,8 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 def report_of(row: Row) -> Report:
-    id, label, weight, name, rank, when = row
-    return Report(id, label, weight, Reporter(name, Rank(rank)), when)
+    id, label, weight, name, rank, when, milliseconds = row
+    return Report(id, label, weight, Reporter(name, Rank(rank)), when, milliseconds=milliseconds)
 
 
 def checksum_of(row: Row) -> int:

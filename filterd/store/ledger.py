@@ -45,6 +45,7 @@ SCHEMA = Schema(
     """
     ALTER TABLE head RENAME COLUMN locked TO writing;
     ALTER TABLE reports ADD checksum BIGINT;
+    ALTER TABLE reports ADD milliseconds INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX without_checksum ON reports (seq) WHERE checksum IS NULL;
     CREATE INDEX live_below_admin ON reports (label, seq) WHERE retracted IS NULL AND rank <= 1;
     CREATE TABLE personal (
@@ -267,8 +268,8 @@ class Write:
         report, others = entry.report, encode(entry.others) if entry.others else None
         name, rank = report.reporter.name, int(report.reporter.rank)
         self.connection.execute(
-            f"INSERT INTO reports (seq, {REPORT_COLUMNS}, others) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [self.seq, report.id, report.label, report.weight, name, rank, report.time, others],
+            f"INSERT INTO reports (seq, {REPORT_COLUMNS}, others) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [self.seq, report.id, report.label, report.weight, name, rank, report.time, report.milliseconds, others],
         )
         self.connection.execute(
             "INSERT INTO excerpts VALUES (?, ?, ?)", [self.seq, entry.parties, encode(entry.excerpt)]

@@ -100,7 +100,7 @@ def test_it_can_be_turned_off(tmp_path):
 @pytest.mark.parametrize("reader", [ANN, CAT], ids=["a reporter", "someone else"])
 def test_two_reports_overturn_a_campaign_that_went_unreported(host, imported, reader):
     junk(host.train() if imported else host, 30)
-    deliver(host, map(ham, range(100)))
+    deliver(host, map(ham, range(250)))
     deliver(host, map(pitch, range(300)), to=reader)
     host.settled()
     assert not is_flagged(host, pitch(1000))
@@ -133,6 +133,33 @@ def test_one_person_does_not_overturn_what_other_reporters_keep(host):
         host.report(pitch(number), "spam", user(ANN))
     host.settled()
     assert not any(is_flagged(host, pitch(number)) for number in range(10, 30))
+
+
+def notice(number):
+    """A good message that a machine sends, in the site's words."""
+    filler = " ".join(random.Random(number).choices(HAM_WORDS, k=14))
+    text = f"The nightly transfer of run {number} has finished, and its log holds no warnings at all. {filler}"
+    return message(text, "Nightly transfer", f"cron{number}@example.com")
+
+
+@pytest.mark.parametrize(("between", "is_campaign"), [(5, True), (100, False)])
+def test_two_reports_of_mail_that_looks_like_ham_must_come_close_together(host, between, is_campaign):
+    junk(host.train())
+    deliver(host, map(notice, range(200)))
+    host.learner.policy.now = time.time() - DAY
+    host.report(notice(1000), "spam", user(ANN))
+    deliver(host, map(notice, range(200, 200 + between)), age=7 * DAY // 2)
+    host.learner.policy.now = None
+    host.report(notice(1001), "spam", user(BOB))
+    host.settled()
+    assert {is_flagged(host, notice(number)) for number in range(1002, 1030)} == {is_campaign}
+
+
+def test_spam_that_reporters_leave_in_their_inboxes_is_not_learned_as_ham(host):
+    junk(host.train(), 3)
+    deliver(host, [*map(ham, range(100)), *(spam(f"left{n}") for n in range(60))])
+    assert silent(host)[False] == 100
+    assert all(is_flagged(host, spam(f"new{n}")) for n in range(30))
 
 
 def test_a_message_that_is_reported_or_forgotten_is_not_silent(host):
