@@ -68,8 +68,8 @@ def presentation(tag: str, colour: str, background: str, has_size: bool) -> Decl
     """What an element's attributes say. Any word is a colour there (HTML 2.3.6), and no size is too small to read."""
     given = {"color": colour * (tag in (FONT, "body")), "background": background * (tag != FONT)}
     words = {name: word for name, value in given.items() if (word := value.strip().lower()) not in ("", "transparent")}
-    block = [f"{name}:rgb{tuple(webcolors.html5_parse_legacy_color(word))}" for name, word in words.items()]
-    return declarations(";".join(block) + ";font-size:small" * (has_size and tag == FONT))
+    colours = [(name, (*webcolors.html5_parse_legacy_color(word), 1)) for name, word in words.items()]
+    return *colours, *declarations("font-size:small" * (has_size and tag == FONT))
 
 
 def matched_rules(page: Document, size: int, share: float) -> Iterator[Match]:
@@ -100,9 +100,9 @@ def compute(parent: ComputedStyle, declared: Declarations) -> ComputedStyle:
     pixels, ems = has("font-size", (0, 1))
     font_size = pixels + ems * parent.font_size
     colour = has("-webkit-text-fill-color") or has("color") or parent.colour
-    if (background := has("background", css.CLEAR)) and (cover := background[3]) < 1:
-        under = parent.background
-        background = under and tuple(a * cover + b * (1 - cover) for a, b in zip(background, under, strict=True))
+    under = parent.background
+    if (background := has("background", under)) and (cover := background[3]) < 1:
+        background = under and (*(background[at] * cover + under[at] * (1 - cover) for at in range(3)), 1)
     contrast = max([abs(colour[at] - background[at]) for at in range(3)]) * colour[3] if background else 0
     opacity, is_invisible = parent.opacity * has("opacity", 1), has("visibility", parent.is_invisible)
     is_faint = is_invisible or font_size < SMALLEST or contrast * opacity < FAINTEST
