@@ -2,10 +2,12 @@
 
 import itertools
 import os
+import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 Item = TypeVar("Item")
+TURN = 0.001  # seconds
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
@@ -15,12 +17,24 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield batch
 
 
-def giving_way(items: Iterable[Item]) -> Iterator[Item]:
-    """The items, with the CPU offered to other processes before each.
+class GivingWay:
+    """Call it often in a long job, and it offers the CPU to other processes after each TURN.
 
-    A low priority is not enough, since Linux lets a running process finish its slice of some milliseconds. On two
-    cores this halves the worst waits of mail during an import. On idle cores it costs little.
+    A low priority is not enough, since Linux lets a running process finish its slice of some milliseconds. Each offer
+    can cost the job such a slice, so one for every small step would make it crawl on busy cores.
     """
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def __call__(self) -> None:
+        if time.monotonic() >= self._due:
+            os.sched_yield()
+            self._due = time.monotonic() + TURN
+
+
+def giving_way(items: Iterable[Item]) -> Iterator[Item]:
+    pause = GivingWay()
     for item in items:
-        os.sched_yield()
+        pause()
         yield item

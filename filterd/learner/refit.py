@@ -5,12 +5,12 @@ come to the same counts, and whatever is forgotten, erased or expired is gone fr
 """
 
 import math
-import os
 import threading
 import time
 from typing import NamedTuple
 
 from filterd import metrics
+from filterd.background import GivingWay
 from filterd.config import Settings
 from filterd.learner import silence, taste
 from filterd.learner.follower import Follower
@@ -108,7 +108,7 @@ class Refitter:
             seq: each.example(fitted.get(seq), voices.get(seq, "")) for seq, each in sorted(self._reported.items())
         }
         unreported = silence.unreported(sample, self.ledger.reported(list(drawn.values())), signs.values())
-        result = fit(table, list(examples.values()), unreported, os.sched_yield)
+        result = fit(table, list(examples.values()), unreported, GivingWay())
         self.follower.adopt(result, {seq: each.weight for seq, each in examples.items()}, position)
         self.follower.tastes.survey(
             (opinion for each in self._reported.values() for opinion in each.opinions),

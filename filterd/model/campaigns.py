@@ -1,10 +1,10 @@
 """Campaigns: near copies of what two people have reported as spam. However many went unreported, those reports win.
 
-One person's report may be a slip, or their taste. So may two, among hundreds of copies of a good notice. Two reports
-of mail that otherwise looks like ham must therefore come close together.
+One person's report may be a slip, or their taste. So may two, among hundreds of copies of a good notice, so the two
+must come close together.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -19,39 +19,28 @@ MOST_REPORTS = 300  # the newest reports of spam, with which all unreported mail
 MOST_BETWEEN = 20  # copies that fall silent between two reports which are close together. Slips are far rarer.
 
 
-class Campaigns:
-    def __init__(self, unreported: Sequence[Example], ham: Sequence[Example], spam: Sequence[Example]) -> None:
-        """`spam` comes oldest first."""
-        self.reports = [each for each in spam if each.reporter][-MOST_REPORTS:]
-        self.unreported = unreported
-        overlaps = _overlaps(self.reports, [*self.reports, *unreported], ham)
-        among_reports, self.overlaps = np.hsplit(overlaps, [len(self.reports)])
-        self.alike = among_reports > LEAST_OVERLAP
-        people = np.array([each.reporter for each in self.reports])
-        self.agreeing = self.alike & (people[:, None] != people)
-
-    def seconded(self) -> list[Example]:
-        """The reports of which someone else has reported a near copy."""
-        return list(compress(self.reports, self.agreeing.any(axis=1)))
-
-    def members(self, plausible: Collection[str]) -> set[str]:
-        """The ids in all campaigns. `plausible` are the seconded reports whose mail does not look like ham."""
-        reported, silent = (np.array([each.time for each in group]) for group in (self.reports, self.unreported))
-        holds = np.zeros(len(self.reports), bool)
-        for row, report in enumerate(self.reports):
-            copies = np.sort(silent[self.overlaps[row] > LEAST_OVERLAP])
-            between = abs(copies.searchsorted(reported[self.agreeing[row]]) - copies.searchsorted(report.time))
-            holds[row] = report.id in plausible or (between <= MOST_BETWEEN).any()
-        reports = compress(self.reports, holds | self.alike[holds].any(axis=0))
-        unreported = compress(self.unreported, self.overlaps[holds].max(axis=0, initial=0) > LOOSE_OVERLAP)
-        return {each.id for each in (*reports, *unreported)}
+def campaigns(unreported: Sequence[Example], ham: Sequence[Example], spam: Sequence[Example]) -> set[str]:
+    """The ids of the reports and the unreported messages that are in a campaign. `spam` comes oldest first."""
+    reports = [each for each in spam if each.reporter][-MOST_REPORTS:]
+    if len({each.reporter for each in reports}) < 2:
+        return set()
+    with_reports, with_unreported = np.hsplit(_overlaps(reports, [*reports, *unreported], ham), [len(reports)])
+    people, holds = np.array([each.reporter for each in reports]), np.zeros(len(reports), bool)
+    reported, silent = (np.array([each.time for each in group]) for group in (reports, unreported))
+    for row, report in enumerate(reports):
+        seconded = reported[(with_reports[row] > LEAST_OVERLAP) & (people != report.reporter)]
+        copies = np.sort(silent[with_unreported[row] > LEAST_OVERLAP])
+        holds[row] = any(abs(copies.searchsorted(seconded) - copies.searchsorted(report.time)) <= MOST_BETWEEN)
+    members = [
+        *compress(reports, holds | (with_reports[holds] > LEAST_OVERLAP).any(axis=0)),
+        *compress(unreported, with_unreported[holds].max(axis=0, initial=0) > LOOSE_OVERLAP),
+    ]
+    return {each.id for each in members}
 
 
 def _overlaps(reports: Sequence[Example], messages: Sequence[Example], ham: Sequence[Example]) -> NDArray[np.float32]:
     """For each report, the share of each message's wording that it has too. Wording that is in any ham is left out."""
     overlaps = np.zeros((len(reports), len(messages)), np.float32)
-    if not reports:
-        return overlaps
     sizes = np.array([len(each.bag.pairs) for each in messages])
     pairs, owners = np.concatenate([each.bag.pairs for each in messages]), np.arange(len(messages)).repeat(sizes)
     marks = np.zeros(SLOTS, bool)

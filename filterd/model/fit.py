@@ -13,11 +13,12 @@ from msgspec import Struct
 from filterd.model import tuning
 from filterd.model.bayes import sigmoid
 from filterd.model.calibration import Calibration, calibration, middle
-from filterd.model.campaigns import Campaigns
+from filterd.model.campaigns import campaigns
 from filterd.model.example import Example
 from filterd.model.table import Table
 
 STEPS = 1.0, 0.5  # how far each pass moves a weight. Whole steps would make near-copies take turns at being news.
+ROUGHLY = STEPS[:1]  # enough to sort the inboxes
 DOUBTED = 0.03  # the share of reporters' inboxes that is most like reported spam, and cannot vouch for itself
 WITNESSED = 0.6  # what the rest weighs, beside a report
 FAIR_SAMPLE = 100  # imported or witnessed ham from which the threshold is measured on those alone
@@ -40,9 +41,8 @@ def fit(table: Table, reports: list[Example], unreported: list[Example], pause: 
     `reports` come oldest first, and `pause` is called between messages.
     """
     ham, spam = ([each for each in reports if each.is_spam == is_spam] for is_spam in (False, True))
-    fitter = _Fitter(table, pause)
+    fitter = _Fitter(table, campaigns(unreported, ham, spam), pause)
     fitter.remove(reports)
-    fitter.find_campaigns(ham, spam, unreported)
     spam = [each for each in spam if not each.is_taste or each.id in fitter.in_campaigns]
     unreported = [each for each in unreported if spam and each.id not in fitter.in_campaigns]
     witnessed = fitter.weigh_with_inboxes(ham, spam, unreported)
@@ -64,9 +64,8 @@ def fit(table: Table, reports: list[Example], unreported: list[Example], pause: 
 
 
 class _Fitter:
-    def __init__(self, table: Table, pause: Callable[[], None]) -> None:
-        self.table, self.pause = table, pause
-        self.in_campaigns: set[str] = set()
+    def __init__(self, table: Table, in_campaigns: set[str], pause: Callable[[], None]) -> None:
+        self.table, self.in_campaigns, self.pause = table, in_campaigns, pause
 
     def judge(self, examples: Sequence[Example]) -> list[float]:
         return [self._judge(each) for each in examples]
@@ -74,15 +73,6 @@ class _Fitter:
     def remove(self, examples: Sequence[Example]) -> None:
         for each in examples:
             self._give(each, 0)
-
-    def find_campaigns(self, ham: list[Example], spam: list[Example], unreported: list[Example]) -> None:
-        """Leaves the table with the reports that are not in question."""
-        campaigns = Campaigns(unreported, ham, spam)
-        seconded = campaigns.seconded()
-        in_question = {each.id for each in seconded}
-        self._weigh_afresh(ham + [each for each in spam if not each.is_taste and each.id not in in_question])
-        plausible = {each.id for each in seconded if len(ham) >= tuning.READY and self._judge(each) > -HAM_GAP}
-        self.in_campaigns = campaigns.members(plausible)
 
     def weigh_with_inboxes(self, ham: list[Example], spam: list[Example], unreported: list[Example]) -> list[Example]:
         """Weigh the reports with the ham in reporters' inboxes, and return that ham.
@@ -92,14 +82,14 @@ class _Fitter:
         """
         inbox = [each for each in unreported if each.is_witnessed]
         if inbox:
+            self._weigh_afresh(ham + spam, ROUGHLY)
             limit = np.quantile(self.judge(inbox), 1 - DOUBTED)
-            self._weigh_afresh(ham + spam + [each for each in inbox if each.evidence <= limit])
+            self._weigh_afresh(ham + spam + [each for each in inbox if each.evidence <= limit], ROUGHLY)
             self.judge(unreported)
             halfway, _ = middle(_evidence(ham + inbox), _evidence(spam), _evidence(unreported))
             self.remove(inbox)
             inbox = [each for each in inbox if each.evidence < halfway]
-        if unreported or any(each.reporter for each in spam):  # or else the table has them all already
-            self._weigh_afresh(ham + spam + inbox)
+        self._weigh_afresh(ham + spam + inbox)
         return inbox
 
     def learn_silence(self, ham: list[Example], spam: list[Example], unreported: list[Example]) -> list[Example]:
@@ -120,9 +110,9 @@ class _Fitter:
                 learned.append(each)
         return learned
 
-    def _weigh_afresh(self, examples: Sequence[Example]) -> None:
+    def _weigh_afresh(self, examples: Sequence[Example], steps: Sequence[float] = STEPS) -> None:
         self.remove(examples)
-        for turn, step in enumerate(STEPS):
+        for turn, step in enumerate(steps):
             for each in _shuffled(examples, turn):
                 trust = tuning.IMPORT_TRUST if each.is_imported else tuning.LEAST_TRUST
                 wanted = tuning.weight(self._agreement(each), 1 if each.id in self.in_campaigns else trust)

@@ -143,7 +143,7 @@ def notice(number):
 
 
 @pytest.mark.parametrize(("between", "is_campaign"), [(5, True), (100, False)])
-def test_two_reports_of_mail_that_looks_like_ham_must_come_close_together(host, between, is_campaign):
+def test_two_reports_among_many_unreported_copies_must_come_close_together(host, between, is_campaign):
     junk(host.train())
     deliver(host, map(notice, range(200)))
     host.learner.policy.now = time.time() - DAY
