@@ -32,24 +32,25 @@ def middle(ham: Sequence[float], spam: Sequence[float], unknown: Sequence[float]
 
 
 def calibration(
-    ham: Sequence[float], spam: Sequence[float], unknown: Sequence[float], *, is_self_chosen: bool = False
+    ham: Sequence[float], spam: Sequence[float], unknown: Sequence[float], chosen: Sequence[float] = ()
 ) -> Calibration:
-    """From the evidence that each message gets from all the others.
+    """From the evidence that each message gets from all the others. `chosen` is ham that the model itself picked.
 
     The aim is to flag 3 ham in 1,000, but too little ham lies that far out to measure it. So the threshold is the
     worst 1 in 100, plus a margin that grows with the scale of the evidence and with the doubt of a small sample.
-    Ham that the model has chosen for itself lacks the worst, so the margin is then counted from 0 at least.
     """
-    if len(ham) < READY or not spam:
+    if len(known := [*ham, *chosen]) < READY or not spam:
         return Calibration()
-    halfway, typical_spam = middle(ham, spam, unknown)
+    halfway, typical_spam = middle(known, spam, unknown)
     # Every inbox holds some spam, and "ham" that looks like typical spam would push the threshold beyond it.
-    believed = [each for each in ham if each < halfway + 0.6 * (typical_spam - halfway)]
+    limit = halfway + 0.6 * (typical_spam - halfway)
+    believed, given = ([each for each in sample if each < limit] for sample in (known, ham))
     if len(believed) < READY:
-        return Calibration(0.0, max(*ham, Calibration().threshold) + LEAST_THRESHOLD)
+        return Calibration(0.0, max(*known, Calibration().threshold) + LEAST_THRESHOLD)
     margin = 0.3 * max(typical_spam, 0)
-    worst = float(np.quantile(believed, 0.99)) + margin
-    threshold = (max(worst, min(margin, 0.5)) if is_self_chosen else worst) + 4.5 / math.sqrt(len(believed))
+    # Chosen ham lacks the worst, so it may raise the threshold, and never lowers it.
+    least = float(np.quantile(given, 0.99)) + margin if len(given) >= READY else min(margin, 0.5)
+    threshold = max(float(np.quantile(believed, 0.99)) + margin, least) + 4.5 / math.sqrt(len(believed))
     # However unlike spam the known ham is, a new kind of it starts near 0.
     return Calibration(halfway / 2, max(threshold, halfway, margin / 2, LEAST_THRESHOLD))
 

@@ -52,12 +52,8 @@ def fit(table: Table, reports: list[Example], unreported: list[Example], pause: 
     silent = fitter.learn_silence(ham + witnessed, spam, unreported)
     # The ham that people report is the worst of it, and would raise the threshold for as long as it is kept.
     imported = [each for each in ham if each.is_imported]
-    found = calibration(
-        fitter.judge((imported if len(imported + witnessed) >= FAIR_SAMPLE else ham) + witnessed),
-        fitter.judge(spam),
-        _evidence(unreported),
-        is_self_chosen=len(imported) < tuning.READY and len(witnessed) > len(ham),
-    )
+    given = imported if len(imported + witnessed) >= FAIR_SAMPLE else ham
+    found = calibration(fitter.judge(given), fitter.judge(spam), _evidence(unreported), fitter.judge(witnessed))
     # A little unreported spam in a foreign script must not pass for ham in it.
     written = Counter(name for each in witnessed for name in each.scripts)
     return Fit(table, found, silent, [name for name, count in written.items() if count >= len(witnessed) / 4])

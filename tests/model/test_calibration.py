@@ -46,9 +46,11 @@ def test_spam_in_an_imported_inbox_does_not_push_the_threshold_past_the_spam():
     assert calibration(drawn(-2, 0.7, 950) + drawn(1.8, 0.4, 50), SPAM, []).threshold < 1.5
 
 
-def test_ham_that_the_model_chose_itself_cannot_bring_the_threshold_down_to_unknown_mail():
-    easy = drawn(-3, 0.5, 1000)
-    assert calibration(easy, SPAM, [], is_self_chosen=True).threshold > calibration(easy, SPAM, []).threshold + 0.25
+def test_ham_that_the_model_chose_itself_does_not_hide_the_worst_ham():
+    easy, hard = drawn(-3, 0.5, 5000), drawn(-1.5, 0.9, 500)
+    assert calibration([], SPAM, [], easy).threshold > 0.5
+    threshold = calibration(hard, SPAM, [], easy).threshold
+    assert np.mean(np.array(drawn(-1.5, 0.9, 100_000, seed=2)) >= threshold) < 0.004
 
 
 def test_too_little_mail_leaves_the_default():
