@@ -40,8 +40,8 @@ class Page:
         self.declared = cascade(tree, len(html), share)
         self.walk(tree, ComputedStyle(), self.words, None, 0)
         if html.count("<") > TAG_LIMIT * share:  # the tree lacks some text, so all of it is also kept as in doubt
-            for tag, run in TEXT_RUN.findall(html, 0, int(share * 2**20))[: int(share * 20_000)]:
-                self.passages[len(tag) % 50].append(unescape(run) + " ")  # like tags share one of a few passages
+            for _, run in zip(range(int(share * 20_000)), TEXT_RUN.finditer(html, 0, int(share * 2**20)), strict=False):
+                self.passages[len(run[1]) % 50].append(unescape(run[2]) + " ")  # like tags share one of a few passages
         texts = ["".join(pieces).strip() for pieces in (self.words, *self.passages.values())]
         text, *hidden = [shorten_links(normalize(text))[0] if text else b"" for text in texts]
         self.shown.texts.append(text)
