@@ -19,6 +19,7 @@ from filterd.model.fit import fit
 from filterd.model.tokens import Bag
 from filterd.store.history import History
 from filterd.store.ledger import Position
+from filterd.store.sample import stand_for
 from filterd.values import LABELS
 
 WINDOW = 2000  # the newest reports of each class. Older ones keep their first weights.
@@ -135,4 +136,5 @@ class Refitter:
         self._delivered = {when: each for when, each in self._delivered.items() if when in drawn}
         for scored in self.history.at(sorted(drawn.keys() - self._delivered.keys())) if self.history else ():
             self._delivered[scored.time] = silence.delivery(scored, self.counts, self.settings)
-        return [each for when in drawn if (each := self._delivered.get(when))]
+        known = ((self._delivered.get(when), many) for when, many in stand_for(drawn).items())
+        return [each._replace(stands_for=many) for each, many in known if each]

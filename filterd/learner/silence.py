@@ -33,6 +33,7 @@ class Delivery(NamedTuple):
     reached_inbox: bool
     is_suspect: bool
     sender: str
+    stands_for: float = 1.0
 
 
 class Attention(NamedTuple):
@@ -95,7 +96,9 @@ def unreported(drawn: Collection[Delivery], reported: Collection[str], signs: It
     keen, examples = _keen(drawn, signs), dict[str, Example]()
     for each in drawn:
         if each.id not in reported:
-            example = examples.setdefault(each.id, Example(each.id, each.bag, time=each.time, scripts=each.scripts))
+            example = examples.setdefault(
+                each.id, Example(each.id, each.bag, time=each.time, stands_for=each.stands_for, scripts=each.scripts)
+            )
             example.is_suspect |= each.is_suspect
             example.is_witnessed |= each.reached_inbox and not keen.isdisjoint(each.recipients)
     return list(examples.values())

@@ -24,13 +24,15 @@ def campaigns(unreported: Sequence[Example], ham: Sequence[Example], spam: Seque
     reports = [each for each in spam if each.reporter][-MOST_REPORTS:]
     if len({each.reporter for each in reports}) < 2:
         return set()
+    unreported = sorted(unreported, key=lambda each: each.time)
     with_reports, with_unreported = np.hsplit(_overlaps(reports, [*reports, *unreported], ham), [len(reports)])
     people, holds = np.array([each.reporter for each in reports]), np.zeros(len(reports), bool)
-    reported, silent = (np.array([each.time for each in group]) for group in (reports, unreported))
+    places = np.searchsorted([each.time for each in unreported], [each.time for each in reports])
+    stand_for = np.array([each.stands_for for each in unreported])
     for row, report in enumerate(reports):
-        seconded = reported[(with_reports[row] > LEAST_OVERLAP) & (people != report.reporter)]
-        copies = np.sort(silent[with_unreported[row] > LEAST_OVERLAP])
-        holds[row] = any(abs(copies.searchsorted(seconded) - copies.searchsorted(report.time)) <= MOST_BETWEEN)
+        seconding = (with_reports[row] > LEAST_OVERLAP) & (people != report.reporter)
+        copies_before = np.append(0, np.cumsum(stand_for * (with_unreported[row] > LEAST_OVERLAP)))[places]
+        holds[row] = any(abs(copies_before[seconding] - copies_before[row]) <= MOST_BETWEEN)
     members = [
         *compress(reports, holds | (with_reports[holds] > LEAST_OVERLAP).any(axis=0)),
         *compress(unreported, with_unreported[holds].max(axis=0, initial=0) > LOOSE_OVERLAP),

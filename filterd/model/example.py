@@ -16,6 +16,7 @@ class Example(Struct, gc=False):
     weight: int = 0  # with which the table holds it
     evidence: float = 0.0  # from all the others, when it was last weighed
     time: float = 0.0  # when it was reported, or fell silent
+    stands_for: float = 1.0  # unreported messages, of which it is a sample
     is_imported: bool = False
     is_taste: bool = False  # one person's, so it teaches nothing unless another bears it out
     reporter: str = ""  # who reported it, if that was while the unreported mail came

@@ -3,10 +3,14 @@
 A message's lot is the lowest bits of its time. No sender can choose it, and every host draws the same sample.
 """
 
+import math
+from collections.abc import Collection
+
 from filterd.store.database import Database
 
 SIZE = 2000  # it bounds the cost of a refit at any volume
-LOT = "((time & 8191) + 1)"
+LOTS = 8192
+LOT = f"((time & {LOTS - 1}) + 1)"
 SILENT = "time > ? AND time <= ? AND fate IN ('delivered', 'scanned') AND verdict <> 'unscored' AND withdrawn = 0"
 
 
@@ -16,6 +20,14 @@ def draw(database: Database, after: int, through: int) -> dict[int, str]:
     order = f"{LOT} * ((? - time) / 1000000 + 1), time"  # by the age in milliseconds
     sql = f"SELECT time, id FROM messages WHERE {SILENT} ORDER BY {order} LIMIT {SIZE}"
     return dict(sorted(database.query(sql, [after, through, newest])))
+
+
+def stand_for(drawn: Collection[int]) -> dict[int, float]:
+    """How many messages of its age there are for each one that was drawn, by its time."""
+    newest = max(drawn, default=0)
+    ages = {time: (newest - time) // 10**6 + 1 for time in drawn}
+    cutoff = max((time % LOTS + 1) * age for time, age in ages.items()) if len(drawn) >= SIZE else math.inf
+    return {time: max(LOTS * age / cutoff, 1) for time, age in ages.items()}
 
 
 def surplus(database: Database, most: int, through: int, limit: int) -> list[int]:

@@ -155,6 +155,18 @@ def test_two_reports_among_many_unreported_copies_must_come_close_together(host,
     assert {is_flagged(host, notice(number)) for number in range(1002, 1030)} == {is_campaign}
 
 
+def test_a_sample_says_how_much_mail_it_stands_for(host, monkeypatch):
+    monkeypatch.setattr(sample, "SIZE", 400)
+    chance, mail, now = random.Random(1), read(ham(0)), time.time_ns()
+    for _ in range(4000):
+        when = now - chance.randrange(4 * DAY * 10**9, 10 * DAY * 10**9)
+        host.scored.append(history.encode(Scored(when, Envelope("http"), mail, Result(mail.id, "ham", 0.5, 0.0, 0.0))))
+    host.learner.history_writer.flush()
+    drawn = sample.draw(host.learner.history.database, 0, now)
+    assert len(drawn) == 400
+    assert sum(sample.stand_for(drawn).values()) == pytest.approx(4000, rel=0.15)
+
+
 def test_spam_that_reporters_leave_in_their_inboxes_is_not_learned_as_ham(host):
     junk(host.train(), 3)
     deliver(host, [*map(ham, range(100)), *(spam(f"left{n}") for n in range(60))])
