@@ -49,10 +49,11 @@ def calibration(
         return Calibration(0.0, max(*known, Calibration().threshold) + LEAST_THRESHOLD)
     margin = 0.3 * max(typical_spam, 0)
     # Chosen ham lacks the worst, so it may raise the threshold, and never lowers it.
-    least = float(np.quantile(given, 0.99)) + margin if len(given) >= READY else min(margin, 0.5)
-    threshold = max(float(np.quantile(believed, 0.99)) + margin, least) + 4.5 / math.sqrt(len(believed))
+    least = float(np.quantile(given, 0.99)) + margin if len(given) >= READY else min(margin, 0.5) + LEAST_THRESHOLD
+    doubt = 4.5 / math.sqrt(len(believed))
+    threshold = max(float(np.quantile(believed, 0.99)) + margin, least) + doubt
     # However unlike spam the known ham is, a new kind of it starts near 0.
-    return Calibration(halfway / 2, max(threshold, halfway, margin / 2, LEAST_THRESHOLD))
+    return Calibration(halfway / 2, max(threshold, halfway, margin / 2, 0.75 * doubt, LEAST_THRESHOLD))
 
 
 def calibrate(evidence: float, threshold: float) -> tuple[float, float]:
