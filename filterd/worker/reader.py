@@ -25,7 +25,7 @@ from filterd.worker.quarantine import Quarantine
 # Each is several times what docs/reading.md allows the costliest message, and grows for very large ones.
 CPU_TIME, WALL_TIME, BYTES_PER_SECOND = 2, 5, 16 << 20
 MEMORY, MEMORY_PER_BYTE = 512 << 20, 4
-INLINE_SIZE = 64 * 1024  # beside the reading of more than this, handing it over costs little
+INLINE_SIZE = 256 * 1024  # beside the reading of more than this, handing it over costs little
 INTERRUPT = signal.SIGUSR2
 UNLIMITED = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
 TIMERS = {signal.SIGPROF, signal.SIGALRM}

@@ -12,7 +12,7 @@ from turbohtml import Element, Node, Text, unescape
 
 from filterd.mail.excerpt import Shown
 from filterd.mail.html.style import DEFAULTS, SMALLEST, ComputedStyle, cascade, compute
-from filterd.mail.html.tree import LINK, MARKER, PREFIX, TAG_LIMIT, parse_page
+from filterd.mail.html.tree import LINK, MARKER, PREFIX, TAG_LIMIT, drop_scaffolding, parse_page
 from filterd.mail.links import host, is_misleading, shorten_links
 from filterd.mail.text import normalize
 
@@ -38,6 +38,7 @@ class Page:
         self.unclosed = ""  # a formatting element that hides text, and whose end tag is still to come
         tree = parse_page(html, share)
         self.declared = cascade(tree, len(html), share)
+        drop_scaffolding(tree, filter(self.declared.get, self.declared))
         self.walk(tree, ComputedStyle(), self.words, None, 0)
         if html.count("<") > TAG_LIMIT * share:  # the tree lacks some text, so all of it is also kept as in doubt
             for _, run in zip(range(int(share * 20_000)), TEXT_RUN.finditer(html, 0, int(share * 2**20)), strict=False):

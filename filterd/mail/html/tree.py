@@ -6,9 +6,10 @@ those. A marker stands where each end tag was, to show how far a browser would h
 """
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
-from turbohtml import Document, parse
+from turbohtml import Document, Element, parse
 
 from filterd.mail.text import abridge
 
@@ -16,6 +17,7 @@ TAG_LIMIT = 6000  # at up to 25 us each. A long newsletter has 2,500.
 FORMATTING = "a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"  # HTML 13.2.4.3
 FORMATTING_TAG = re.compile(rf"<(/?+(?!t[dra]|[dp])(?:{FORMATTING}))(?=[\s/>])", re.ASCII | re.IGNORECASE)
 PREFIX = "inline-"
+SCAFFOLDING = "table", "tbody", "tr", "span", *(PREFIX + name for name in ("b", "i", "u", "em", "strong", "font"))
 LINK, FONT, MARKER = PREFIX + "a", PREFIX + "font", "wbr"
 
 
@@ -26,6 +28,16 @@ def parse_page(html: str, share: float) -> Document:
     pieces = FORMATTING_TAG.split(html)
     pieces[1::2] = map(renamed, pieces[1::2])
     return parse("".join(pieces), positions=False, allow_declarative_shadow_roots=False)
+
+
+def drop_scaffolding(page: Document, styled: Iterable[Element]) -> None:
+    """Unwrap the elements that mean nothing without a style, which are half of a page. Cells still part the words."""
+    for element in styled:
+        if element.tag in SCAFFOLDING:
+            element.attrs[PREFIX] = ""
+    page.strip_tags(f":is({','.join(SCAFFOLDING)}):not([{PREFIX}])")
+    if page.root:
+        page.root.normalize()
 
 
 @cache
