@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import re
 from email.message import EmailMessage
 from urllib.parse import urlencode
 
@@ -83,7 +84,7 @@ def test_an_administrator_logs_in_searches_opens_reports_and_takes_back(daemon, 
     expect(page.get_by_role("status")).to_contain_text("reported as spam")
     assert label_of(daemon, id) == "spam"
     page.get_by_role("button", name="Take back").click()
-    expect(page.get_by_role("status")).not_to_contain_text("reported")
+    expect(page.get_by_role("status")).not_to_contain_text(re.compile("reported|Saving"))
     assert label_of(daemon, id) is None
 
     page.get_by_role("button", name="Log out").click()
