@@ -38,14 +38,14 @@ def speed(folder, examples, count):
         command = subprocess.Popen(
             [FILTERD, "learn", "--config", daemon.config, *ham, *spam], stdout=subprocess.DEVNULL
         )
-        while not (ended := os.wait4(command.pid, os.WNOHANG))[0]:
+        while not (ended := os.waitpid(command.pid, os.WNOHANG))[0]:
             waits.append(harness.timed(send, flowing))
             peak = max(peak, high_water(command.pid))
             time.sleep(1 / FLOW)
         elapsed, cpu = time.perf_counter() - started, harness.cpu_time(learner) - cpu
         assert ended[1] == 0 and daemon.metric("filterd_model_reports") == count
     print(f"{count:,} messages, {size:,.0f} MiB: {elapsed:.1f} s, {count / elapsed:,.0f} a second")
-    print(f"CPU a message: command {sum(ended[2][:2]) / count * 1e6:.0f} us, Learner {cpu / count * 1e6:.0f} us")
+    print(f"CPU a message: Learner {cpu / count * 1e6:.0f} us")
     print(f"command's peak RSS: {peak:.0f} MiB; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     median, p99 = (harness.percentile(waits, share) * 1e3 for share in (0.5, 0.99))
     print(f"relayed meanwhile: {len(waits):,} messages, p50 {median:.1f} ms, p99 {p99:.1f} ms")
