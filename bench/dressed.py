@@ -39,8 +39,7 @@ def main(pages, folder, *newsletters):
         model.learn(mail, is_spam)
     model.refit()
 
-    def judge(mail):
-        return model.scorer.judge(mail.id, model.scorer.evidence(mail))
+    judge = model.scorer.by_model
 
     ham, spam = ([mail for is_spam, mail in mails[1::2] if is_spam == wanted] for wanted in (False, True))
 
