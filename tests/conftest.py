@@ -17,14 +17,6 @@ def no_system_resolver(monkeypatch):
     monkeypatch.setattr("dns.resolver.BaseResolver.read_resolv_conf", lambda *_: None)
 
 
-@pytest.fixture(autouse=True, scope="session")
-def no_giving_way():
-    """On busy cores, a fit in the test's own process would wait out another's turn for each message."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("os.sched_yield", lambda: None)
-        yield
-
-
 @pytest.fixture
 def start_daemon(tmp_path):
     """Starts daemons with the given settings, and stops them after the test."""
