@@ -44,8 +44,9 @@ def family(pids):
 
 
 def cpu_time(pids):
-    """Seconds, to the nanosecond: the clock id is how Linux names another process's CPU clock."""
-    return sum(time.clock_gettime((~process.pid << 3) | 2) for process in family(pids))
+    """Seconds. The clock id is how Linux names another process's CPU clock. Children that have ended count too."""
+    ended = sum(sum(process.cpu_times()[2:4]) for process in family(pids))
+    return ended + sum(time.clock_gettime((~process.pid << 3) | 2) for process in family(pids))
 
 
 def memory(pids):
