@@ -6,6 +6,7 @@ so a worker first gives small mail a short try itself, with `InlineReader`.
 
 import contextlib
 import gc
+import io
 import mmap
 import os
 import resource
@@ -14,7 +15,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from filterd import log, metrics
 from filterd.errors import FilterdError, Unavailable
@@ -26,6 +27,7 @@ from filterd.worker.quarantine import Quarantine
 CPU_TIME, WALL_TIME, BYTES_PER_SECOND = 2, 5, 16 << 20
 MEMORY, MEMORY_PER_BYTE = 512 << 20, 4
 INLINE_SIZE = 256 * 1024  # beside the reading of more than this, handing it over costs little
+INHERITED_SIZE = 4 << 20  # to fork a new process, which has the message already, costs as much as to send this much
 INTERRUPT = signal.SIGUSR2
 UNLIMITED = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
 TIMERS = {signal.SIGPROF, signal.SIGALRM}
@@ -65,15 +67,21 @@ class Reader:
         """`parse(raw)`, for a function that pickle can name. Raises ReadFailed or Unavailable."""
         if raw in self.quarantine:
             raise ReadFailed("repeat")
-        process = self._take()
+        is_large = len(raw) > INHERITED_SIZE
+        process = (idle := None if is_large else self._take()) or _Process(parse, raw)
         try:
-            value = process.run(parse, raw)
+            if idle:
+                process.send(parse, raw)
+            value: Value = process.answer(len(raw))
         except BaseException as error:
             process.close()
             if isinstance(error, ReadFailed):
                 self.quarantine.add(raw)
             raise
-        self._idle.append(process)
+        if is_large:
+            process.close()  # or it would keep the message in memory
+        else:
+            self._idle.append(process)
         return value
 
     def close(self) -> None:
@@ -82,15 +90,12 @@ class Reader:
             while True:
                 self._idle.pop().close()
 
-    def _take(self) -> "_Process":
+    def _take(self) -> "_Process | None":
         with contextlib.suppress(IndexError):
             while (process := self._idle.pop()).pipe.poll():  # it has died, and not of this message
                 process.close()
             return process
-        try:
-            return _Process()
-        except OSError as error:
-            raise Unavailable(f"cannot start a process to read the message: {error.strerror}") from None
+        return None
 
 
 def read_mail(raw: bytes) -> Mail:
@@ -99,19 +104,27 @@ def read_mail(raw: bytes) -> Mail:
 
 
 class _Process:
-    def __init__(self) -> None:
-        self.pipe, theirs = Pipe()
-        with theirs:
-            self.pid = os.fork()
-            if not self.pid:
-                _serve(theirs)
-
-    def run(self, parse: Callable[[bytes], Value], raw: bytes) -> Value:
-        value: Value
+    def __init__(self, parse: Callable[[bytes], object], raw: bytes) -> None:
+        """It starts on this message."""
         try:
-            self.pipe.send(parse)
-            self.pipe.send_bytes(raw)
-            if not self.pipe.poll(WALL_TIME + len(raw) / BYTES_PER_SECOND):
+            self.pipe, theirs = Pipe()
+            with theirs:
+                self.pid = os.fork()
+                if not self.pid:
+                    _serve(theirs, parse, raw)
+        except OSError as error:
+            raise Unavailable(f"cannot start a process to read the message: {error.strerror}") from None
+
+    def send(self, parse: Callable[[bytes], object], raw: bytes) -> None:
+        with contextlib.suppress(OSError):  # `answer` finds out why
+            self.pipe.send((parse, len(raw)))
+            rest = memoryview(raw)
+            while rest:
+                rest = rest[os.write(self.pipe.fileno(), rest) :]
+
+    def answer(self, size: int) -> Any:
+        try:
+            if not self.pipe.poll(WALL_TIME + size / BYTES_PER_SECOND):
                 raise ReadFailed("time")
             value, failure = self.pipe.recv()
         except (EOFError, OSError):
@@ -130,7 +143,7 @@ class _Process:
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
 
-def _serve(pipe: Connection) -> NoReturn:
+def _serve(pipe: Connection, parse: Callable[[bytes], object], raw: bytes) -> NoReturn:
     """The life of a reading process. It keeps none of its parent's sockets and locks, and ends when the pipe does."""
     try:
         gc.freeze()
@@ -139,9 +152,12 @@ def _serve(pipe: Connection) -> NoReturn:
         signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - TIMERS)
         os.closerange(0, pipe.fileno())
         os.closerange(pipe.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-        memory = _MemoryLimit()
+        memory, stream = _MemoryLimit(), io.BufferedReader(io.FileIO(pipe.fileno()))
         while True:
-            pipe.send(_answer(pipe.recv(), pipe.recv_bytes(), memory))
+            pipe.send(_answer(parse, raw, memory))
+            del raw
+            parse, size = pipe.recv()
+            raw = stream.read(size)  # `pipe.recv_bytes` would copy it twice more
     finally:
         os._exit(0)
 

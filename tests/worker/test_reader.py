@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import random
 import smtplib
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import pytest
 
 from filterd.store import spool
 from filterd.worker.quarantine import Quarantine
-from filterd.worker.reader import INLINE_SIZE
+from filterd.worker.reader import INHERITED_SIZE, INLINE_SIZE, Reader
 from tests.support import mail
 from tests.support.daemon import FILTERD, Daemon
 from tests.support.dovecot import Dovecot
@@ -55,6 +57,8 @@ def daemon(tmp_path_factory):
         ("exception", "crash", 0),
         ("c-loop", "time", INLINE_SIZE // 8),
         ("segfault", "crash", INLINE_SIZE // 8),
+        ("c-loop", "time", INHERITED_SIZE // 8),
+        ("memory", "memory", INHERITED_SIZE // 8),
     ],
 )
 def test_the_message_passes_unscored_and_costs_nothing_more_and_the_worker_lives(daemon, fault, cause, padding):
@@ -129,6 +133,15 @@ def test_no_message_is_blamed_for_a_reader_that_was_killed_while_idle(daemon):
         reader.kill()
         eventually(lambda reader=reader: reader.status() == psutil.STATUS_ZOMBIE)
     assert daemon.report("spam", mail.spam("after"))["changed"]
+
+
+def test_messages_of_any_size_are_read_in_turn_and_a_very_large_one_leaves_no_process():
+    reader, children = Reader(), psutil.Process().children()
+    sizes = [INHERITED_SIZE + 1, 0, 1, INHERITED_SIZE, 8191, 8192, INHERITED_SIZE + 1, 70_000]
+    for raw in map(random.Random(0).randbytes, sizes):
+        assert reader.run(zlib.crc32, raw) == zlib.crc32(raw)
+    assert len(psutil.Process().children()) == len(children) + 1
+    reader.close()
 
 
 def test_an_import_names_what_it_cannot_read_and_learns_the_rest(tmp_path):
