@@ -48,7 +48,7 @@ def calibration(
     if len(believed) < READY:
         return Calibration(0.0, max(*known, Calibration().threshold) + LEAST_THRESHOLD)
     margin = 0.3 * max(typical_spam, 0)
-    # Chosen ham lacks the worst, so it may raise the threshold, and never lowers it.
+    # Chosen ham lacks the worst, so it may raise the quantile, and never lowers it.
     least = float(np.quantile(given, 0.99)) + margin if len(given) >= READY else min(margin, 0.5) + LEAST_THRESHOLD
     doubt = 4.5 / math.sqrt(len(believed))
     threshold = max(float(np.quantile(believed, 0.99)) + margin, least) + doubt

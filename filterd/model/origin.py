@@ -4,6 +4,8 @@ The header's words say some of this too, but there the sender's domain is one to
 """
 
 import re
+from functools import lru_cache
+from itertools import chain, starmap
 
 from filterd.mail.excerpt import Excerpt
 
@@ -24,13 +26,18 @@ def origin(excerpt: Excerpt) -> set[bytes]:
     [b'an attachment', b'from example.org', b'from mx.example.org', b'link example.net']
     """
     links = LINK.findall(excerpt.text) + (HOST.findall(excerpt.text[-ENDING:]) if excerpt.links else [])
-    found = set()
-    for role, host in SOURCE.findall(b"\n" + excerpt.header)[:MOST] + [(b"link", host) for host in links[:MOST]]:
-        labels = host.lower().strip(b".").split(b".")
-        found |= {b"%b %b" % (role, b".".join(labels)), b"%b %b" % (role, b".".join(labels[-2:]))}
+    sources = SOURCE.findall(b"\n" + excerpt.header)[:MOST] + [(b"link", host) for host in links[:MOST]]
+    found = set(chain.from_iterable(starmap(_names, sources)))
     facts = {
         b"HTML only": excerpt.html_only,
         b"a misleading link": excerpt.misleading_links,
         b"an attachment": excerpt.attachments,
     }
     return found | {name for name, holds in facts.items() if holds}
+
+
+@lru_cache(1024)  # most mail comes by the same few hosts
+def _names(role: bytes, host: bytes) -> tuple[bytes, bytes]:
+    """For the host, and for its domain."""
+    labels = host.lower().strip(b".").split(b".")
+    return b"%b %b" % (role, b".".join(labels)), b"%b %b" % (role, b".".join(labels[-2:]))

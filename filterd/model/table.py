@@ -5,6 +5,7 @@ reader sees each change at once, and a message that is half added gives a finite
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +49,7 @@ class Table:
         counts = self.slots.take(bag.slots, 0)
         if own:
             counts[:, int(is_spam)] -= _amounts(bag, own).astype(np.uint32).repeat(bag.sizes)
-        return float(shares(bag, counts, self.totals).sum())
+        return float(np.add.reduce(shares(bag, counts, self.totals)))
 
 
 def shares(bag: Bag, counts: NDArray[np.uint32], totals: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -57,12 +58,17 @@ def shares(bag: Bag, counts: NDArray[np.uint32], totals: NDArray[np.int64]) -> N
     A class's alpha is in proportion to its total. An unseen token is then as likely in ham as in spam, however
     lopsided the reports are, and only the lifts differ.
     """
-    sums = np.maximum(totals, 0) + tuning.EMPTY_TOTAL
-    alphas = (ALPHAS * sums / (sums + sums[:, ::-1])).astype(np.float32)
-    lifts = lift(counts.astype(np.float32), alphas.repeat(bag.sizes, 0))
+    lifts = lift(counts.astype(np.float32), _alphas(totals.tobytes()).repeat(bag.sizes, 0))
     ratios: NDArray[np.float32] = np.log(lifts[:, 1] / lifts[:, 0])
     ratios *= SCALES.take(bag.sizes + SCALE_ROWS).repeat(bag.sizes)
     return ratios
+
+
+@lru_cache(2)  # the totals change only with a report
+def _alphas(totals: bytes) -> NDArray[np.float32]:
+    sums = np.maximum(np.ndarray((VIEWS, 2), "<i8", totals), 0) + tuning.EMPTY_TOTAL
+    alphas: NDArray[np.float32] = (ALPHAS * sums / (sums + sums[:, ::-1])).astype(np.float32)
+    return alphas
 
 
 def _amounts(bag: Bag, weight: int) -> NDArray[np.int64]:

@@ -159,6 +159,9 @@ class Call:
 
     async def _stream(self) -> bytes:
         limits, content = self.reservation.budget.limits, self.request.content
+        if content.is_eof():  # it has all come, as most mail has by now, so it needs no timers
+            self.reservation.write(content.read_nowait())
+            return self.reservation.take()
         evictions: list[OverLimit] = []
 
         def evict(error: OverLimit) -> None:
