@@ -31,17 +31,19 @@ MARKUP = (
     "|<font color=white>|<font color=# size=1>|<b hidden id=#>|<b style='font-size:#%'>|<p style='color:rgb(#,0,0)'>"
     "|<input value=#>|<p style='background:rgba(#,0,0,.#)'>|<title style=display:x>"
     "|<p style='font-size:0;top:#px'>x|<i style='display:none;top:#'>x</i>|<style>|</style>|<meta charset=|<body a#>"
+    "|<body link=#>|<b class='|<a href='//h.example/|<b title='|'><p>|<p style='content:\"#\"'>"
+    "|\xe2\x80\x8c |\xe3\x80\x80x"
 )
 CSS = (
     ";top:1|;top:#|;color:rgb(#,1,1)|;font-size:#em|;display:none|;margin:|-1|1|a|(|)|[|]|'|\"|\\|\\61|/*|*/|url("
     "|;|:|{|}|,| |p |* |*>|*+|*~|.c1|.c#|.c#,|:not(|:is(|:has(|:not(.c#)|:nth-child(2n)|:nth-last-of-type(2)"
     "|[class*=c#]|[a#]"
     "|{display:none}|{color:red}|*{color:rgb(#,0,0)}|.c#{opacity:0}|p p{font-size:#px}|@media all{|@media |content:'"
-    "| :'a'|:where(| or "
+    "| :'a'|:where(| or |attr(a#)|attr(title)|--a|:hover|[title*=x#]|rgb(1,1|;box-shadow:inset 11"
 )
 MIME = (
     "\n|\r|\r\n\r\n|--|\n--b\n|\n--b\n\n|\n--b--\n|X-#: a\n|Subject: |From: |To: | =?utf-8?q?a?=|=?x#?q?\xe9?="
-    "|=?|[spam|* |://"
+    "|=?|[spam|* |://|://%41"
     "|Content-Type: multipart/mixed; boundary=b#\n\n--b#\n|Content-Type: message/rfc822\n\n|Content-Type: text/html\n\n"
     "|Content-Type: text/plain|; name=|; a#=b|; name*#*=%41|Content-Transfer-Encoding: base64\n|QQ=|QUJD|=\n|=C3|\x1b$B"
     "|\x1b(B|begin 644 a\n|M"
@@ -110,6 +112,7 @@ def random_recipe(rng):
         return [random_run(rng) for _ in range(rng.randint(1, 3))]
 
     frames = [(b"", b""), (b"<style>", b"{display:none}</style>"), (b"<p style='", b"'>"), (b"<b ", b">")]
+    frames += [(b"<p><a href=//h.example class='", b"'><p>")]
     opening, closing = rng.choice(frames)
     middle = [(opening, 1), *runs(), (closing, 1)] if opening else []
     return Recipe((*middle, *runs()), rng.choice(KINDS))

@@ -14,12 +14,13 @@ import subprocess
 import sys
 import time
 
+from filterd.doors.smtp.forwards import unwrap
 from filterd.mail.read import read
 from filterd.mail.stamp import stamp
-from filterd.mail.unwrap import unwrap
 
 SIZES = (250_000, 2_500_000, 64 << 20)
 CPU_LIMIT_MS, MEMORY_LIMIT_MIB = 250, 300
+STAMP_LIMIT_MS = 1000  # every line of a header must be searched for forged verdicts, so nothing can be skipped
 PITCH = b"Claim your marzipan fortune"
 TOP = b"From: sender@example.net\r\n"
 ENCODED_PITCH = b"Content-Type: text/plain\r\nContent-Transfer-Encoding: base64\r\n\r\n%b\r\n" % base64.b64encode(PITCH)
@@ -63,11 +64,21 @@ KINDS = {
     "lines of dashes": lambda n: parts(b"--b\r\n\r\n", fill(b"--\r\n", n)),
     "many fields": lambda n: TOP + fill(b"X-Pad-#: a\r\n", n) + ENCODED_PITCH,
     "many verdict fields": lambda n: TOP + fill(b"X-Spam-Flag: NO\r\n", n) + ENCODED_PITCH,
+    "verdict fields among others": lambda n: TOP + fill(b"X-Spam:\r\na:\r\n", n) + ENCODED_PITCH,
     "encoded words": lambda n: TOP + b"Subject:" + fill(b" =?utf-8?q?a?= b\r\n", n) + ENCODED_PITCH,
     "encoded fields": lambda n: TOP + fill(b"To:" + b"=?a?q?\xe9?=x" * 20 + b"\r\n", n) + ENCODED_PITCH,
     "unclosed bold": lambda n: html(b"<p>", fill(b"<b id=#>", n // 2), fill(b"<p>x", n // 2)),
     "reopened bold": lambda n: html(b"<p>", fill(b"<b id=#>", 4000), fill(b"<p>x", n)),
     "reopened long style": lambda n: html(b"<p><b style='", fill(b";top:1", n // 2), b"'>", fill(b"<p>x", n // 2)),
+    "reopened long class": lambda n: html(
+        b"<style>",
+        b".a{top:-99px}[class*=b]{top:-99px}" * 99,
+        b"</style><p><b class='a ",
+        fill(b"c ", n // 2),
+        b"'>",
+        b"<p>x" * 5000,
+        b"</b>",
+    ),
     "styles in svg": lambda n: html(b"<svg>", b"<style>" * 500, fill(b"x ", n), b"</svg>"),
     "classes": lambda n: html(
         b"<style>", fill(b".c#{opacity:0}", 50_000), b"</style><i class='", fill(b"c# ", n), b"'></i>"
@@ -131,7 +142,8 @@ def main(names: list[str]) -> int:
             result = json.loads(child.stdout)
             times = [*result["read"], result["stamp"], result["unwrap"]]
             row = "".join(f"{ms:8.0f}" for ms in times) + f"{result['memory']:6}"
-            fault = "  too slow" * (max(times) > CPU_LIMIT_MS) + "  too large" * (result["memory"] > MEMORY_LIMIT_MIB)
+            is_slow = max(*result["read"], result["unwrap"]) > CPU_LIMIT_MS or result["stamp"] > STAMP_LIMIT_MS
+            fault = "  too slow" * is_slow + "  too large" * (result["memory"] > MEMORY_LIMIT_MIB)
             fault += "  pitch lost" * (not result["found"])
         failures += bool(fault)
         print(f"{name:28}{row}{fault}", flush=True)

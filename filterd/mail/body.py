@@ -19,21 +19,18 @@ from filterd.mail.text import abridge, normalize
 
 # The limits are for a whole message, and its parts share them. docs/reading.md lists them.
 HTML_LIMIT = 5 << 19  # room for a megabyte of padding on each side of the pitch
-PLAIN_LIMIT = 1 << 19
-CONTAINER_LIMIT = 2 << 20
+PLAIN_LIMIT, CONTAINER_LIMIT = 1 << 19, 2 << 20
 MOST_PARTS = 20  # of the first text parts, of the largest, and of the last
 PART_COST = 1000  # what an empty part counts for, in bytes
-MOST_NAMES = 20
-MOST_CONTAINERS = 10
+MOST_NAMES, MOST_CONTAINERS = 20, 10
 
 HTML, PLAIN = b"text/html", b"text/plain"
 TEXT = (b"text/", b"multipart/", b"message/")
 RANKS = {HTML: 2, PLAIN: 1}
 META = re.compile(rb"""(?i)<meta[^<>]{1,200}?charset ?= ?["']?(?!utf-16|unicode)([\w-]++)""")
 LOOKS_LIKE_HTML = re.compile(rb"(?i)<(?:!doctype|html|head|style|body|table|div|p|br|h[1-3]|font|span|img|a href)\b")
-UUENCODED = re.compile(
-    r"begin [0-7]{3,4} (.{1,200}+\n)(?>(?:M[ -`]{0,61}+)?\r?\n)*+(?:[ -`]{0,62}\r?\n){0,3}(?:end\b|\Z)"
-)
+UU_END = r"(?:[ -`]{0,62}\r?\n){0,3}(?:end\b|\Z)|(?<=M.{60}\n)"  # or a whole line, if the file is cut short
+UUENCODED = re.compile(r"begin [0-7]{3,4} (.{1,200}+\n)(?>(?:M[ -`]{0,61}+)?\r?\n)*+" + f"(?:{UU_END})")
 # A binary file, and the report in which SpamAssassin wraps what it takes for spam.
 NOT_PROSE = re.compile(r"\s*+(%PDF-|Spam detection software, run|([^\0-\b\x0e-\x1a]{0,60}+[\0-\b\x0e-\x1a]){8})")
 

@@ -8,10 +8,10 @@ import webencodings
 from turbohtml.detect import Detection, detect  # it also registers a browser's decoders, as whatwg-*
 
 NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
-# What a mailing list appends to base64: a rule, or a line of prose.
+# What a mailing list appends to base64: a rule or a line of prose, or words on its last line.
 PROSE = rb"\b[a-z]{2,20} [a-z]{2}|[.:,]\s|[\x80-\xff]{2}|[<\[*]|[A-Za-z] [A-Z][a-z]{3}"
 FOOTER = re.compile(rb"\n(?:[-_]{2}|={5}|(?![A-Za-z0-9+/]{16}).{0,80}?(?:%b))" % PROSE)
-AFTER_PADDING = re.compile(rb"=(?!(?>\n*+[\w+/]{4})*+\n*+\Z)([^=]++)\Z")  # anything but more base64
+LAST_WORDS = re.compile(rb"(?:=|[\w+/]{16}(?= [A-Za-z].*\n*\Z))(?!(?>\n*+[\w+/]{4})*+\n*+\Z)([^=]++)\Z")
 ENCODINGS = (b"base64", b"quoted-printable")
 ENCODED_WORD = rb"=\?([^?\s]*+)\?([bBqQ])\?([^?]*+)\?="  # RFC 2047 2
 NEXT_WORD = re.compile(rb"(.*?)(?:%b(?:\s++(?==\?))?|\Z)" % ENCODED_WORD, re.DOTALL)
@@ -56,7 +56,7 @@ def from_transfer_encoding(data: bytes, encoding: bytes) -> bytes:
         return binascii.a2b_qp(data) if encoding == b"quoted-printable" else data
     data = b"\n" + data.replace(b"\r", b"")
     end = footer.start() if (footer := FOOTER.search(data, max(len(data) - 8000, 0))) else len(data)
-    if words := AFTER_PADDING.search(data, max(end - 200, 0), end):
+    if words := LAST_WORDS.search(data, max(end - 200, 0), end):
         end = words.start(1)
     return from_base64(data[:end]) + data[end:]
 

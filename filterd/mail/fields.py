@@ -1,15 +1,14 @@
 """The header of an excerpt: what the sender and the servers on the way wrote, as one short line a field."""
 
 import re
+from functools import lru_cache
 
 from filterd.mail.decode import ENCODED_WORD, field_text
-from filterd.mail.delivery import PUBLIC_ADDRESS, is_added_field, unfold_long_lines, untagged
+from filterd.mail.delivery import ADDED_FIELD, PUBLIC_HOST, unfold_long_lines, untagged
 from filterd.mail.header import CHUNK, KeyFields
-from filterd.mail.text import clip, normalize, sample
+from filterd.mail.text import CONTROLS, clip, normalize, sample
 
-HEADER_LIMIT = 4000
-NAME_LIMIT = 80
-VALUE_LIMIT = 240
+HEADER_LIMIT, NAME_LIMIT, VALUE_LIMIT = 4000, 80, 240
 DECODE_LIMIT = 8000  # bytes of encoded fields. The first of each name in FIRST may take half as much besides.
 MOST_FIELDS = 500
 # These keep their place however many other fields come before them.
@@ -18,8 +17,7 @@ FIRST = frozenset(
     + b"list-post list-unsubscribe mailing-list".split()  # which tell a newsletter from a discussion
 )
 ESCAPE, MARK = b"\x1b?"  # signs of ISO-2022-JP and of an encoded word. A number is quicker to find than a string.
-BLANKS = bytes.maketrans(b"\t\v\f", b"   ")
-CONTROLS = bytes({*range(9), *range(14, 32), 127} - {ESCAPE})
+BLANKS, DROPPED = bytes.maketrans(b"\t\v\f", b"   "), CONTROLS.replace(b"\x1b", b"")
 FOLD = re.compile(rb"\n ++")
 STRUCTURED = (b"message-id", b"authentication-results")  # encoded words mean nothing here (RFC 2047 5)
 SUBJECTS = (b"subject", b"thread-topic")
@@ -35,10 +33,10 @@ ADDRESS = re.compile(rb"< ?([^<> ]*+) ?>|(?<![^ ,:])([^<> ,;:@]++@[^<> ,;]++)(?!
 def read_header(header: bytes, charset: str, keys: KeyFields) -> tuple[bytes, dict[bytes, bytes]]:
     """The header of the excerpt, and the whole value of the first field of each name."""
     lines, values, is_local, room = list[bytes](), dict[bytes, bytes](), True, DECODE_LIMIT
-    for name, value in split_fields(header, keys):
-        if is_added_field(name) or (
-            name == b"received" and (is_local := is_local and not PUBLIC_ADDRESS.search(value))
-        ):
+    for line in field_lines(header, keys):
+        name, colon, value = line.partition(b":")
+        (name, lead), value = named(name[:1000]), value.strip()
+        if not (colon and lead) or (is_local and name == b"received" and (is_local := not PUBLIC_HOST.search(value))):
             continue
         if (not value.isascii() or (MARK in value and b"=?" in value) or ESCAPE in value) and name not in STRUCTURED:
             value = value[: DECODE_LIMIT // 2 if name in FIRST and name not in values else max(room, 0)]
@@ -50,7 +48,7 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> tuple[bytes, di
             value = b" ".join(SIGNER.findall(b";" + value))
         if len(value) > VALUE_LIMIT and BLOB_SHAPE in value[:2000].translate(SHAPES):
             value = BLOB.sub(b"", value[:2000])
-        lines.append(name[:NAME_LIMIT] + b": " + value[:VALUE_LIMIT])
+        lines.append(lead + value[:VALUE_LIMIT])
     if sum(map(len, lines)) + len(lines) - 1 > HEADER_LIMIT:
         first = {line.partition(b":")[0]: at for at, line in reversed(list(enumerate(lines)))}
         foremost = sorted(first[name] for name in FIRST & first.keys())
@@ -58,19 +56,24 @@ def read_header(header: bytes, charset: str, keys: KeyFields) -> tuple[bytes, di
     return clip(b"\n".join(lines), HEADER_LIMIT), values
 
 
-def split_fields(header: bytes, keys: KeyFields) -> list[tuple[bytes, bytes]]:
-    """Each name, in lower case, and its value. Those in `keys` count even if others push them past the limits."""
+@lru_cache(1024)  # a few dozen names make up nearly all fields
+def named(name: bytes) -> tuple[bytes, bytes]:
+    """A name in lower case, and the start of its line in an excerpt, unless the field stays out."""
+    return (name := name.lower().rstrip()), b"" if ADDED_FIELD.match(name) else name[:NAME_LIMIT] + b": "
+
+
+def field_lines(header: bytes, keys: KeyFields) -> list[bytes]:
+    """A line for each field. Those in `keys` count even if others push them past the limits."""
     lines = unfolded(header).split(b"\n", MOST_FIELDS)
     if len(lines) > MOST_FIELDS or len(header) >= CHUNK:
         del lines[MOST_FIELDS:]
         missing = keys.keys() - {line.partition(b":")[0].lower().rstrip() for line in lines}
         lines += [unfolded(name + b":" + value) for name, value in reversed(keys.items()) if name in missing]
-    fields = (line.partition(b":") for line in lines)
-    return [(name[:1000].lower().rstrip(), value.strip()) for name, colon, value in fields if colon]
+    return lines
 
 
 def unfolded(header: bytes) -> bytes:
-    return FOLD.sub(b" ", unfold_long_lines(header).translate(BLANKS, CONTROLS))
+    return FOLD.sub(b" ", unfold_long_lines(header).translate(BLANKS, DROPPED))
 
 
 def readable(value: bytes, charset: str) -> bytes:

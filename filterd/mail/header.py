@@ -1,6 +1,7 @@
 """Where a header starts and ends, and what its key fields say of a message or a part (RFC 2045, 2183, 2231)."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 import numpy as np
@@ -23,7 +24,7 @@ KEY_LIMIT = 8192  # eight lines of the greatest length (RFC 5322 2.1.1)
 TOKEN = re.compile(rb"""^(?>[\s"']|\([^()]*+\))*+([\w.+/-]*+)""")
 WORDS = rb"([^;\s]*+)((?>\s++(?:=\?[^;\s]++|[^;\s=]++(?!=)))*+)"  # some programs leave the quotes off a name
 PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?>[^"\\]++|\\"(?![;\s]*+\Z|;)|\\)*+)"?|%b)' % WORDS)
-
+CONTENT_FIELDS = (b"content-type", b"content-transfer-encoding", b"content-disposition")
 KeyFields = dict[bytes, bytes]
 
 
@@ -92,12 +93,12 @@ class ContentInfo(Struct, frozen=True, gc=False):
     name_charset: str = ""
 
     @classmethod
-    def of(cls, fields: KeyFields) -> "ContentInfo":
-        values = [fields.get(b"content-" + name, b"") for name in (b"type", b"transfer-encoding", b"disposition")]
-        kind, encoding, display = [value and TOKEN.findall(value, 0, 2048)[0].lower() for value in values]
-        given = parameters(values[0])
+    @lru_cache(128)  # most parts have one of a few forms
+    def of(cls, *values: bytes | None) -> "ContentInfo":
+        """From the values of CONTENT_FIELDS."""
+        kind, encoding, display = [TOKEN.findall(value, 0, 2048)[0].lower() if value else b"" for value in values]
+        given, named = parameters(values[0] or b""), parameters(values[2] or b"")
         charset = given.get(b"charset", b"").strip(b"' ").decode("latin-1").lower()
-        named = parameters(values[2]) if values[2] else {}
         return cls(
             kind=kind if kind.find(b"/") > 0 else b"",
             encoding=encoding,
@@ -113,7 +114,8 @@ class ContentInfo(Struct, frozen=True, gc=False):
 def parameters(value: bytes) -> dict[bytes, bytes]:
     """The parameters of a field, which may come in sections and percent-encoded. "name*" gives the charset."""
     whole, joined = dict[bytes, bytes](), dict[bytes, bytes]()
-    for name, section, quoted, bare, more in PARAMETER.findall(value, 0, 2048):
+    in_order = sorted(PARAMETER.findall(value, 0, 2048), key=lambda found: found[1].strip(b"*").zfill(9))
+    for name, section, quoted, bare, more in in_order:
         name, text = name.lower(), quoted or (bare + more if name.lower().endswith(b"name") else bare)
         if section.endswith(b"*"):
             whole.setdefault(name + b"*", text.partition(b"'")[0] * (b"'" in text))

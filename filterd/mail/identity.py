@@ -29,16 +29,26 @@ def identify(raw: bytes, start: int, stop: int, fields: KeyFields) -> tuple[str,
     """The id of the message whose fields are `raw[start:stop]`, and how many bytes of its body went into it."""
     author = fields.get(b"from", b"")
     header = b"\n" + raw[start:stop].lower() if author.find(b"<") < 0 and stop - start < CHUNK else b""
-    if b"\nmessage-id:" in header and b"\ndate:" in header and SUPPLIED_FROM.match(header, header.find(b"\nfrom:")):
+    if SUPPLIED_FROM.match(header, header.find(b"\nfrom:")) and b"\nmessage-id:" in header and b"\ndate:" in header:
         author = b""
     author, subject = author.translate(None, IGNORED + QUOTING), fields.get(b"subject", b"").translate(None, IGNORED)
     digest, size = hashlib.sha256(b"%b\n%b\n" % (author[:FIELD_LIMIT], subject[:FIELD_LIMIT])), 0
     for at in range(stop, len(raw), CHUNK):
-        chunk = raw[at : at + CHUNK]
-        if at - stop - size < 1 << 20:  # each byte that is dropped may cost a mispredicted branch
-            kept = chunk.translate(None, IGNORED)
-        else:  # three times as slow on base64, but as quick on anything
-            kept = np.frombuffer(chunk, np.uint8).compress(np.frombuffer(chunk.translate(IS_KEPT), bool)).tobytes()
-        digest.update(kept)
+        digest.update(kept := squeezed(raw[at : at + CHUNK], is_costly=at - stop - size > 1 << 20))
         size += len(kept)
     return digest.hexdigest()[:32], size
+
+
+def squeezed(chunk: bytes, is_costly: bool) -> bytes | bytearray:
+    """The chunk without IGNORED. Each byte that is dropped may cost a mispredicted branch, so many are costly."""
+    if len(chunk) == CHUNK:
+        data = bytearray(chunk)
+        for end in b"\n\r":  # the lines of an attachment are equally long, so their ends are one slice
+            ends = slice(first := data.find(end), None, max(data.find(end, first + 1) - first, 40))
+            if not data[ends].strip(b"\r\n"):
+                del data[ends]
+        if not any(byte in data for byte in IGNORED):
+            return data
+    if is_costly:  # this is slower on most text, but as quick on anything
+        return np.frombuffer(chunk, np.uint8).compress(np.frombuffer(chunk.translate(IS_KEPT), bool)).tobytes()
+    return chunk.translate(None, IGNORED)

@@ -6,17 +6,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from filterd.mail import header
 from filterd.mail.decode import ENCODINGS
-from filterd.mail.header import (
-    CHUNK,
-    EMPTY_LINE,
-    ContentInfo,
-    KeyFields,
-    fields_end,
-    header_start,
-    key_fields,
-    mended_end,
-)
+from filterd.mail.header import CHUNK, CONTENT_FIELDS, EMPTY_LINE, ContentInfo, KeyFields
 
 # A line that starts with "--" is a step, and a header is several. Real mail takes a few hundred, at up to 4 us each.
 STEPS = 6000
@@ -43,8 +35,8 @@ class Part(Struct, gc=False):
 
 def part_at(raw: bytes, start: int, end: int, default: bytes = b"text/plain") -> Part:
     """The part whose header lies in `raw[start:end]`."""
-    stop = mended_end(raw, fields_end(raw, start, end), end)
-    info = ContentInfo.of(fields := key_fields(raw, start, stop))
+    stop = header.mended_end(raw, header.fields_end(raw, start, end), end)
+    info = ContentInfo.of(*map((fields := header.key_fields(raw, start, stop)).get, CONTENT_FIELDS))
     return Part(raw, info.kind or default, stop, fields, info)
 
 
@@ -90,7 +82,7 @@ class Walk:
             self.steps -= 1
             if self.state == "message":
                 start, info = past_empty_line(raw, self.at), self.part.info
-                self.enter(child(raw, self.part, min(header_start(raw, start), line), line))
+                self.enter(child(raw, self.part, min(header.header_start(raw, start), line), line))
                 yield replace(self.part, kind=HEADING, info=info, end=self.at)
             else:
                 self.at = raw.find(b"\n", line) + 1 or len(raw)

@@ -6,19 +6,17 @@ field names and what delivery adds make no difference. docs/reading.md has the l
 
 import re
 
-from filterd.mail.authentication import newest_results
 from filterd.mail.body import Body
-from filterd.mail.delivery import untagged
+from filterd.mail.delivery import newest_results, untagged
 from filterd.mail.excerpt import Excerpt, Mail
 from filterd.mail.fields import address, plain, read_header, readable
-from filterd.mail.header import CHUNK, NAME, ContentInfo, fields_end, header_start, key_fields, mended
+from filterd.mail.header import CHUNK, CONTENT_FIELDS, NAME, ContentInfo, fields_end, header_start, key_fields, mended
 from filterd.mail.identity import identify
 from filterd.mail.mime import Part
 from filterd.mail.text import abridge, clip, normalize, sample
 
 TEXT_LIMIT = 6000  # and as much again for hidden text
-SUBJECT_LIMIT = 300
-LABELS_LIMIT = 600  # for link hosts and attachment names together
+SUBJECT_LIMIT, LABELS_LIMIT = 300, 600  # the latter is for link hosts and attachment names together
 HUGE = 24 << 20  # of a larger message, only a sixteenth as much is read
 MOST_PASSAGES = 6
 STRAY_LINE = re.compile(rb"^(?!%b|[ \t]).++\n?" % NAME, re.MULTILINE)
@@ -42,7 +40,7 @@ def read(raw: bytes) -> Mail:
         keys = key_fields(kept, start, end)
         header, stray_lines = STRAY_LINE.sub(b"", header), b"".join(STRAY_LINE.findall(header))
 
-    info = ContentInfo.of(keys)
+    info = ContentInfo.of(*map(keys.get, CONTENT_FIELDS))
     body = Body(Part(kept, info.kind or b"text/plain", end, keys, info))
     (lines, values), shown = read_header(header, body.charset, keys), body.shown
     subject = b" ".join(values.get(b"subject", b"").split(None, 1000))

@@ -6,18 +6,14 @@ Every other byte stays as it is, so signatures still verify, and the body is not
 import re
 from itertools import pairwise
 
-from filterd.mail.header import CHUNK, EMPTY_LINE, FIELD, VALUE, header_end, header_start
+from filterd.mail.header import CHUNK, EMPTY_LINE, FIELD, header_end, header_start
 
 # The fields that filterd writes, and those of their kin that mail programs and Sieve rules sort by.
 # Each pair is indexed by `own_only`, which leaves the X-Spam fields to another filter.
 NAMES = ("x-(?:filterd|spam(?:-(?:flag|status|level|score|bar))?)", "x-filterd")
-VERDICT_NAME = [re.compile(names, re.I) for names in NAMES]
-VERDICT_FIELDS = [re.compile(rb"\n(?=x)(?>%b[ \t]*+:%b(?:\n|\Z))++" % (names.encode(), VALUE), re.I) for names in NAMES]
+RUN = rb"\n%(start)b.*+(?>\n(?:%(start)b|[ \t]).*+)*+\n?"  # of fields, with their folds
+VERDICT_FIELDS = [re.compile(RUN % {b"start": rb"[xX]-(?i:%b)[ \t]*+:" % names[2:].encode()}) for names in NAMES]
 NEXT_FIELD = re.compile(rb"\n[^ \t]")
-
-
-def is_verdict_field(name: str, own_only: bool = False) -> bool:
-    return VERDICT_NAME[own_only].fullmatch(name.strip()) is not None
 
 
 def stamp(raw: bytes, fields: bytes, own_only: bool = False) -> list[bytes | memoryview]:

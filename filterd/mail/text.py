@@ -6,10 +6,11 @@ import numpy as np
 from turbohtml import detect
 
 # Unicode's Default_Ignorable_Code_Point, and the C1 controls.
-INVISIBLE = re.compile(
-    "[\x80-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
-    "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+IGNORABLE = (
+    "\x80-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
+    "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
+INVISIBLE = re.compile(f"[{IGNORABLE}][{IGNORABLE}]*+( ?+)[ {IGNORABLE}]*+")  # a preheader has hundreds, with spaces
 WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]+")  # with the blank of Braille
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
 BLANKS = bytes.maketrans(b"\t\n\v\f\r", b"     ")
@@ -22,8 +23,8 @@ def normalize(text: str) -> bytes:
     data = text.replace("\xa0", " ").encode(errors="ignore")
     if not data.isascii():
         unusual = data.translate(None, ASCII).decode()  # far less to search, in Latin script
-        for pattern, plain in ((INVISIBLE, ""), (WIDE_SPACE, " ")):
-            data = pattern.sub(plain, data.decode()).encode() if pattern.search(unusual) else data
+        for pattern, joint in ((WIDE_SPACE, " "), (INVISIBLE, "")):
+            data = joint.join(pattern.split(data.decode())).encode() if pattern.search(unusual) else data
     if len(data := data.translate(BLANKS, CONTROLS)) < 1500:  # numpy takes longer to start
         return b" ".join(data.split())
     is_solid = (codes := np.frombuffer(data, np.uint8)) != ord(" ")

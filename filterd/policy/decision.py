@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from filterd.config import Settings
 from filterd.config.treatment import Treatment
-from filterd.mail.stamp import is_verdict_field, stamp
-from filterd.policy.other_filters import other_verdict
+from filterd.mail.stamp import stamp
+from filterd.policy.other_filters import is_verdict_field, other_verdict
 from filterd.values import Envelope, Fate, Label, Scored
 
 MOST_STARS = 50  # as SpamAssassin

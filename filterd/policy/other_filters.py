@@ -22,6 +22,7 @@ SPAM = re.compile(rb"\s*+(?:yes|true|spam|junk|add.header|rewrite.subject|quaran
 REWRITTEN = re.compile(rb"\n(?:subject: \*\*\* SPAM \*\*\*|x-rspamd-action: rewrite)", re.I)
 WRAPPER = re.compile(rb'boundary="-{10}=_[0-9A-F]{8}\.[0-9A-F]{8}"')
 LONGEST_HEADER = 256 * 1024
+VERDICT_NAME = [re.compile(names, re.I) for names in NAMES]
 SPELLED_NAME = re.compile(rb"\n(?=x)(%b[ \t]{0,998}+):" % NAMES[False].encode(), re.I)
 # A header that ends with no field that could be one of them. To see that first saves 3% of a scan.
 WITHOUT_VERDICT = re.compile(rb"(?>(?!x-(?:spam|filterd))[^\r\n].*+\n)*+\r?\n", re.I)
@@ -43,6 +44,10 @@ def other_verdict(raw: bytes, filter: str | None = None, field: str = "") -> Lit
     if any(SPAM.match(header, found.end()) for found in topmost):
         return "spam"
     return "ham" if topmost or not (filter in ALWAYS_WRITE or REWRITTEN.search(header)) else None
+
+
+def is_verdict_field(name: str, own_only: bool = False) -> bool:
+    return VERDICT_NAME[own_only].fullmatch(name.strip()) is not None
 
 
 def verdict_fields(raw: bytes) -> Mapping[str, int]:

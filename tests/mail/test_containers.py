@@ -85,6 +85,11 @@ def test_a_uuencoded_file_gives_its_name(backtick):
     assert shown(part("text/plain", text.replace(b"\n", b"\r\n"))) == "Before a kite.png After"
 
 
+def test_a_uuencoded_file_may_be_cut_short():
+    text = b"begin 644 a.png\n%bAfter" % (binascii.b2a_uu(bytes(range(45))) * 3)
+    assert shown(part("text/plain", text)) == "a.png After"
+
+
 def test_a_uuencoded_file_may_have_lost_its_trailing_spaces():
     lines = b"".join(binascii.b2a_uu(data).rstrip() + b"\n" for data in [b"kite".ljust(45, b"\0")] * 5)
     assert shown(part("text/plain", b"begin 644 a.png\n\n%b\nend\nAfter" % lines)) == "a.png After"

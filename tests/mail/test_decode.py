@@ -92,6 +92,8 @@ def test_a_subject_is_read_as_it_is_shown(subject, charset, expected):
         ("Q2hlYXAga2l0ZXMh\r\n____\r\nKite list", "Cheap kites! ____ Kite list"),
         ("Q2hlYXAga2l0ZXMh\r\n\r\nSent to the list", "Cheap kites! Sent to the list"),
         ("Q2hlYXAga2l0ZXM=\r\nSent to the list", "Cheap kites Sent to the list"),
+        ("Q2hlYXAga2l0ZXMh checked by us", "Cheap kites! checked by us"),
+        ("Q2hlYXAga2l0ZXMh \r\nQ2hlYXAga2l0ZXMh \r\n", "Cheap kites!Cheap kites!"),
         ("Q2hlYXAga2l0ZXM= checked", "Cheap kites checked"),
         ("Q2hlYXAga2l0ZXMgZm9yIHlvdQ== checked by us", "Cheap kites for you checked by us"),
         ("Q2hlYXAga2l0ZXM=\r\nunsubscribe", "Cheap kites unsubscribe"),

@@ -51,6 +51,7 @@ def test_a_broken_multipart_gives_its_text(body):
     [
         'Content-Disposition: attachment; filename="reçu 1.pdf"',
         "Content-Disposition: attachment;\r\n filename*0*=utf-8''re%C3%A7u;\r\n filename*1=\" 1.pdf\"",
+        'Content-Disposition: attachment; filename*10=.pdf; filename*2=" 1"; filename*0="reçu"',
         "Content-Disposition: attachment; filename=reçu 1.pdf; size=4",
         "Content-Disposition: attachment; filename=reçu\r\n 1.pdf",
         "Content-Disposition: attachment; filename==?utf-8?Q?re=C3=A7u?= =?utf-8?Q?_1.pdf?=",

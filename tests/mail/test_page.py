@@ -42,6 +42,13 @@ from tests.mail.made_up import excerpt, part, rendered, shown
         "color:#FFF",
         "color:rgb(254, 254, 254)",
         "color:navy;background:navy",
+        "color:#fff;color:rgb(0,0 0)",
+        "color:#fff;color:rgb(0,0,0) x",
+        "color:#fff;background:#000;box-shadow:inset 0 0 0 99px #fff",
+        "color:#fff;background:linear-gradient(#000,#000);background-size:0 0",
+        "max-height:40px;overflow:hidden",
+        "height:1.2em;overflow:hidden",
+        "aspect-ratio:1000;overflow:hidden",
     ],
 )
 @pytest.mark.parametrize(
@@ -68,6 +75,11 @@ def test_text_that_a_style_hides_stays_out(style, page):
         "<style>@media (max-width:9em){*[class='x']{display:block!important}}</style><p style='display:none'>agenda",
         "<font color=white>agenda</font>",
         "<p><font color=white>agenda<p>notes</font>",
+        "<p><b hidden>agenda</p><p><b></b>notes</p></b>",
+        "<div><font color=white>" + "".join(f"<b id={n}>" for n in range(16)) + "</div>agenda</font>" + "</b>" * 16,
+        "<body link=white><a href=x>agenda</a>",
+        "<mark style='color:yellow'>agenda</mark>",
+        "<table><tr style='visibility:collapse'><td style='visibility:visible'>agenda</table>",
         "<style>hr+p:not(.a){opacity:0}</style><hr><p>agenda",
         "<table bgcolor=003366><td><font color='#003366'>agenda</font></table>",
         "<div title='>' style='display:none'><div>agenda</div>notes</div>",
@@ -100,6 +112,8 @@ def test_text_that_markup_hides_stays_out(hidden):
         "<style media=print>p{display:none}</style><p>Buy now",
         "<style>.w p{display:block} .a{display:none}</style><div class=w><p class=a>Buy now",
         "<p hidden>agenda<p>Buy now",
+        "<b hidden><p>agenda</b>Buy now",
+        "<p style='color:rgb(0, 0, 0);max-height:300px;overflow:hidden;box-shadow:0 9px 20px #000'>Buy now",
         "<xml>Buy</xml> <desc>now</desc>",
         "<div style='font-size:1px'><p style='font-size:16em'>Buy now",
         "<span style='text-indent:-9999px'>Buy now",
@@ -123,6 +137,9 @@ def test_text_that_can_be_seen_stays_in(page):
         "<p style='font-size:calc(8px + 8px)'>Buy now</p>",
         "<style>b::before{content:'Buy now'}</style><b></b>",
         "<style>b::before{CONTENT:'' 'Buy now'}</style><b></b>",
+        "<style>b::before{content:attr(title)}</style><b title='Buy now'></b>",
+        "<style>b::before{content:var(--x)} b{--x:'Buy now'}</style><b></b>",
+        "<li style='list-style-type:\"Buy now\"'>",
         "<input placeholder='Buy now'>",
         "<select><option label='Buy now'></select>",
         "<title style='display:flow-root'>Buy now</title>",
@@ -137,9 +154,18 @@ def test_text_in_doubt_is_kept_apart_from_the_text_and_from_padding(page):
     assert b"Buy now" in read.hidden.splitlines()
 
 
-def test_a_formatting_element_is_never_reopened():
-    tree = parse_page("<p>" + "".join(f"<b id={n}>" for n in range(400)) + "<p>x" * 400, share=1)
-    assert len(tree.select("*")) < 810
+@pytest.mark.parametrize(
+    "unclosed",
+    ["".join(f"<b id={n}>" for n in range(400)), f"<b title='{'x' * 50_000}'>", f"<a class='{'x ' * 50_000}'>"],
+    ids=["many", "long attribute", "many classes"],
+)
+def test_reopened_elements_count_towards_the_limits(unclosed):
+    page = f"<p>{unclosed}{'<p>x' * 4000}"
+    elements = parse_page(page, share=1)[0].select("*")
+    assert len(elements) < 8000
+    assert sum(len(each.attr(name) or "") for each in elements for name in ("title", "class")) < 700_000
+    read = excerpt(part("text/html", f"{page}<p>Buy now{'<p>x' * 1000}"))
+    assert b"Buy now" in read.text + read.hidden
 
 
 @pytest.mark.parametrize("start", ["http://%70ills%2E", "ht\ntp://pi\tlls.", "https:pills.", "http:///pills."])

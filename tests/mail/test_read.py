@@ -1,4 +1,5 @@
 import base64
+import random
 import re
 
 import pytest
@@ -117,6 +118,25 @@ def test_a_bare_carriage_return_does_not_end_a_sound_header():
 
 def test_the_id_of_a_body_with_very_many_spaces_is_made_alike():
     assert read(LETTER + b"a \t>\r\n" * 400_000).id == read(LETTER + b"a" * 400_000).id
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_id_of_an_attachment_does_not_depend_on_its_lines(seed):
+    rng = random.Random(seed)
+    solid, width, end = (
+        base64.b64encode(rng.randbytes(200_000)),
+        rng.choice([39, 40, 64, 76]),
+        rng.choice([b"\n", b"\r\n"]),
+    )
+    lines = [solid[at : at + width] + end for at in range(0, len(solid), width)]
+    for _ in range(seed % 4):
+        lines.insert(rng.randrange(len(lines)), rng.choice([b" ", b">", b"\r", b"\n", b"\t\v\f"]))
+    with_lines, whole = read(LETTER + b"".join(lines)), read(LETTER + solid)
+    assert (with_lines.id, with_lines.excerpt.size) == (whole.id, whole.excerpt.size)
+
+
+def test_the_host_of_a_written_link_is_the_one_that_a_browser_goes_to():
+    assert read(b"\nSee http://%70ills%2Eexample%0A.com/a%20b").excerpt.text == b"See http://pills.example%0A.com/a%20b"
 
 
 def test_text_with_no_header_is_all_body():

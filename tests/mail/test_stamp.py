@@ -2,8 +2,8 @@ import pytest
 
 from filterd.mail.header import header_end
 from filterd.mail.read import read
-from filterd.mail.stamp import is_verdict_field, stamp
-from filterd.policy.other_filters import verdict_fields
+from filterd.mail.stamp import stamp
+from filterd.policy.other_filters import is_verdict_field, verdict_fields
 
 OURS = b"X-Filterd: ham\r\n"
 MBOX = b"From desk@example.com Thu May  1 09:00:00 2025\r\n"

@@ -36,6 +36,9 @@ translate:-9999px | content-visibility:hidden | mask:linear-gradient(#0000,#0000
 display:none;-webkit-display:block | color:#fff;-webkit-color:#000 | display:none;x:[;display:block;]
 display:none;display&#160;:block | color:#fff;background:#000;background:unset | color:#888;background:rgba(0,0,0,.47)
 position:absolute;top:-60px | position:fixed;left:100vw | height:6px;line-height:90px;overflow:hidden
+color:#fff;color:rgb(0,0 0) | color:#fff;color:rgb(0,0,0) x | aspect-ratio:1000;overflow:hidden
+color:#fff;background:#000;box-shadow:inset 0 0 0 99px #fff | height:30px;padding:0;line-height:200px;overflow:hidden
+color:#fff;background:linear-gradient(#000,#000);background-size:0 0
 """
 SHOWING = """
 color:#111 | display:none!x | display:none;display:block | display:block!important;display:none | display:nonesuch
@@ -78,6 +81,7 @@ HIDING_MARKUP = """
 <div style="background:#08f"><p style="color:#08f">X</p></div> | <div bgcolor=black><font color=white>X</font></div>
 <table><td><a href=x style="color:#fff">X</a></table> | <font color=white><a name=x>X</a></font>
 <video style="display:block">X</video> | <template style="display:block">X</template>
+<mark style="color:yellow">X</mark> | <p><b hidden>z</p><p><b></b>X</p></b> | <img alt="X" width=2 height=2 src=x>
 """
 SHOWING_MARKUP = """
 <xml>X</xml> | <desc>X</desc> | <noscript>X</noscript> | <textarea>X</textarea> | <xmp>X</xmp> | <button>X</button>
@@ -96,6 +100,9 @@ SHOWING_MARKUP = """
 <font color=white><a href=x>X</a></font> | <div style="font-size:0"><table><td>X</table></div> | <canvas>X</canvas>
 <input placeholder="X"> | <textarea placeholder="X"></textarea> | <select><option label="X"></select>
 <img type=hidden alt="X"> | <title style="display:flow-root">X</title> | <style>q{quotes:"X" ""}</style><q></q>
+<style>#N::before{content:attr(title)}</style><p id=N title="X"></p>
+<style>#N::before{content:var(--x)}#N{--x:"X"}</style><p id=N></p>
+<ul><li style="list-style-type:'X';list-style-position:inside"></ul>
 """
 TAGS = ["div", "div", "p", "span", "font", "b", "a", "center", "section", "h3", "o-p"]
 PITCH, PADDING = "Claim your marzipan fortune", "Minutes of the allotment committee"

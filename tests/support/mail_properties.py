@@ -1,8 +1,8 @@
 """What must hold of reading for any input. The property tests and bench/fuzz_excerpt.py both use this."""
 
+from filterd.doors.smtp.forwards import feedback_type, unwrap
 from filterd.mail.read import read
 from filterd.mail.stamp import stamp
-from filterd.mail.unwrap import feedback_type, unwrap
 
 # Random mail is made of these, since random bytes would seldom get past the header.
 PIECES = [

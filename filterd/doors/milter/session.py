@@ -10,7 +10,7 @@ from collections.abc import Callable
 from filterd import metrics
 from filterd.config.addresses import unbracketed
 from filterd.doors.milter import frames
-from filterd.mail.stamp import is_verdict_field
+from filterd.policy.other_filters import is_verdict_field
 from filterd.values import Envelope, Scored
 from filterd.worker.budget import OverLimit, Reservation
 from filterd.worker.connection import Malformed

@@ -13,7 +13,7 @@ from ipaddress import IPv6Address, ip_address
 from aiosmtpd.proxy_protocol import V2_SIGNATURE
 from msgspec import Struct
 
-from filterd.mail.authentication import TRACE
+from filterd.mail.delivery import TRACE
 
 Endpoint = tuple[str, int]
 Attributes = dict[str, str]  # by Postfix's names, in xtext (RFC 3461 4)

@@ -5,9 +5,9 @@ import re
 
 from filterd import log
 from filterd.control.requests import learn_or_forget
+from filterd.doors.smtp.forwards import attached_headers, feedback_type, unwrap
 from filterd.doors.smtp.metrics import REFUSALS
 from filterd.errors import FilterdError, NotFound, Unavailable
-from filterd.mail.unwrap import attached_headers, feedback_type, unwrap
 from filterd.values import Label, Receipt, Reporter, user
 from filterd.worker.core import Core
 from filterd.worker.reader import ReadFailed

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from filterd.mail.authentication import TRACE
+from filterd.mail.delivery import TRACE
 from filterd.policy.decision import Arrival
 from filterd.values import Envelope
 from filterd.worker.budget import OverLimit, Reservation

@@ -7,7 +7,7 @@ from typing import Any
 import webcolors
 
 Colour = tuple[float, ...]  # red, green and blue up to 255, and opacity up to 1
-Declarations = tuple[tuple[str, Any], ...]  # a name that starts with "!" is marked !important
+Declarations = frozenset[tuple[str, Any]]  # of one block. A name that starts with "!" is marked !important.
 
 WHITE, BLACK, CLEAR = (255, 255, 255, 1), (0, 0, 0, 1), (0, 0, 0, 0)
 COLOURS = {name: webcolors.name_to_hex(name) for name in webcolors.names()}
@@ -18,34 +18,42 @@ SIZES = {"inherit": "1em", "unset": "1em", "smaller": ".83em", "larger": "1.2em"
 BOXES = r"(inline-)?(block|flex|grid|table)|list-item|table-(cell|row|row-group)"
 FAR = r".*(-[1-9]\d(\d|[^\dp.])|(?<![.\d])\d{4}|\d{3}(r?em|%)|-\d+(in|cm)|\(|\de\W?\d).*"
 NOT_NEUTRAL = r"(?!(none( .*)?|auto|normal|visible|initial|inherit|unset|1|100%|progid.*)$).*"
-# "gone" hides any element. "indented" hides a block, and so does "clipped" with "small". "floating" makes a block.
+# "gone" hides any element. "indented" hides a block, and so does "clipped" with "small". "block" makes one.
 HIDING = re.compile(
     r"(?P<gone>z-index:-.*|contain:strict|(left|top|right|bottom|inset):.*(-[1-9]\d|[6-9]\d\dpx|\d\dv).*"
     rf"|(left|top|right|bottom|(inset|margin|padding)[a-z-]*):{FAR}|letter-spacing:-(0?\.[3-9]\d*e|\d+e|[4-9]|\d\d).*"
     r"|(clip|clip-path|mask|mask-image|filter|transform|scale|translate|rotate|offset|offset-path|content-visibility"
-    rf"|zoom|mix-blend-mode|font-size-adjust|text-security|animation|animation-name):{NOT_NEUTRAL})"
+    rf"|zoom|mix-blend-mode|font-size-adjust|text-security|animation|animation-name):{NOT_NEUTRAL}|color-scheme:dark"
+    r"|background-size:0[a-z%]*( .*)?|box-shadow:(?=.*inset).*\d\d+(px|em|v).*|visibility:collapse)"
     rf"|(?P<indented>text-indent:{FAR})|(?P<clipped>(overflow(-[xy])?|contain):(?!visible|none).*)"
-    r"|(?P<small>(max-)?(height|width|block-size|inline-size):(\+?0*1?\d?(\.\d+)?(px|pt)?|[0.]+1?[a-z%]+|.*\(.*)"
-    r"|line-height:0[a-z%]*|line-clamp:\d+)|(?P<floating>position:(absolute|fixed)|float:(left|right))"
+    r"|(?P<small>(max-)?(height|width|block-size|inline-size):(\+?0*\d?\d?(\.\d+)?(px|pt)?|[0.]+1?[a-z%]+|.*\(.*"
+    r"|[0-5]?(\.\d+)?(r?em|lh))|line-height:0[a-z%]*|line-clamp:\d+|aspect-ratio:\d\d.*|flex:0 [01] 0.*)"
+    r"|(?P<block>position:(absolute|fixed)|float:(left|right))"
 )
 # Comments, strings, and brackets with a semicolon in them.
 NOISE = r"""/\*(?s:.*?)(?:\*/|\Z)|"(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?|\((?:(?<=url\()|[^();]*+;)[^)]*+\)?|\\;"""
 IGNORED = re.compile(NOISE + r"|\{[^}]*+|\[[^\]]*+")
+STRINGS = r"""((?>\s*+["'][^"'\n]*+.)++)"""
+SHOWN_STRINGS = re.compile(r":(?i:(?<=content:)|(?<=quotes:)|(?<=-type:)|(?<=list-style:)|(?<=\s:))" + STRINGS)
+ANY_STRINGS, VARIABLE = re.compile(":(?<!family:)" + STRINGS), re.compile(r"--\w")
 ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a]|2d)\s?|([g-z-]))")
 LENGTH = re.compile(r"(?<!\S)(?:\+?(\d*\.?\d+)([a-z%]+)|(?:x+-)?(?:small|large)|medium)(?![^\s/])")
 HEX = r"#(?:[0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3,4})\b"
 COLOUR = re.compile(HEX + r"|rgba?\([\d\s.,/%]+\)|[a-z-]++(?:(?<!gradient)\()?")
+INVALID_RGB = re.compile(r"rgba?\((?=.*,).*?[\d%] [\d.]|.*\).")  # a browser keeps the colour that came before
 BACKGROUND = re.compile(HEX + r"|url|none|currentcolor|(no-)?repeat.*|left|top|right|bottom|center|scroll|[\d/].*")
 
 
 def declarations(block: str) -> Declarations:
-    return parse(block) if len(block) < 1000 else parse.__wrapped__(block)
+    bare, ignored = IGNORED.subn(" ", block.encode("ascii", "replace").decode().lower())
+    found = dict(filter(None, [declaration(text.strip()[:200]) for text in bare.split(";")]))
+    return frozenset((found | {"strings": True} if ignored and strings(block) else found).items())
 
 
-@lru_cache(4096)  # a template repeats its styles, within a message and in the next
-def parse(block: str) -> Declarations:
-    texts = IGNORED.sub(" ", block.encode("ascii", "replace").decode().lower()).split(";")
-    return tuple(dict(filter(None, [declaration(text.strip()[:200]) for text in texts])).items())
+def strings(css: str) -> str:
+    """The text that a style may add to the page."""
+    found = (ANY_STRINGS if VARIABLE.search(css) else SHOWN_STRINGS).findall(css, 0, 1 << 16)
+    return "".join(found).replace('"', " ").replace("'", " ")
 
 
 @lru_cache(4096)  # a few hundred, such as "width:100%", make up most of all mail
@@ -63,7 +71,7 @@ def declaration(text: str) -> tuple[str, Any] | None:
             return mark + name, "inline" if value == "inline" else "block"
         case "display" | "all":
             return "doubt", True
-        case "visibility" if value in ("visible", "hidden", "collapse") or "(" in value:
+        case "visibility" if value in ("visible", "hidden") or "(" in value:
             return mark + name, value != "visible"
         case "opacity" if value not in ("inherit", "initial", "unset"):
             return mark + name, min(float(value), 1) if re.fullmatch(r"[0-9]*\.?[0-9]+", value) else 0
@@ -72,7 +80,7 @@ def declaration(text: str) -> tuple[str, Any] | None:
         case "color" | "-webkit-text-fill-color" if value in ("inherit", "unset", "currentcolor"):
             return mark + name, None
         case "color" | "-webkit-text-fill-color" if "(" in value or value in COLOURS or re.fullmatch(HEX, value):
-            return mark + name, colour(value) or CLEAR
+            return mark + name, (not INVALID_RGB.match(value) and colour(value)) or CLEAR
         case "background" | "background-color" | "background-image" if "image" not in name or "gradient" in value:
             value = "none" if value in ("initial", "inherit", "unset") else value
             if "(" in value or all(BACKGROUND.fullmatch(COLOURS.get(word, word)) for word in value.split()):

@@ -7,8 +7,11 @@ from typing import cast
 from turbohtml import Document, Element, SelectorSyntaxError
 
 from filterd.mail.html.css import NOISE, Declarations, declarations
-from filterd.mail.html.tree import FORMATTING, PREFIX
 
+Sheet = tuple[str, str]  # its text, and the condition under which it applies
+CSS_LIMIT = 1 << 16  # characters in the style sheets of a message, and again in its distinct style attributes
+TOO_MUCH: Sheet = ("", "@")  # stands for the sheets past that
+ATTRIBUTE = re.compile(r"\((?i:(?<=attr\()\s*+([a-z][a-z0-9-]{0,40}))")
 IGNORED = re.compile(rf"\[([^\[\]{{}};]*+)\]|<!--|-->|{NOISE}")
 BLOCK = re.compile(r"([^{}]*+)([{}]|\Z)")
 # The page is taken to be on a computer's screen. Under any other condition than these, a rule is in doubt.
@@ -20,7 +23,7 @@ BRACKETS = r"\[[^\]]*+\]?|\((?>[^()]|\([^()]*+\))*+\)?"
 SELECTOR = re.compile(rf"(?>[^,\[(]++|{BRACKETS})++")
 COMPOUND = re.compile(rf"([>+~]?)\s*+((?>\\[0-9a-f]{{1,6}} ?|[^\s>+~\[(]|{BRACKETS})++)")
 FIRST_CLASS = re.compile(r"[^.(\[]*+\.([\w-]++)(?!\\)")
-HOLDS_NO_TEXT = re.compile(r":(?::(?!first-)[\w-]++|before|after)\s*+$")
+HOLDS_NO_TEXT = re.compile(r":(?::(?!first-)[\w-]++|before|after)\s*+$|^[^(\[]*:(?:hover|active|focus|visited)\b")
 # A rule with any other selector is in doubt: a browser may rank it differently, or drop the whole rule as invalid.
 STATES = "link|visited|hover|active|focus|root|before|after|first-child|last-child"
 SIMPLE = re.compile(rf"""(?i)(?>[\s>+~*]|[.#]?-?[a-z_][\w-]*+|\[[\w\s=^$*~"'-]++\]|::?(?:{STATES})(?![\w-]))++""")
@@ -28,7 +31,22 @@ SIMPLE = re.compile(rf"""(?i)(?>[\s>+~*]|[.#]?-?[a-z_][\w-]*+|\[[\w\s=^$*~"'-]++
 UNBOUNDED = re.compile(
     r":(has|lang|dir|-|defined).*|:[\w-]++\([^)]*?([>~(]|[^,\s]\s++[^\s\d+)-]|[^n\s]\+).*|::?first-l.*|&"
 )
-FORMATTING_NAME = re.compile(rf"(?:^|(?<=[(, ]))(?=(?:{FORMATTING})(?![\w\]-]))", re.IGNORECASE)
+
+
+def sheets_of(page: Document, share: float) -> list[Sheet]:
+    found, room = list[Sheet](), int(CSS_LIMIT * share)
+    for style in page.iter_elements("style"):
+        condition = f"@media {style.attr('media') or ''}" if style.attr("type") in (None, "", "text/css") else "@"
+        found.append(("" if style.closest("template") else style.text[:room], condition[:99]))
+        if (room := room - len(found[-1][0]) - 100) <= 0:
+            return [*found, TOO_MUCH]
+    return found
+
+
+def quoted_attributes(page: Document, sheets: list[Sheet]) -> list[str]:
+    """The values that the sheets may show, as with `content: attr(title)`."""
+    names = sorted({f"//@{name.lower()}" for sheet, _ in sheets for name in ATTRIBUTE.findall(sheet)})
+    return cast(list[str], page.xpath("|".join(names[:10]))) if names else []
 
 
 @lru_cache(128)  # each issue of a newsletter has the same sheet
@@ -57,20 +75,20 @@ class Matcher:
     """The library is asked only about single elements, since a combinator there may cost the square of the page."""
 
     def __init__(self, page: Document, size: int, work: float) -> None:
-        self.page, self.work, self.size, self.elements = page, work, size, page.select("*")
-        self.names = set(" ".join(cast(list[str], page.xpath("//@class"))).lower().split())
+        self.page, self.work, self.size = page, work, size
+        self.classes = set(" ".join(cast(list[str], page.xpath("//@class"))).lower().split())
 
     def select(self, selector: str) -> list[Element]:
         """The elements that a browser may select. Once the work is spent, there are none."""
         self.work -= 2000 + 20 * len(selector) ** 2
         name = FIRST_CLASS.match(selector)  # most rules of a template are for a class that the page does not use
-        if self.work < 0 or HOLDS_NO_TEXT.search(selector) or (name and name[1].lower() not in self.names):
+        if self.work < 0 or HOLDS_NO_TEXT.search(selector) or (name and name[1].lower() not in self.classes):
             return []
         found = list[Element]()
         for combinator, compound in COMPOUND.findall(UNBOUNDED.sub(":is(*)", selector)):
-            self.work -= (1 + len(compound) // 8 + compound.count(".")) * (self.size + 50 * len(self.elements))
+            self.work -= (1 + len(compound) // 8 + compound.count(".")) * self.size
             try:
-                matches = self.page.select(re.sub(":(any-)?link", "[href]", FORMATTING_NAME.sub(PREFIX, compound)))
+                matches = self.page.select(re.sub(":(any-)?link", "[href]", compound))
             except SelectorSyntaxError:
                 return []
             found = list(self.related(set(found), combinator) & set(matches)) if found and matches else matches
@@ -80,9 +98,9 @@ class Matcher:
 
     def related(self, elements: set[Element], combinator: str) -> set[Element]:
         """The descendants, children or later siblings of some elements, in one pass."""
-        self.work -= 500 * len(self.elements)
-        found, last_child = set[Element](), dict[object, Element]()
-        for element in self.elements:
+        found, last_child, every = set[Element](), dict[object, Element](), self.page.select("*")
+        self.work -= 500 * len(every)
+        for element in every:
             before: object = element.parent
             if combinator in ("+", "~"):
                 before, last_child[element.parent] = last_child.get(before), element

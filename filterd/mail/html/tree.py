@@ -1,48 +1,46 @@
-"""Parse a page into a tree that has at most a few elements for each tag.
+"""Parse a page as a browser does, into a tree of a bounded size.
 
-A browser reopens every unclosed formatting element, such as <b>, in each paragraph that follows, so that a few
-thousand tags can make millions of elements. Here they get names that mean nothing to the parser, which never reopens
-those. A marker stands where each end tag was, to show how far a browser would have carried the element.
+A browser copies each unclosed formatting element, such as <b>, into every paragraph that follows. The parser bounds its
+own cost in that. To whoever reads the tree, though, a copy costs as much as the original, so copies have a limit too.
 """
 
-import re
-from collections.abc import Iterable
-from functools import cache
-
 from turbohtml import Document, Element, parse
+from turbohtml.clean import strip_comments_node
 
 from filterd.mail.text import abridge
 
 TAG_LIMIT = 6000  # at up to 25 us each. A long newsletter has 2,500.
-FORMATTING = "a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u"  # HTML 13.2.4.3
-FORMATTING_TAG = re.compile(rf"<(/?+(?!t[dra]|[dp])(?:{FORMATTING}))(?=[\s/>])", re.ASCII | re.IGNORECASE)
-PREFIX = "inline-"
-SCAFFOLDING = "table", "tbody", "tr", "span", *(PREFIX + name for name in ("b", "i", "u", "em", "strong", "font"))
-LINK, FONT, MARKER = PREFIX + "a", PREFIX + "font", "wbr"
+COPIES_LIMIT, COPY_SIZE = 1 << 19, 200  # characters: of all copies, and of each besides its attributes
+MOST_COPIED = 16  # elements at a time, and attributes of each, that the parser surely copies
+FORMATTING = "a b big code em font i nobr s small strike strong tt u".split()  # noqa: SIM905  # HTML 13.2.4.3
+SCAFFOLDING = {"table", "tbody", "tr", "span", "b", "i", "u", "em", "strong", "font"}
 
 
-def parse_page(html: str, share: float) -> Document:
-    while (tags := html.count("<")) > TAG_LIMIT * share and len(html) > 200:
-        data = html.encode(errors="ignore")
-        html = abridge(data, 0, len(data), int(len(data) * min(TAG_LIMIT * share / tags, 0.8))).decode(errors="ignore")
-    pieces = FORMATTING_TAG.split(html)
-    pieces[1::2] = map(renamed, pieces[1::2])
-    return parse("".join(pieces), positions=False, allow_declarative_shadow_roots=False)
+def parse_page(html: str, share: float) -> tuple[Document, int, bool]:
+    """The tree; what a pass over it costs, in characters; and whether it has all of the page, or only a sample."""
+    kept, room = TAG_LIMIT * share / ((tags := html.count("<")) or 1), COPIES_LIMIT * share
+    page = parse(html, allow_declarative_shadow_roots=False) if kept >= 1 else None
+    if page and (copies := check_copies(page, len(html), room)) <= room:
+        return page, len(html) + 50 * tags + copies, True
+    data = html.encode(errors="ignore")
+    sample = abridge(data, 0, len(data), int(len(data) * min(kept, 0.7))) if len(data) > 50 else b""
+    return *parse_page(sample.decode(errors="ignore"), share)[:2], False
 
 
-def drop_scaffolding(page: Document, styled: Iterable[Element]) -> None:
+def check_copies(page: Document, longest: int, room: float) -> int:
+    """The size of the copies, until it passes `room`. Where the parser may have left a style out, text is in doubt."""
+    originals, size, depth, last = dict[object, Element](), 0, 0, None
+    for copy in page.iter_elements(FORMATTING):
+        if size <= room and (original := originals.setdefault(copy.position, copy)) is not copy:
+            is_odd, depth, last = len(original.attrs) > MOST_COPIED, depth + 1 if copy.parent == last else 1, copy
+            size += COPY_SIZE + (longest if is_odd else sum(len(copy.attr(name) or "") for name in copy.attrs))
+            if is_odd or depth == MOST_COPIED:
+                copy.attrs["style"] = "display:none!important"
+    return size
+
+
+def drop_scaffolding(page: Document, styled: list[Element]) -> None:
     """Unwrap the elements that mean nothing without a style, which are half of a page. Cells still part the words."""
-    for element in styled:
-        if element.tag in SCAFFOLDING:
-            element.attrs[PREFIX] = ""
-    page.strip_tags(f":is({','.join(SCAFFOLDING)}):not([{PREFIX}])")
-    if page.root:
-        page.root.normalize()
-
-
-@cache
-def renamed(opening: str) -> str:
-    name = PREFIX + opening.lower().lstrip("/")
-    if opening.startswith("/"):
-        return f"<{MARKER} ends={name} /></{name}"
-    return f"</{LINK}><{LINK}" if name == LINK else f"<{name}"  # a link ends the link that it is in
+    tags = ",".join(SCAFFOLDING - {element.tag for element in styled})
+    if root := strip_comments_node(page).strip_tags(f":is({tags}):not([style])").root:
+        root.normalize()

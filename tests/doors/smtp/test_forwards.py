@@ -3,7 +3,7 @@ import binascii
 
 import pytest
 
-from filterd.mail.unwrap import feedback_type, unwrap
+from filterd.doors.smtp.forwards import feedback_type, unwrap
 from tests.mail.made_up import TOP, multipart, part
 
 NOTE = part("text/plain", "This is spam.")
