@@ -112,7 +112,7 @@ def random_recipe(rng):
         return [random_run(rng) for _ in range(rng.randint(1, 3))]
 
     frames = [(b"", b""), (b"<style>", b"{display:none}</style>"), (b"<p style='", b"'>"), (b"<b ", b">")]
-    frames += [(b"<p><a href=//h.example class='", b"'><p>")]
+    frames += [(b"<p><a href=//h.example class='", b"'><p>"), (b"<p><b ", b">" + b"<p>x" * 2000)]
     opening, closing = rng.choice(frames)
     middle = [(opening, 1), *runs(), (closing, 1)] if opening else []
     return Recipe((*middle, *runs()), rng.choice(KINDS))

@@ -79,6 +79,9 @@ KINDS = {
         b"<p>x" * 5000,
         b"</b>",
     ),
+    "reopened long name": lambda n: html(b"<p><b ", fill(b"a", n), b">", b"<p>x" * 2500),
+    "reopened attributes": lambda n: html(b"<p><b", fill(b" a#", n), b">", b"<p>x" * 5900),
+    "reopened invisibles": lambda n: html(b"<p><b>", fill(b"\x80\xad", n), b"<p>x" * 5900),
     "styles in svg": lambda n: html(b"<svg>", b"<style>" * 500, fill(b"x ", n), b"</svg>"),
     "classes": lambda n: html(
         b"<style>", fill(b".c#{opacity:0}", 50_000), b"</style><i class='", fill(b"c# ", n), b"'></i>"

@@ -45,9 +45,9 @@ from tests.mail.made_up import excerpt, part, rendered, shown
         "color:#fff;color:rgb(0,0 0)",
         "color:#fff;color:rgb(0,0,0) x",
         "color:#fff;background:#000;box-shadow:inset 0 0 0 99px #fff",
-        "color:#fff;background:linear-gradient(#000,#000);background-size:0 0",
-        "max-height:40px;overflow:hidden",
-        "height:1.2em;overflow:hidden",
+        "margin-left:100vw",
+        "-webkit-opacity:0",
+        "color:InfoBackground",
         "aspect-ratio:1000;overflow:hidden",
     ],
 )
@@ -113,7 +113,9 @@ def test_text_that_markup_hides_stays_out(hidden):
         "<style>.w p{display:block} .a{display:none}</style><div class=w><p class=a>Buy now",
         "<p hidden>agenda<p>Buy now",
         "<b hidden><p>agenda</b>Buy now",
-        "<p style='color:rgb(0, 0, 0);max-height:300px;overflow:hidden;box-shadow:0 9px 20px #000'>Buy now",
+        "<p style='color:rgb(0, 0, 0);height:44px;aspect-ratio:16/9;overflow:hidden;background-size:0 2px'>Buy now",
+        "<p style='box-shadow:inset 0 0 10px rgba(0,0,0,.1), 0 10px 20px #ccc'>Buy now",
+        "<style>:root{color-scheme:dark}</style><body style='color:#eee;background:#111'>Buy now",
         "<xml>Buy</xml> <desc>now</desc>",
         "<div style='font-size:1px'><p style='font-size:16em'>Buy now",
         "<span style='text-indent:-9999px'>Buy now",
@@ -139,6 +141,8 @@ def test_text_that_can_be_seen_stays_in(page):
         "<style>b::before{CONTENT:'' 'Buy now'}</style><b></b>",
         "<style>b::before{content:attr(title)}</style><b title='Buy now'></b>",
         "<style>b::before{content:var(--x)} b{--x:'Buy now'}</style><b></b>",
+        "<style>b::before{content:attr(a_b)} i::after{content:attr(z)}</style><b a_b='Buy now' z=minutes></b>",
+        "<img src=x title='Buy now'>",
         "<li style='list-style-type:\"Buy now\"'>",
         "<input placeholder='Buy now'>",
         "<select><option label='Buy now'></select>",
@@ -242,6 +246,22 @@ def test_a_style_in_a_template_hides_nothing(template, padding):
 
 def test_the_style_sheet_of_outlook_is_not_hidden_text():
     assert not excerpt(part("text/html", "<style style='display:none'>P {margin:0}</style>Hi")).hidden
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "<style>@media print{a::after{content:attr(href)}}</style><a href='mailto:a@example.com'>Hi</a>",
+        """<style>.btn--big:hover{mso-style-name:"Normal"}</style><script>{"url" : "//a.example/--x:"}</script>Hi""",
+    ],
+)
+def test_strings_that_nothing_shows_are_not_hidden_text(page):
+    assert not excerpt(part("text/html", page)).hidden
+
+
+@pytest.mark.parametrize("value", ['"It\'s a kite"', "open-quote 'a kite'", "/**/'a kite'", "var(--x, 'a kite')"])
+def test_a_string_that_a_style_shows_is_read_to_its_end(value):
+    assert b"a kite" in excerpt(part("text/html", f"<style>b::before{{content:{value}}}</style><b></b>")).hidden
 
 
 def test_a_link_on_a_hidden_blank_is_no_link():

@@ -37,8 +37,7 @@ display:none;-webkit-display:block | color:#fff;-webkit-color:#000 | display:non
 display:none;display&#160;:block | color:#fff;background:#000;background:unset | color:#888;background:rgba(0,0,0,.47)
 position:absolute;top:-60px | position:fixed;left:100vw | height:6px;line-height:90px;overflow:hidden
 color:#fff;color:rgb(0,0 0) | color:#fff;color:rgb(0,0,0) x | aspect-ratio:1000;overflow:hidden
-color:#fff;background:#000;box-shadow:inset 0 0 0 99px #fff | height:30px;padding:0;line-height:200px;overflow:hidden
-color:#fff;background:linear-gradient(#000,#000);background-size:0 0
+color:#fff;background:#000;box-shadow:inset 0 0 0 99px #fff | -webkit-opacity:0 | color:InfoBackground
 """
 SHOWING = """
 color:#111 | display:none!x | display:none;display:block | display:block!important;display:none | display:nonesuch

@@ -12,7 +12,7 @@ from turbohtml import Element, Node, Text, unescape
 
 from filterd.mail.excerpt import Shown
 from filterd.mail.html.css import strings
-from filterd.mail.html.sheets import quoted_attributes, sheets_of
+from filterd.mail.html.sheets import rules_of
 from filterd.mail.html.style import DEFAULTS, NOTHING, SMALLEST, ComputedStyle, InlineStyles, cascade, compute
 from filterd.mail.html.tree import drop_scaffolding, parse_page
 from filterd.mail.links import host, is_misleading, shorten_links
@@ -31,8 +31,10 @@ class Page:
         self.shown, self.words, self.inline = shown, Words(), InlineStyles(share)
         self.passages: dict[object, Words] = defaultdict(list)
         tree, size, is_whole = parse_page(html, share)
-        self.declared = cascade(tree, sheets := sheets_of(tree, share), size, share)
-        self.passages["attr()"] = [f"{value} " for value in quoted_attributes(tree, sheets)]
+        self.declared = cascade(tree, rules := rules_of(tree, share), size, share)
+        quoted = {name for _, declared, _ in rules for key, names in declared if key == "attr" for name in names}
+        for name in sorted(quoted)[:10]:
+            self.passages[name] = [f"{each.attr(name)} " for each in tree.select(f"[{name}]")]
         drop_scaffolding(tree, list(self.declared))
         self.walk(tree, ComputedStyle(), self.words, None, 0)
         if not is_whole:  # the tree lacks some text, so all of it is also kept as in doubt
@@ -78,12 +80,12 @@ class Page:
     def special(self, node: Element, style: ComputedStyle, words: Words, faint: Words | None, depth: int) -> None:
         tag, start, images, is_shown = node.tag, len(words), self.shown.images, words is self.words
         if tag == "img":
-            if text := node.attr("alt"):
-                is_odd = style.is_faint or len(text) > 200 or node.attr("width") in ("0", "1", "2")
+            if text := (alt := node.attr("alt")) or node.attr("title"):
+                is_odd = not alt or style.is_faint or len(text) > 200 or node.attr("width") in ("0", "1", "2")
                 (self.passage(node) if is_odd else words).append(text + " ")
             self.shown.images += is_shown
         elif tag in ("style", "script", "title") and not style.may_be_displayed:
-            words.append(strings(node.text))
+            words.append(strings(node.text) if tag == "style" else "")
         else:
             if tag in FIELDS and node.attr("type") != "hidden":
                 names = ("value", "alt", "placeholder") if tag == "input" else ("label", "placeholder", "srcdoc")

@@ -10,32 +10,33 @@ Colour = tuple[float, ...]  # red, green and blue up to 255, and opacity up to 1
 Declarations = frozenset[tuple[str, Any]]  # of one block. A name that starts with "!" is marked !important.
 
 WHITE, BLACK, CLEAR = (255, 255, 255, 1), (0, 0, 0, 1), (0, 0, 0, 0)
+PALE = "canvas window field buttonface highlighttext menu background infobackground activecaption scrollbar"
 COLOURS = {name: webcolors.name_to_hex(name) for name in webcolors.names()}
 COLOURS |= {"transparent": "#0000", "initial": "#000", "windowtext": "#000"}
-COLOURS |= dict.fromkeys(["canvas", "window", "field", "buttonface", "highlighttext", "menu"], "#fff")
+COLOURS |= dict.fromkeys(PALE.split(), "#fff")
 UNITS = {"px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 38, "mm": 3.8, "rem": 16, "vw": 8, "em": 1, "%": 0.01}
 SIZES = {"inherit": "1em", "unset": "1em", "smaller": ".83em", "larger": "1.2em", "initial": "16px"}
 BOXES = r"(inline-)?(block|flex|grid|table)|list-item|table-(cell|row|row-group)"
-FAR = r".*(-[1-9]\d(\d|[^\dp.])|(?<![.\d])\d{4}|\d{3}(r?em|%)|-\d+(in|cm)|\(|\de\W?\d).*"
+FAR = r".*(-[1-9]\d(\d|[^\dp.])|(?<![.\d])\d{4}|\d{3}(r?em|%|v)|-\d+(in|cm)|\(|\de\W?\d).*"
 NOT_NEUTRAL = r"(?!(none( .*)?|auto|normal|visible|initial|inherit|unset|1|100%|progid.*)$).*"
 # "gone" hides any element. "indented" hides a block, and so does "clipped" with "small". "block" makes one.
 HIDING = re.compile(
     r"(?P<gone>z-index:-.*|contain:strict|(left|top|right|bottom|inset):.*(-[1-9]\d|[6-9]\d\dpx|\d\dv).*"
     rf"|(left|top|right|bottom|(inset|margin|padding)[a-z-]*):{FAR}|letter-spacing:-(0?\.[3-9]\d*e|\d+e|[4-9]|\d\d).*"
     r"|(clip|clip-path|mask|mask-image|filter|transform|scale|translate|rotate|offset|offset-path|content-visibility"
-    rf"|zoom|mix-blend-mode|font-size-adjust|text-security|animation|animation-name):{NOT_NEUTRAL}|color-scheme:dark"
-    r"|background-size:0[a-z%]*( .*)?|box-shadow:(?=.*inset).*\d\d+(px|em|v).*|visibility:collapse)"
+    rf"|zoom|mix-blend-mode|font-size-adjust|text-security|animation|animation-name):{NOT_NEUTRAL}"
+    r"|box-shadow:(?=.*inset)(inset )?([\d.-]+[a-z]* ){3}[1-9]\d+(px|em|v).*|visibility:collapse)"
     rf"|(?P<indented>text-indent:{FAR})|(?P<clipped>(overflow(-[xy])?|contain):(?!visible|none).*)"
-    r"|(?P<small>(max-)?(height|width|block-size|inline-size):(\+?0*\d?\d?(\.\d+)?(px|pt)?|[0.]+1?[a-z%]+|.*\(.*"
-    r"|[0-5]?(\.\d+)?(r?em|lh))|line-height:0[a-z%]*|line-clamp:\d+|aspect-ratio:\d\d.*|flex:0 [01] 0.*)"
+    r"|(?P<small>(max-)?(height|width|block-size|inline-size):(\+?0*1?\d?(\.\d+)?(px|pt)?|[0.]+1?[a-z%]+|.*\(.*)"
+    r"|line-height:0[a-z%]*|line-clamp:\d+|aspect-ratio:\d\d+|flex:0 [01] 0.*)"
     r"|(?P<block>position:(absolute|fixed)|float:(left|right))"
 )
 # Comments, strings, and brackets with a semicolon in them.
 NOISE = r"""/\*(?s:.*?)(?:\*/|\Z)|"(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?|\((?:(?<=url\()|[^();]*+;)[^)]*+\)?|\\;"""
 IGNORED = re.compile(NOISE + r"|\{[^}]*+|\[[^\]]*+")
-STRINGS = r"""((?>\s*+["'][^"'\n]*+.)++)"""
+STRINGS = r"""((?>[^;{}"']{0,40}+(?>"[^"\n]*+"?|'[^'\n]*+'?))++)"""
 SHOWN_STRINGS = re.compile(r":(?i:(?<=content:)|(?<=quotes:)|(?<=-type:)|(?<=list-style:)|(?<=\s:))" + STRINGS)
-ANY_STRINGS, VARIABLE = re.compile(":(?<!family:)" + STRINGS), re.compile(r"--\w")
+VARIABLE_STRINGS = re.compile(r"--(?<![\w-]--)[\w-]++:" + STRINGS)
 ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a]|2d)\s?|([g-z-]))")
 LENGTH = re.compile(r"(?<!\S)(?:\+?(\d*\.?\d+)([a-z%]+)|(?:x+-)?(?:small|large)|medium)(?![^\s/])")
 HEX = r"#(?:[0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3,4})\b"
@@ -52,7 +53,7 @@ def declarations(block: str) -> Declarations:
 
 def strings(css: str) -> str:
     """The text that a style may add to the page."""
-    found = (ANY_STRINGS if VARIABLE.search(css) else SHOWN_STRINGS).findall(css, 0, 1 << 16)
+    found = SHOWN_STRINGS.findall(css, 0, 1 << 16) + VARIABLE_STRINGS.findall(css, 0, 1 << 16)
     return "".join(found).replace('"', " ").replace("'", " ")
 
 
@@ -69,12 +70,14 @@ def declaration(text: str) -> tuple[str, Any] | None:
             return mark + name, "none"
         case "display" if value == "inline" or re.fullmatch(BOXES, value):
             return mark + name, "inline" if value == "inline" else "block"
+        case "content" if "attr(" in value:
+            return "attr", tuple(re.findall(r"attr\( ?([a-z_][\w-]*)", value))
         case "display" | "all":
             return "doubt", True
         case "visibility" if value in ("visible", "hidden") or "(" in value:
             return mark + name, value != "visible"
-        case "opacity" if value not in ("inherit", "initial", "unset"):
-            return mark + name, min(float(value), 1) if re.fullmatch(r"[0-9]*\.?[0-9]+", value) else 0
+        case "opacity" | "-webkit-opacity" if value not in ("inherit", "initial", "unset"):
+            return mark + "opacity", min(float(value), 1) if re.fullmatch(r"[0-9]*\.?[0-9]+", value) else 0
         case "font" | "font-size" if size := font_size(SIZES.get(value) or value, has_family=name == "font"):
             return mark + "font-size", size
         case "color" | "-webkit-text-fill-color" if value in ("inherit", "unset", "currentcolor"):

@@ -8,10 +8,9 @@ from turbohtml import Document, Element, SelectorSyntaxError
 
 from filterd.mail.html.css import NOISE, Declarations, declarations
 
-Sheet = tuple[str, str]  # its text, and the condition under which it applies
+Rule = tuple[list[str], Declarations, bool]  # its selectors, what it declares, and whether it surely applies
 CSS_LIMIT = 1 << 16  # characters in the style sheets of a message, and again in its distinct style attributes
-TOO_MUCH: Sheet = ("", "@")  # stands for the sheets past that
-ATTRIBUTE = re.compile(r"\((?i:(?<=attr\()\s*+([a-z][a-z0-9-]{0,40}))")
+NAMED = "[class], [id]"  # what rules that are past a limit might hide
 IGNORED = re.compile(rf"\[([^\[\]{{}};]*+)\]|<!--|-->|{NOISE}")
 BLOCK = re.compile(r"([^{}]*+)([{}]|\Z)")
 # The page is taken to be on a computer's screen. Under any other condition than these, a rule is in doubt.
@@ -33,25 +32,20 @@ UNBOUNDED = re.compile(
 )
 
 
-def sheets_of(page: Document, share: float) -> list[Sheet]:
-    found, room = list[Sheet](), int(CSS_LIMIT * share)
+def rules_of(page: Document, share: float) -> list[Rule]:
+    """Those that may apply."""
+    found, room = list[Rule](), int(CSS_LIMIT * share)
     for style in page.iter_elements("style"):
         condition = f"@media {style.attr('media') or ''}" if style.attr("type") in (None, "", "text/css") else "@"
-        found.append(("" if style.closest("template") else style.text[:room], condition[:99]))
-        if (room := room - len(found[-1][0]) - 100) <= 0:
-            return [*found, TOO_MUCH]
+        sheet = "" if style.closest("template") else style.text[:room]
+        found += (rules if len(sheet) < 8000 else rules.__wrapped__)(sheet, condition[:99])
+        if (room := room - len(sheet) - 100) <= 0:
+            return [*found, (NAMED.split(", "), declarations("display:none"), False)]
     return found
 
 
-def quoted_attributes(page: Document, sheets: list[Sheet]) -> list[str]:
-    """The values that the sheets may show, as with `content: attr(title)`."""
-    names = sorted({f"//@{name.lower()}" for sheet, _ in sheets for name in ATTRIBUTE.findall(sheet)})
-    return cast(list[str], page.xpath("|".join(names[:10]))) if names else []
-
-
 @lru_cache(128)  # each issue of a newsletter has the same sheet
-def rules(sheet: str, condition: str) -> list[tuple[list[str], Declarations, bool]]:
-    """The selectors of each rule that may apply, what it declares, and whether it surely applies."""
+def rules(sheet: str, condition: str) -> list[Rule]:
     found = []
     enclosing: list[tuple[list[str], bool] | None] = [([], True)]  # None where nothing applies
     sheet = IGNORED.sub(lambda ignored: ignored[0] if ignored[1] else "", sheet)

@@ -8,8 +8,9 @@ import webcolors
 from msgspec import Struct
 from turbohtml import Document, Element
 
-from filterd.mail.html import css, sheets
+from filterd.mail.html import css
 from filterd.mail.html.css import Colour, Declarations, declarations
+from filterd.mail.html.sheets import CSS_LIMIT, NAMED, Matcher, Rule
 
 WORK_LIMIT = 60_000_000  # in matching the rules of a message, in units that take up to a nanosecond
 FAINTEST = 30  # of 255. Small print in #ddd on white is legible, and in #eee it is not.
@@ -49,7 +50,7 @@ class InlineStyles(dict[str | None, Declarations]):
     """What each `style` attribute declares. Past the limit, the text that a new one might hide is in doubt."""
 
     def __init__(self, share: float) -> None:
-        self[None], self.room = NOTHING, sheets.CSS_LIMIT * share
+        self[None], self.room = NOTHING, CSS_LIMIT * share
 
     def __missing__(self, style: str) -> Declarations:
         self.room -= len(style)
@@ -57,10 +58,10 @@ class InlineStyles(dict[str | None, Declarations]):
         return self.setdefault(style, parse(style) if self.room > 0 else DOUBT)
 
 
-def cascade(page: Document, found: list[sheets.Sheet], size: int, share: float) -> dict[Element, Declarations]:
+def cascade(page: Document, rules: list[Rule], size: int, share: float) -> dict[Element, Declarations]:
     """What attributes and style sheets declare, for each element of which they say anything."""
     declared: dict[Element, Declarations] = {}
-    for element in page.select("font, body, [bgcolor]:is(table, tbody, tr, td, th)"):
+    for element in page.select("font, body, [bgcolor]:is(table, tbody, tr, td, th, marquee)"):
         colour = element.attr("text" if (tag := element.tag) == "body" else "color") or ""
         if more := presentation(tag, colour[:30], (element.attr("bgcolor") or "")[:30], bool(element.attr("size"))):
             declared[element] = more
@@ -69,7 +70,7 @@ def cascade(page: Document, found: list[sheets.Sheet], size: int, share: float) 
     matches: list[Match] = [
         ([], page.select("a:not([href])"), remembered("color:inherit")),
         ([], page.select("[hidden], [popover], dialog:not([open])"), remembered("display:none")),
-        *sorted(matched_rules(page, found, size, share) if found else (), key=lambda match: match[0]),
+        *sorted(matched_rules(page, rules, size, share) if rules else (), key=lambda match: match[0]),
     ]
     for _, elements, more in matches:
         for element in elements:
@@ -91,21 +92,20 @@ def presentation(tag: str, colour: str, background: str, has_size: bool) -> Decl
     return remembered("font-size:small" * (has_size and tag == "font")) | colours
 
 
-def matched_rules(page: Document, found: list[sheets.Sheet], size: int, share: float) -> Iterator[Match]:
+def matched_rules(page: Document, rules: list[Rule], size: int, share: float) -> Iterator[Match]:
     """The specificity, elements and declarations of each rule. A rule that is in doubt may hide, and never reveals."""
-    matcher = sheets.Matcher(page, size, WORK_LIMIT * share)
-    for sheet in found:
-        for selectors, more, is_sure in sheets.rules(*sheet):
-            if not is_sure:
-                alone = compute(ComputedStyle(), BLOCK, more, NOTHING)
-                more = DOUBT if alone.is_faint or alone.is_gone else frozenset({("doubt", True)})
-            for selector in selectors if matcher.work > 0 else ():
-                elements = matcher.select(selector)
-                matcher.work -= len(elements) * len(more) * 2000
-                if elements and matcher.work > 0:
-                    yield [len(kind.findall(selector)) for kind in SPECIFICITY], elements, more
-    if found[-1] is sheets.TOO_MUCH or matcher.work <= 0:
-        yield [], page.select("[class], [id]"), DOUBT
+    matcher = Matcher(page, size, WORK_LIMIT * share)
+    for selectors, more, is_sure in rules:
+        if not is_sure:
+            alone = compute(ComputedStyle(), BLOCK, more, NOTHING)
+            more = DOUBT if alone.is_faint or alone.is_gone else frozenset({("doubt", True)})
+        for selector in selectors if matcher.work > 0 else ():
+            elements = matcher.select(selector)
+            matcher.work -= len(elements) * len(more) * 2000
+            if elements and matcher.work > 0:
+                yield [len(kind.findall(selector)) for kind in SPECIFICITY], elements, more
+    if matcher.work <= 0:
+        yield [], page.select(NAMED), DOUBT
 
 
 @lru_cache(8192)

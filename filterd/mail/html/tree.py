@@ -23,7 +23,7 @@ def parse_page(html: str, share: float) -> tuple[Document, int, bool]:
     if page and (copies := check_copies(page, len(html), room)) <= room:
         return page, len(html) + 50 * tags + copies, True
     data = html.encode(errors="ignore")
-    sample = abridge(data, 0, len(data), int(len(data) * min(kept, 0.7))) if len(data) > 50 else b""
+    sample = abridge(data, 0, len(data), int(len(data) * (0.2 if page else min(kept, 0.7)))) if len(data) > 50 else b""
     return *parse_page(sample.decode(errors="ignore"), share)[:2], False
 
 
@@ -33,7 +33,7 @@ def check_copies(page: Document, longest: int, room: float) -> int:
     for copy in page.iter_elements(FORMATTING):
         if size <= room and (original := originals.setdefault(copy.position, copy)) is not copy:
             is_odd, depth, last = len(original.attrs) > MOST_COPIED, depth + 1 if copy.parent == last else 1, copy
-            size += COPY_SIZE + (longest if is_odd else sum(len(copy.attr(name) or "") for name in copy.attrs))
+            size += COPY_SIZE + (longest if is_odd else sum(len(f"{key}{copy.attr(key)}") for key in copy.attrs))
             if is_odd or depth == MOST_COPIED:
                 copy.attrs["style"] = "display:none!important"
     return size
