@@ -6,26 +6,25 @@ import numpy as np
 from turbohtml import detect
 
 # Unicode's Default_Ignorable_Code_Point, and the C1 controls.
-IGNORABLE = (
+INVISIBLE = (
     "\x80-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
     "\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
-INVISIBLE = re.compile(f"[{IGNORABLE}][{IGNORABLE}]*+( ?+)[ {IGNORABLE}]*+")  # a preheader has hundreds, with spaces
-WIDE_SPACE = re.compile("[\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000]+")  # with the blank of Braille
+WIDE_SPACES = "\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u2800\u3000"  # with the blank of Braille
+PLAIN = np.arange(0x110000, dtype="<u4")  # what each character becomes. A search would pay for every one that it finds.
+for ranges, plain in ((INVISIBLE, "\0"), (WIDE_SPACES, " ")):
+    for first, last in re.findall("(.)(?:-(.))?", ranges):
+        PLAIN[ord(first) : ord(last or first) + 1] = ord(plain)
 CONTROLS = bytes([*range(9), *range(14, 32), 127])
 BLANKS = bytes.maketrans(b"\t\n\v\f\r", b"     ")
-ASCII = bytes(range(128))
 SEAM = re.compile(rb"[\n<].{0,15}", re.DOTALL)
 
 
 def normalize(text: str) -> bytes:
     """The text without invisible characters, and with one space for each run of white space."""
-    data = text.replace("\xa0", " ").encode(errors="ignore")
-    if not data.isascii():
-        unusual = data.translate(None, ASCII).decode()  # far less to search, in Latin script
-        for pattern, joint in ((WIDE_SPACE, " "), (INVISIBLE, "")):
-            data = joint.join(pattern.split(data.decode())).encode() if pattern.search(unusual) else data
-    if len(data := data.translate(BLANKS, CONTROLS)) < 1500:  # numpy takes longer to start
+    if not text.isascii():
+        text = PLAIN.take(np.frombuffer(text.encode("utf-32-le", "ignore"), "<u4")).tobytes().decode("utf-32-le")
+    if len(data := text.encode().translate(BLANKS, CONTROLS)) < 1500:  # numpy takes longer to start
         return b" ".join(data.split())
     is_solid = (codes := np.frombuffer(data, np.uint8)) != ord(" ")
     return bytes(data[:1] + codes[1:][is_solid[1:] | is_solid[:-1]].tobytes()).strip()

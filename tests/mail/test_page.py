@@ -114,6 +114,7 @@ def test_text_that_markup_hides_stays_out(hidden):
         "<p hidden>agenda<p>Buy now",
         "<b hidden><p>agenda</b>Buy now",
         "<p style='color:rgb(0, 0, 0);height:44px;aspect-ratio:16/9;overflow:hidden;background-size:0 2px'>Buy now",
+        "<p style='color:rgb(255,255,255) font-size:14px'>Buy now",
         "<p style='box-shadow:inset 0 0 10px rgba(0,0,0,.1), 0 10px 20px #ccc'>Buy now",
         "<style>:root{color-scheme:dark}</style><body style='color:#eee;background:#111'>Buy now",
         "<xml>Buy</xml> <desc>now</desc>",

@@ -85,7 +85,7 @@ class Page:
                 (self.passage(node) if is_odd else words).append(text + " ")
             self.shown.images += is_shown
         elif tag in ("style", "script", "title") and not style.may_be_displayed:
-            words.append(strings(node.text) if tag == "style" else "")
+            words.append(f" {strings(node.text)} " if tag == "style" else "")
         else:
             if tag in FIELDS and node.attr("type") != "hidden":
                 names = ("value", "alt", "placeholder") if tag == "input" else ("label", "placeholder", "srcdoc")

@@ -34,14 +34,15 @@ HIDING = re.compile(
 # Comments, strings, and brackets with a semicolon in them.
 NOISE = r"""/\*(?s:.*?)(?:\*/|\Z)|"(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?|\((?:(?<=url\()|[^();]*+;)[^)]*+\)?|\\;"""
 IGNORED = re.compile(NOISE + r"|\{[^}]*+|\[[^\]]*+")
-STRINGS = r"""((?>[^;{}"']{0,40}+(?>"[^"\n]*+"?|'[^'\n]*+'?))++)"""
+STRING = re.compile(r""""[^"\n]*+"?|'[^'\n]*+'?""")
+STRINGS = rf"""(?>[^;{{}}"']{{0,40}}+(?>{STRING.pattern}))++"""
 SHOWN_STRINGS = re.compile(r":(?i:(?<=content:)|(?<=quotes:)|(?<=-type:)|(?<=list-style:)|(?<=\s:))" + STRINGS)
 VARIABLE_STRINGS = re.compile(r"--(?<![\w-]--)[\w-]++:" + STRINGS)
 ESCAPE = re.compile(r"\\(?:0{0,4}([46][1-9a-f]|[57][0-9a]|2d)\s?|([g-z-]))")
 LENGTH = re.compile(r"(?<!\S)(?:\+?(\d*\.?\d+)([a-z%]+)|(?:x+-)?(?:small|large)|medium)(?![^\s/])")
 HEX = r"#(?:[0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3,4})\b"
 COLOUR = re.compile(HEX + r"|rgba?\([\d\s.,/%]+\)|[a-z-]++(?:(?<!gradient)\()?")
-INVALID_RGB = re.compile(r"rgba?\((?=.*,).*?[\d%] [\d.]|.*\).")  # a browser keeps the colour that came before
+INVALID_RGB = re.compile(r"rgba?\((?:[^()]*+\)[^(]++$|(?=.*,)[^()]*?[\d%] [\d.])")
 BACKGROUND = re.compile(HEX + r"|url|none|currentcolor|(no-)?repeat.*|left|top|right|bottom|center|scroll|[\d/].*")
 
 
@@ -54,7 +55,7 @@ def declarations(block: str) -> Declarations:
 def strings(css: str) -> str:
     """The text that a style may add to the page."""
     found = SHOWN_STRINGS.findall(css, 0, 1 << 16) + VARIABLE_STRINGS.findall(css, 0, 1 << 16)
-    return "".join(found).replace('"', " ").replace("'", " ")
+    return " ".join(string.strip(string[0]) for value in found for string in STRING.findall(value))
 
 
 @lru_cache(4096)  # a few hundred, such as "width:100%", make up most of all mail
@@ -82,8 +83,10 @@ def declaration(text: str) -> tuple[str, Any] | None:
             return mark + "font-size", size
         case "color" | "-webkit-text-fill-color" if value in ("inherit", "unset", "currentcolor"):
             return mark + name, None
+        case "color" if INVALID_RGB.match(value):
+            return None
         case "color" | "-webkit-text-fill-color" if "(" in value or value in COLOURS or re.fullmatch(HEX, value):
-            return mark + name, (not INVALID_RGB.match(value) and colour(value)) or CLEAR
+            return mark + name, colour(value) or CLEAR
         case "background" | "background-color" | "background-image" if "image" not in name or "gradient" in value:
             value = "none" if value in ("initial", "inherit", "unset") else value
             if "(" in value or all(BACKGROUND.fullmatch(COLOURS.get(word, word)) for word in value.split()):
