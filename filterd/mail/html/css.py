@@ -55,7 +55,7 @@ def declarations(block: str) -> Declarations:
 def strings(css: str) -> str:
     """The text that a style may add to the page."""
     found = SHOWN_STRINGS.findall(css, 0, 1 << 16) + VARIABLE_STRINGS.findall(css, 0, 1 << 16)
-    return " ".join(string.strip(string[0]) for value in found for string in STRING.findall(value))
+    return "".join(STRING.findall("\n".join(found))).replace('"', " ").replace("'", " ").strip()
 
 
 @lru_cache(4096)  # a few hundred, such as "width:100%", make up most of all mail
