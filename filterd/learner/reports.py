@@ -162,7 +162,7 @@ class ReportPolicy:
         if report.reporter.rank == Rank.USER and not self.counts.needs[is_spam]:
             report = self._within_cap(edit, report, old)
         if is_spam and report.reporter.rank == Rank.USER and self.counts.is_ready:
-            reported = evidence - from_silence(self.counts, tokens.excerpt)  # silence must not outweigh reports
+            reported = evidence - from_silence(self.counts, tokens)  # silence must not outweigh reports
             if self.follower.tastes.judge(report, reported, old.reports if old else []):
                 self._unweigh_earlier(edit, report)
                 report = structs.replace(report, weight=0)

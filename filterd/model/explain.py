@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterd.mail.excerpt import Excerpt
-from filterd.model.counts import Counts
+from filterd.model.counts import Counts, Tokens
 from filterd.model.origin import origin
 from filterd.model.table import shares
 from filterd.model.tokens import occurrences, places
@@ -51,9 +51,9 @@ def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
     return sorted((clue for clue in every if clue.evidence), key=lambda clue: -abs(clue.evidence))
 
 
-def from_silence(counts: Counts, excerpt: Excerpt) -> float:
+def from_silence(counts: Counts, tokens: Tokens) -> float:
     """How much of the evidence would be gone if the unreported mail were taken out of the counts."""
-    bag, whole, silence = counts.worst_reading(counts.tokenize(excerpt))[1].bag, counts.table, counts.silence
+    bag, whole, silence = counts.worst_reading(tokens)[1].bag, counts.table, counts.silence
     seen = whole.slots.take(bag.slots, 0)
     reported = seen - np.minimum(silence.slots.take(bag.slots, 0), seen)
     difference = shares(bag, seen, whole.totals) - shares(bag, reported, whole.totals - silence.totals)

@@ -89,7 +89,7 @@ class Scorer:
 
     def explain(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Explanation:
         """The verdict that the message would get now, with the clues that add up to its evidence."""
-        evidence = self.evidence(mail)
+        evidence = self.counts.evidence(tokens := self.counts.tokenize(mail.excerpt))
         proof = known_proof(self.settings.lists, mail, envelope)
         result = self.judge_mail(mail, envelope, evidence, proof)
         own = [Clue(result.personal, "personal", result.evidence - evidence)] if result.personal else []
@@ -103,7 +103,7 @@ class Scorer:
             text=mail.excerpt.text.decode(),
             hidden=mail.excerpt.hidden.decode(),
             clues=own + clues(self.counts, mail.excerpt),
-            from_silence=from_silence(self.counts, mail.excerpt),
+            from_silence=from_silence(self.counts, tokens),
         )
 
 

@@ -57,7 +57,7 @@ def test_a_site_starts_from_nothing_but_reports_of_spam(host):
     assert is_flagged(host, spam("new")) and not any(is_flagged(host, ham(f"new{n}")) for n in range(50))
     status = host.ask(GetStatus())
     assert status.ready and status.reports == {"ham": 0, "spam": 12} and status.silence["ham"] >= 48
-    assert from_silence(host.counts, read(ham("new")).excerpt) < 0
+    assert from_silence(host.counts, host.counts.tokenize(read(ham("new")).excerpt)) < 0
 
 
 def test_the_silence_of_people_who_never_report_starts_nothing(host):
