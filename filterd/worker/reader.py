@@ -15,7 +15,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
 from filterd import log, metrics
 from filterd.errors import FilterdError, Unavailable
@@ -27,7 +27,6 @@ from filterd.worker.quarantine import Quarantine
 CPU_TIME, WALL_TIME, BYTES_PER_SECOND = 2, 5, 16 << 20
 MEMORY, MEMORY_PER_BYTE = 512 << 20, 4
 INLINE_SIZE = 256 * 1024  # beside the reading of more than this, handing it over costs little
-INHERITED_SIZE = 4 << 20  # to fork a new process, which has the message already, costs as much as to send this much
 INTERRUPT = signal.SIGUSR2
 UNLIMITED = (resource.RLIM_INFINITY, resource.RLIM_INFINITY)
 TIMERS = {signal.SIGPROF, signal.SIGALRM}
@@ -67,21 +66,15 @@ class Reader:
         """`parse(raw)`, for a function that pickle can name. Raises ReadFailed or Unavailable."""
         if raw in self.quarantine:
             raise ReadFailed("repeat")
-        is_large = len(raw) > INHERITED_SIZE
-        process = (idle := None if is_large else self._take()) or _Process(parse, raw)
+        process = self._take()
         try:
-            if idle:
-                process.send(parse, raw)
-            value: Value = process.answer(len(raw))
+            value = process.run(parse, raw)
         except BaseException as error:
             process.close()
             if isinstance(error, ReadFailed):
                 self.quarantine.add(raw)
             raise
-        if is_large:
-            process.close()  # or it would keep the message in memory
-        else:
-            self._idle.append(process)
+        self._idle.append(process)
         return value
 
     def close(self) -> None:
@@ -90,12 +83,15 @@ class Reader:
             while True:
                 self._idle.pop().close()
 
-    def _take(self) -> "_Process | None":
+    def _take(self) -> "_Process":
         with contextlib.suppress(IndexError):
             while (process := self._idle.pop()).pipe.poll():  # it has died, and not of this message
                 process.close()
             return process
-        return None
+        try:
+            return _Process()
+        except OSError as error:
+            raise Unavailable(f"cannot start a process to read the message: {error.strerror}") from None
 
 
 def read_mail(raw: bytes) -> Mail:
@@ -104,27 +100,21 @@ def read_mail(raw: bytes) -> Mail:
 
 
 class _Process:
-    def __init__(self, parse: Callable[[bytes], object], raw: bytes) -> None:
-        """It starts on this message."""
-        try:
-            self.pipe, theirs = Pipe()
-            with theirs:
-                self.pid = os.fork()
-                if not self.pid:
-                    _serve(theirs, parse, raw)
-        except OSError as error:
-            raise Unavailable(f"cannot start a process to read the message: {error.strerror}") from None
+    def __init__(self) -> None:
+        self.pipe, theirs = Pipe()
+        with theirs:
+            self.pid = os.fork()
+            if not self.pid:
+                _serve(theirs)
 
-    def send(self, parse: Callable[[bytes], object], raw: bytes) -> None:
-        with contextlib.suppress(OSError):  # `answer` finds out why
+    def run(self, parse: Callable[[bytes], Value], raw: bytes) -> Value:
+        value: Value
+        try:
             self.pipe.send((parse, len(raw)))
             rest = memoryview(raw)
-            while rest:
+            while rest:  # `send_bytes` would have the other side copy it twice more
                 rest = rest[os.write(self.pipe.fileno(), rest) :]
-
-    def answer(self, size: int) -> Any:
-        try:
-            if not self.pipe.poll(WALL_TIME + size / BYTES_PER_SECOND):
+            if not self.pipe.poll(WALL_TIME + len(raw) / BYTES_PER_SECOND):
                 raise ReadFailed("time")
             value, failure = self.pipe.recv()
         except (EOFError, OSError):
@@ -143,7 +133,7 @@ class _Process:
         return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
 
-def _serve(pipe: Connection, parse: Callable[[bytes], object], raw: bytes) -> NoReturn:
+def _serve(pipe: Connection) -> NoReturn:
     """The life of a reading process. It keeps none of its parent's sockets and locks, and ends when the pipe does."""
     try:
         gc.freeze()
@@ -154,10 +144,8 @@ def _serve(pipe: Connection, parse: Callable[[bytes], object], raw: bytes) -> No
         os.closerange(pipe.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
         memory, stream = _MemoryLimit(), io.BufferedReader(io.FileIO(pipe.fileno()))
         while True:
-            pipe.send(_answer(parse, raw, memory))
-            del raw
             parse, size = pipe.recv()
-            raw = stream.read(size)  # `pipe.recv_bytes` would copy it twice more
+            pipe.send(_answer(parse, stream.read(size), memory))
     finally:
         os._exit(0)
 

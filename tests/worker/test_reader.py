@@ -15,7 +15,7 @@ import pytest
 
 from filterd.store import spool
 from filterd.worker.quarantine import Quarantine
-from filterd.worker.reader import INHERITED_SIZE, INLINE_SIZE, Reader
+from filterd.worker.reader import INLINE_SIZE, Reader
 from tests.support import mail
 from tests.support.daemon import FILTERD, Daemon
 from tests.support.dovecot import Dovecot
@@ -57,8 +57,6 @@ def daemon(tmp_path_factory):
         ("exception", "crash", 0),
         ("c-loop", "time", INLINE_SIZE // 8),
         ("segfault", "crash", INLINE_SIZE // 8),
-        ("c-loop", "time", INHERITED_SIZE // 8),
-        ("memory", "memory", INHERITED_SIZE // 8),
     ],
 )
 def test_the_message_passes_unscored_and_costs_nothing_more_and_the_worker_lives(daemon, fault, cause, padding):
@@ -135,13 +133,10 @@ def test_no_message_is_blamed_for_a_reader_that_was_killed_while_idle(daemon):
     assert daemon.report("spam", mail.spam("after"))["changed"]
 
 
-def test_messages_of_any_size_are_read_in_turn_and_a_very_large_one_leaves_no_process():
-    reader, children = Reader(), psutil.Process().children()
-    sizes = [INHERITED_SIZE + 1, 0, 1, INHERITED_SIZE, 8191, 8192, INHERITED_SIZE + 1, 70_000]
-    for raw in map(random.Random(0).randbytes, sizes):
-        assert reader.run(zlib.crc32, raw) == zlib.crc32(raw)
-    assert len(psutil.Process().children()) == len(children) + 1
-    reader.close()
+def test_messages_of_any_size_reach_the_reading_process_whole_and_in_turn():
+    with contextlib.closing(Reader()) as reader:
+        for raw in map(random.Random(0).randbytes, [5_000_000, 0, 1, 8191, 8192, 8193, 70_000]):
+            assert reader.run(zlib.crc32, raw) == zlib.crc32(raw)
 
 
 def test_an_import_names_what_it_cannot_read_and_learns_the_rest(tmp_path):
