@@ -157,7 +157,8 @@ def test_two_reports_among_many_unreported_copies_must_come_close_together(host,
 
 def test_a_sample_says_how_much_mail_it_stands_for(host, monkeypatch):
     monkeypatch.setattr(sample, "SIZE", 400)
-    chance, mail, now = random.Random(1), read(ham(0)), time.time_ns()
+    chance, mail = random.Random(1), read(ham(0))
+    now = time.time_ns() // sample.LOTS * sample.LOTS  # so that the seed decides the lots, and the clock does not
     for _ in range(4000):
         when = now - chance.randrange(4 * DAY * 10**9, 10 * DAY * 10**9)
         host.scored.append(history.encode(Scored(when, Envelope("http"), mail, Result(mail.id, "ham", 0.5, 0.0, 0.0))))
