@@ -45,8 +45,7 @@ def family(pids):
 
 def cpu_time(pids):
     """Seconds. The clock id is how Linux names another process's CPU clock. Children that have ended count too."""
-    ended = sum(sum(process.cpu_times()[2:4]) for process in family(pids))
-    return ended + sum(time.clock_gettime((~process.pid << 3) | 2) for process in family(pids))
+    return sum(time.clock_gettime((~each.pid << 3) | 2) + sum(each.cpu_times()[2:4]) for each in family(pids))
 
 
 def memory(pids):

@@ -14,9 +14,7 @@ import socket
 import stat
 import traceback
 from collections.abc import Callable
-from json.encoder import (
-    encode_basestring_ascii as _quote,
-)  # what `json.dumps` does with a string, in a fifth of the time
+from json.encoder import encode_basestring_ascii  # what `json.dumps` does with a string, without its set-up
 
 LONGEST_VALUE = 500  # characters
 
@@ -27,7 +25,8 @@ _on_drop: Callable[[], None] = lambda: None  # noqa: E731
 def event(name: str, /, **fields: object) -> None:
     line = name
     for key, value in fields.items():
-        line += f" {key}={_quote(value[:LONGEST_VALUE]) if isinstance(value, str) else json.dumps(value)}"
+        written = encode_basestring_ascii(value[:LONGEST_VALUE]) if isinstance(value, str) else json.dumps(value)
+        line += f" {key}={written}"
     if len(line) >= select.PIPE_BUF:  # one character can take 12 bytes
         longest = max(fields, key=lambda key: len(json.dumps(fields[key])))
         text = str(fields[longest])[:LONGEST_VALUE]

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.mail.excerpt import Excerpt
 from filterd.model.counts import Counts, Tokens
 from filterd.model.origin import origin
 from filterd.model.table import shares
@@ -21,9 +20,8 @@ LINE = re.compile(r"\n*(.+)\n*|\n+")
 PUNCTUATION = "\"'(),.:;<>?[]"
 
 
-def clues(counts: Counts, excerpt: Excerpt) -> list[Clue]:
+def clues(counts: Counts, shown: Tokens) -> list[Clue]:
     """All clues, strongest first. They sum to the evidence, and words and fields stand in the excerpt as they are."""
-    shown = counts.tokenize(excerpt)
     _, tokens = counts.worst_reading(shown)
     excerpt, names = tokens.excerpt, sorted(origin(tokens.excerpt))
     found = occurrences(excerpt.header, excerpt.text, names)

@@ -89,7 +89,8 @@ class Scorer:
 
     def explain(self, mail: Mail, envelope: Envelope = NO_ENVELOPE) -> Explanation:
         """The verdict that the message would get now, with the clues that add up to its evidence."""
-        evidence = self.counts.evidence(tokens := self.counts.tokenize(mail.excerpt))
+        tokens = self.counts.tokenize(mail.excerpt)
+        evidence = self.counts.evidence(tokens)
         proof = known_proof(self.settings.lists, mail, envelope)
         result = self.judge_mail(mail, envelope, evidence, proof)
         own = [Clue(result.personal, "personal", result.evidence - evidence)] if result.personal else []
@@ -102,7 +103,7 @@ class Scorer:
             header=mail.excerpt.header.decode(),
             text=mail.excerpt.text.decode(),
             hidden=mail.excerpt.hidden.decode(),
-            clues=own + clues(self.counts, mail.excerpt),
+            clues=own + clues(self.counts, tokens),
             from_silence=from_silence(self.counts, tokens),
         )
 

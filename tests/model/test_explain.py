@@ -12,7 +12,7 @@ PIECES = st.lists(st.sampled_from([*HAM_WORDS, *SPAM_WORDS, " ", " ", "\n", "fro
 
 
 def checked_clues(counts, excerpt):
-    found = clues(counts, excerpt)
+    found = clues(counts, counts.tokenize(excerpt))
     assert sum(clue.evidence for clue in found) == pytest.approx(counts.evidence(counts.tokenize(excerpt)), abs=1e-5)
     assert found == sorted(found, key=lambda clue: -abs(clue.evidence))
     for clue in found:
@@ -45,7 +45,8 @@ def test_a_verdict_that_a_report_decided_says_so(trained, teach):
 
 
 def test_an_empty_model_has_no_clues():
-    assert clues(Counts(), read(spam()).excerpt) == []
+    empty = Counts()
+    assert clues(empty, empty.tokenize(read(spam()).excerpt)) == []
 
 
 def test_three_short_chinese_reports_of_each_class_are_enough(teach):

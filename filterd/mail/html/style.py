@@ -97,7 +97,7 @@ def matched_rules(page: Document, rules: list[Rule], size: int, share: float) ->
     matcher = Matcher(page, size, WORK_LIMIT * share)
     for selectors, more, is_sure in rules:
         if not is_sure:
-            alone = compute(ComputedStyle(), BLOCK, more, NOTHING)
+            alone = compute(ComputedStyle(), BLOCK, more)
             more = DOUBT if alone.is_faint or alone.is_gone else frozenset({("doubt", True)})
         for selector in selectors if matcher.work > 0 else ():
             elements = matcher.select(selector)
